@@ -1,0 +1,36 @@
+# One non-recursive build. Each folder lists its own files in a local.mk.
+
+WARNING_CFLAGS = -Wall -Wextra -Wshadow -Wformat=2 -Wvla -Wstrict-prototypes \
+	-Wmissing-prototypes -Wno-missing-field-initializers $(WERROR_CFLAGS)
+AM_CPPFLAGS = -include config.h -I$(top_srcdir)/src -I$(top_srcdir) -I$(top_builddir) \
+	-DSYSCONFDIR='"$(sysconfdir)"'
+AM_CFLAGS = -std=gnu11 -pthread -ffunction-sections -fdata-sections $(WARNING_CFLAGS) \
+	$(SANITIZER_FLAGS) $(DEPS_CFLAGS)
+AM_LDFLAGS = -Wl,--as-needed -Wl,--gc-sections
+LDADD = libstackd.a $(DEPS_LIBS) -lm
+
+# Everything but the main functions, so that tests link the very code that ships.
+noinst_LIBRARIES = libstackd.a
+libstackd_a_SOURCES =
+
+bin_PROGRAMS =
+sbin_PROGRAMS =
+check_PROGRAMS =
+unit_tests =
+dist_man_MANS =
+BUILT_SOURCES =
+CLEANFILES =
+EXTRA_DIST =
+
+include bpf/local.mk
+include src/util/local.mk
+include src/profile/local.mk
+include src/config/local.mk
+include src/store/local.mk
+include src/binary/local.mk
+include src/runtime/local.mk
+include src/process/local.mk
+include src/sampler/local.mk
+include src/daemon/local.mk
+include src/ctl/local.mk
+include tests/local.mk

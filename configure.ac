@@ -1,0 +1,49 @@
+AC_PREREQ([2.69])
+AC_INIT([stackd], [0.1.0])
+AC_CONFIG_SRCDIR([bpf/shared.h])
+AC_CONFIG_AUX_DIR([build-aux])
+AC_CONFIG_HEADERS([config.h])
+AM_INIT_AUTOMAKE([1.16 foreign subdir-objects tar-pax -Wall -Wno-portability])
+AM_SILENT_RULES([yes])
+
+AC_PROG_CC
+AC_PROG_CXX
+AC_USE_SYSTEM_EXTENSIONS
+AC_SYS_LARGEFILE
+AM_PROG_AR
+AC_PROG_RANLIB
+AC_PROG_SED
+
+AC_CANONICAL_HOST
+AS_IF([test "$host_cpu" != x86_64], [AC_MSG_ERROR([stackd supports only x86-64])])
+
+AC_ARG_VAR([CLANG], [compiler for the BPF programs])
+AC_ARG_VAR([BPFTOOL], [links the BPF programs and writes their skeleton])
+AC_PATH_PROGS([CLANG], [clang])
+AS_IF([test -z "$CLANG"], [AC_MSG_ERROR([clang is needed to compile the BPF programs])])
+AC_PATH_PROGS([BPFTOOL], [bpftool], [], [$PATH:/usr/sbin:/sbin])
+AS_IF([test -z "$BPFTOOL"], [AC_MSG_ERROR([bpftool is needed to link the BPF programs])])
+# Clang's BPF target does not look where Debian keeps <asm/types.h>.
+AC_SUBST([MULTIARCH], [`$CC -print-multiarch 2>/dev/null`])
+
+PKG_CHECK_MODULES([DEPS], [libbpf >= 1.1 libelf libdw libsystemd >= 250 inih liblzma zlib jansson
+                           libseccomp libxxhash])
+AC_CHECK_LIB([iberty], [cplus_demangle], [DEPS_LIBS="$DEPS_LIBS -liberty"],
+             [AC_MSG_ERROR([libiberty is needed to demangle names])])
+PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes], [have_cmocka=no])
+AM_CONDITIONAL([HAVE_CMOCKA], [test "$have_cmocka" = yes])
+
+AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat compiler warnings as errors])])
+AS_IF([test "$enable_werror" = yes], [AC_SUBST([WERROR_CFLAGS], [-Werror])])
+
+AC_ARG_ENABLE([sanitizers], [AS_HELP_STRING([--enable-sanitizers], [build with ASan and UBSan])])
+AS_IF([test "$enable_sanitizers" = yes],
+      [AC_SUBST([SANITIZER_FLAGS], ['-fsanitize=address,undefined -fno-sanitize-recover=all'])])
+
+AC_ARG_ENABLE([failpoints],
+              [AS_HELP_STRING([--enable-failpoints], [obey STACKD_FAILPOINTS; for tests only])])
+AS_IF([test "$enable_failpoints" = yes],
+      [AC_DEFINE([ENABLE_FAILPOINTS], [1], [Define to build the fail points in.])])
+
+AC_CONFIG_FILES([Makefile])
+AC_OUTPUT

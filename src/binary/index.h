@@ -1,0 +1,36 @@
+/* What stackd keeps of one binary: its unwind table and its names. Immutable once made. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "bpf/unwind_table.h"
+#include "util/base.h"
+
+struct binary_index;
+
+void binary_index_free(struct binary_index *index);
+DEFINE_CLEANUP(struct binary_index, binary_index_free)
+
+/* In hex; empty if the binary has none. */
+const char *binary_index_build_id(const struct binary_index *index);
+
+/* Returns layout->word_count words, in the format of bpf/unwind_table.h. */
+const uint32_t *binary_index_table(const struct binary_index *index, struct unwind_layout *layout);
+
+#define BINARY_MAX_INLINED 32
+
+/* The names belong to the index. */
+struct binary_location {
+    const char *function;    /* demangled; NULL if no symbol covers the place */
+    uint64_t function_start; /* ELF address, from the unwind data if there is no symbol */
+    const char *inlined[BINARY_MAX_INLINED]; /* outermost first */
+    size_t inlined_count;
+};
+
+void binary_index_locate(const struct binary_index *index, uint64_t file_offset, bool inlines,
+                         struct binary_location *location);
+
+/* Gives the index's resident pages back to the page cache. It stays usable. */
+void binary_index_rest(const struct binary_index *index);

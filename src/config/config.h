@@ -1,0 +1,86 @@
+/* The parsed configuration. stackd.conf(5) describes each key. Durations are microseconds. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "util/error.h"
+#include "util/vector.h"
+
+#define CONFIG_DEFAULT_PATH SYSCONFDIR "/stackd.conf"
+#define CONFIG_MAX_TARGETS 64
+
+typedef VECTOR(char *) string_list;
+
+/* A process must match every list that is not empty, and any one value of each. */
+struct selectors {
+    VECTOR(pid_t) pids;
+    string_list pidfiles;
+    string_list comms;
+    string_list exes;
+    string_list cmdlines; /* known to compile as extended regular expressions */
+    string_list units;    /* with their suffix: mariadb.service */
+    string_list cgroups;  /* with a leading slash and no trailing one */
+    VECTOR(uid_t) users;
+};
+
+struct label {
+    char *key;
+    char *value;
+};
+
+enum process_frame {
+    PROCESS_FRAME_NAME,
+    PROCESS_FRAME_PID
+};
+enum thread_frame {
+    THREAD_FRAME_NAME,
+    THREAD_FRAME_TID,
+    THREAD_FRAME_NONE
+};
+
+struct active_hours;
+
+struct target_config {
+    char *name;
+    struct selectors selectors;
+    bool children;
+    unsigned profiles; /* PROFILE_BIT of each kind */
+    unsigned frequency;
+    uint64_t offcpu_resolution;
+    uint64_t interval;
+    uint64_t duration;           /* at most the interval */
+    struct active_hours *active; /* NULL for always */
+    uint64_t retention;
+    bool compress;
+    enum process_frame processes;
+    enum thread_frame threads;
+    bool kernel_stacks;
+    bool inlines;
+    unsigned max_depth;
+    VECTOR(struct label) labels;
+};
+
+struct config {
+    char *output_dir;
+    char *cache_dir;
+    char *control_socket;
+    gid_t output_group; /* (gid_t)-1 for the daemon's own */
+    uint64_t max_disk;
+    uint64_t keep_free;
+    bool allow_unsafe_kernel;
+    VECTOR(struct target_config) targets; /* in file order, with defaults filled in */
+};
+
+/* Reads `path`, then its drop-ins. On failure `error` says "FILE:LINE: cause". */
+int config_load(const char *path, struct config **config, struct error *error);
+/* What an empty file gives. */
+struct config *config_new(void);
+void config_free(struct config *config);
+DEFINE_CLEANUP(struct config, config_free)
+
+/* Appends a target that has the built-in defaults and no selector. */
+struct target_config *config_add_target(struct config *config, const char *name);
+
+bool target_config_equal(const struct target_config *a, const struct target_config *b);

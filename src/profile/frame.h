@@ -1,0 +1,21 @@
+/* The names that frames have in a profile. stackd-profiles(5) says what each one means. */
+#pragma once
+
+#include <stddef.h>
+
+#define FRAME_TRUNCATED "[truncated]"
+#define FRAME_LOST "[lost]"
+#define FRAME_UNKNOWN "[unknown]"
+#define FRAME_UNSUPPORTED "[unsupported 32-bit code]"
+
+#define FRAME_SLEEP "[sleep]"
+#define FRAME_UNINTERRUPTIBLE "[uninterruptible]"
+#define FRAME_STOPPED "[stopped]"
+#define FRAME_RUNQUEUE "[runqueue]"
+
+#define FRAME_SUFFIX_KERNEL "_[k]"
+#define FRAME_SUFFIX_JIT "_[j]"
+#define FRAME_SUFFIX_INLINED "_[i]"
+
+/* Rewrites, in place, whatever would corrupt a folded line. */
+void frame_name_sanitize(char *name, size_t length);

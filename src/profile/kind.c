@@ -1,0 +1,27 @@
+#include "profile/kind.h"
+
+#include <errno.h>
+#include <strings.h>
+
+static const struct {
+    const char *name;
+    const char *unit;
+} kinds[PROFILE_KIND_COUNT] = {
+    [PROFILE_CPU] = {"cpu", "samples"},
+    [PROFILE_OFFCPU] = {"offcpu", "microseconds"},
+};
+
+const char *profile_kind_name(enum profile_kind kind) {
+    return kinds[kind].name;
+}
+
+const char *profile_kind_unit(enum profile_kind kind) {
+    return kinds[kind].unit;
+}
+
+int profile_kind_from_name(const char *name) {
+    for (int kind = 0; kind < PROFILE_KIND_COUNT; kind++)
+        if (strcasecmp(name, kinds[kind].name) == 0)
+            return kind;
+    return -EINVAL;
+}

@@ -1,0 +1,16 @@
+/* The kinds of profile that a window can hold. */
+#pragma once
+
+enum profile_kind {
+    PROFILE_CPU,
+    PROFILE_OFFCPU,
+    PROFILE_KIND_COUNT,
+};
+
+#define PROFILE_BIT(kind) (1U << (kind))
+
+/* As in file names and metadata: "cpu", and "samples". */
+const char *profile_kind_name(enum profile_kind kind);
+const char *profile_kind_unit(enum profile_kind kind);
+/* Ignores case. Returns the kind, or -EINVAL. */
+int profile_kind_from_name(const char *name);

@@ -1,0 +1,12 @@
+libstackd_a_SOURCES += \
+	src/util/alloc.c src/util/alloc.h \
+	src/util/base.h \
+	src/util/clock.h \
+	src/util/error.c src/util/error.h \
+	src/util/failpoint.c src/util/failpoint.h \
+	src/util/file.c src/util/file.h \
+	src/util/log.c src/util/log.h \
+	src/util/pool.c src/util/pool.h \
+	src/util/table.c src/util/table.h \
+	src/util/text.c src/util/text.h \
+	src/util/vector.h

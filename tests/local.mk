@@ -1,0 +1,7 @@
+# Each folder's local.mk adds its own programs to unit_tests.
+UNIT_LDADD = $(LDADD) $(CMOCKA_LIBS)
+
+if HAVE_CMOCKA
+check_PROGRAMS += $(unit_tests)
+TESTS = $(unit_tests)
+endif
