@@ -1,5 +1,5 @@
 # Each folder's local.mk adds its own programs to unit_tests.
-UNIT_LDADD = $(LDADD) $(CMOCKA_LIBS)
+unit_libs = $(LDADD) $(CMOCKA_LIBS)
 
 if HAVE_CMOCKA
 check_PROGRAMS += $(unit_tests)

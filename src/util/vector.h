@@ -39,5 +39,5 @@ static inline void *vector_grow(void *items, size_t *capacity, size_t needed, si
 
 /* Declares `item` as a pointer to each item in turn. */
 #define VECTOR_FOREACH(item, vector)                                                               \
-    for (__typeof__((vector)->items) item = (vector)->items; /* NOLINT(bugprone-macro-*) */        \
+    for (__typeof__(&*(vector)->items) item = (vector)->items; /* NOLINT(bugprone-macro-*) */      \
          (item) && (item) < (vector)->items + (vector)->count; (item)++)
