@@ -27,6 +27,7 @@ include src/util/local.mk
 include src/profile/local.mk
 include src/config/local.mk
 include src/store/local.mk
+include src/unwind/local.mk
 include src/binary/local.mk
 include src/runtime/local.mk
 include src/process/local.mk

@@ -1,0 +1,2 @@
+libstackd_a_SOURCES += \
+	src/unwind/compile.h
