@@ -2,4 +2,5 @@ libstackd_a_SOURCES += \
 	src/profile/frame.c src/profile/frame.h \
 	src/profile/interner.c src/profile/interner.h \
 	src/profile/kind.c src/profile/kind.h \
-	src/profile/profile.c src/profile/profile.h
+	src/profile/profile.c src/profile/profile.h \
+	src/profile/unit.c src/profile/unit.h

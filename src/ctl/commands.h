@@ -1,0 +1,11 @@
+/* The commands of stackctl. */
+#pragma once
+
+#include "ctl/cli.h"
+
+int cmd_export(struct cli *cli);
+int cmd_flame(struct cli *cli);
+int cmd_graph(struct cli *cli);
+int cmd_list(struct cli *cli);
+int cmd_symbolize(struct cli *cli);
+int cmd_top(struct cli *cli);

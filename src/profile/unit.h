@@ -1,0 +1,28 @@
+/* What the weights of a profile count, and how to show one to a person. */
+#pragma once
+
+enum unit_kind {
+    UNIT_SAMPLES,
+    UNIT_MICROSECONDS,
+    UNIT_BYTES,
+    UNIT_THREADS,
+    UNIT_EVENTS, /* cycles, cache misses, objects */
+    UNIT_KIND_COUNT,
+};
+
+struct unit {
+    enum unit_kind kind;
+    double usec_per_weight; /* 0 if weights are not time, or the sampling rate is unknown */
+};
+
+struct unit_text {
+    char text[40];
+};
+
+/* "samples", "microseconds", "bytes", "threads" or "events". */
+const char *unit_name(enum unit_kind kind);
+/* Returns the kind, or -EINVAL. */
+int unit_from_name(const char *name);
+
+/* A weight, which may be negative, in real terms: "1.25 s", "3.50 MiB", or the count "1,234". */
+struct unit_text unit_format(struct unit unit, double weight);
