@@ -26,6 +26,7 @@ include bpf/local.mk
 include src/util/local.mk
 include src/profile/local.mk
 include src/config/local.mk
+include src/formats/local.mk
 include src/store/local.mk
 include src/unwind/local.mk
 include src/binary/local.mk

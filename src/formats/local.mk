@@ -1,0 +1,2 @@
+libstackd_a_SOURCES += \
+	src/formats/folded_write.c src/formats/folded_write.h

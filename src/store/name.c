@@ -1,0 +1,58 @@
+#include "store/name.h"
+
+#include <time.h>
+
+#include "util/base.h"
+#include "util/text.h"
+
+#define STEM_TIME "%Y%m%dT%H%M%SZ"
+
+struct window_name window_stem_format(struct window_stem stem) {
+    struct window_name name = {""};
+    time_t second = stem.second;
+    struct tm utc = {0};
+    gmtime_r(&second, &utc);
+    size_t length = strftime(name.text, sizeof(name.text), STEM_TIME, &utc);
+    if (stem.sequence)
+        snprintf(name.text + length, sizeof(name.text) - length, "_%u", stem.sequence);
+    return name;
+}
+
+int window_stem_compare(struct window_stem a, struct window_stem b) {
+    if (a.second != b.second)
+        return a.second < b.second ? -1 : 1;
+    return (a.sequence > b.sequence) - (a.sequence < b.sequence);
+}
+
+struct window_name window_file_format(const struct window_file *file) {
+    struct window_name name = window_stem_format(file->stem);
+    size_t length = strlen(name.text);
+    if (file->metadata)
+        snprintf(name.text + length, sizeof(name.text) - length, ".json");
+    else
+        snprintf(name.text + length, sizeof(name.text) - length, ".%s.folded%s",
+                 profile_kind_name(file->kind), file->compressed ? ".gz" : "");
+    return name;
+}
+
+int window_file_parse(const char *name, struct window_file *file) {
+    struct tm utc = {0};
+    char *rest = strptime(name, STEM_TIME, &utc);
+    if (!rest)
+        return -EINVAL;
+
+    struct window_file parsed = {.stem.second = timegm(&utc)};
+    if (*rest == '_')
+        parsed.stem.sequence = (uint32_t)strtoul(rest + 1, &rest, 10);
+    parsed.metadata = text_equal(rest, ".json");
+    parsed.compressed = text_ends_with(rest, ".gz");
+
+    /* The parsing above is lenient; only a name that comes back unchanged is one of ours. */
+    for (; parsed.kind < PROFILE_KIND_COUNT; parsed.kind++) {
+        if (text_equal(window_file_format(&parsed).text, name)) {
+            *file = parsed;
+            return 0;
+        }
+    }
+    return -EINVAL;
+}

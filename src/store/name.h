@@ -1,0 +1,35 @@
+/* The names of a window's files: STEM.json, and STEM.KIND.folded with or without .gz. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "profile/kind.h"
+
+#define WINDOW_FORMAT 1
+#define WINDOW_INCIDENTS_FOLDER "incidents"
+
+/* "20261225T083000Z", or "20261225T083000Z_2" for the third window that starts in that second. */
+struct window_stem {
+    int64_t second; /* since the epoch */
+    uint32_t sequence;
+};
+
+struct window_file {
+    struct window_stem stem;
+    bool metadata;
+    enum profile_kind kind; /* unless metadata */
+    bool compressed;        /* unless metadata */
+};
+
+struct window_name {
+    char text[64];
+};
+
+struct window_name window_stem_format(struct window_stem stem);
+/* Oldest first. Unlike the names, puts _2 before _10. */
+int window_stem_compare(struct window_stem a, struct window_stem b);
+
+struct window_name window_file_format(const struct window_file *file);
+/* Accepts exactly the names that window_file_format can give; else returns -EINVAL. */
+int window_file_parse(const char *name, struct window_file *file);
