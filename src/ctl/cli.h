@@ -33,7 +33,7 @@ struct cli_option {
     const char *help;
     bool *flag;
     const char **value;
-    string_list *values; /* for an option that may be repeated */
+    text_list *values; /* for an option that may be repeated */
 };
 
 /* Exits after --help, and on wrong usage. */

@@ -18,7 +18,7 @@ struct time_range {
 };
 
 /* A vector owns its array, and never these strings. */
-typedef VECTOR(const char *) string_list;
+typedef VECTOR(const char *) text_list;
 
 /* Both functions may be NULL. */
 struct query_observer {
@@ -29,7 +29,7 @@ struct query_observer {
 };
 
 struct query_input {
-    string_list sources; /* target names, directories, files, or "-" */
+    text_list sources; /* target names, directories, files, or "-" */
     struct time_range range;
 };
 
@@ -39,17 +39,17 @@ struct query {
     struct query_input input;
     const char *type; /* "cpu", "wall"...; by default cpu, or the one type that a file holds */
 
-    string_list processes; /* globs */
-    string_list threads;
+    text_list processes; /* globs */
+    text_list threads;
     bool group_threads;
     bool no_threads;
-    string_list focus; /* extended regular expressions */
-    string_list ignore;
+    text_list focus; /* extended regular expressions */
+    text_list ignore;
 
     struct query_input base; /* compared if it has a source or a range */
     bool normalize;
 
-    string_list debug_dirs;
+    text_list debug_dirs;
     const char *binary;
 
     bool utc; /* for times in descriptions and errors */
