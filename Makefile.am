@@ -35,4 +35,5 @@ include src/process/local.mk
 include src/sampler/local.mk
 include src/daemon/local.mk
 include src/ctl/local.mk
+include tests/programs/local.mk
 include tests/local.mk

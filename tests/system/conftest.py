@@ -1,0 +1,33 @@
+"""Fixtures and rules for all system tests. The harness package does the work."""
+
+import os
+
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+from harness import Lab, build  # noqa: E402
+
+
+def pytest_addoption(parser):
+    parser.addoption("--kills", type=int, default=6, help="how often to kill -9 the daemon")
+
+
+def pytest_collection_modifyitems(config, items):
+    if not build.has_failpoints():
+        config.hook.pytest_deselected(items=[i for i in items if "failpoints" in i.keywords])
+        items[:] = [i for i in items if "failpoints" not in i.keywords]
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport():
+    report = (yield).get_result()
+    if report.skipped and os.environ.get("STACKD_REQUIRE_BPF") == "1":
+        report.outcome = "failed"
+        report.longrepr = f"STACKD_REQUIRE_BPF=1 allows no skipping: {report.longrepr[-1]}"
+
+
+@pytest.fixture
+def lab():
+    with Lab() as new_lab:
+        yield new_lab

@@ -1,0 +1,21 @@
+"""Runs stackd as a user would, and reads back what it wrote.
+
+    def test_the_spinner_is_seen(lab):
+        spinner = lab.workload("spin")
+        daemon = lab.daemon({"spin": {"pid": spinner.pid, "frequency": 999}})
+        cpu = daemon.collect("spin", "cpu", 200)
+        assert cpu.share("main", "outer", "inner") > 0.9
+
+A module's tests can share one run: open `with Lab() as lab` in a fixture, and return the profiles.
+"""
+
+from . import build, host, servers
+from .daemon import Daemon
+from .lab import Lab, unique_name
+from .process import Process
+from .profile import Profile
+from .wait import wait_for
+from .window import Window, merge, read_windows
+
+__all__ = ["Daemon", "Lab", "Process", "Profile", "Window", "build", "host", "merge",
+           "read_windows", "servers", "unique_name", "wait_for"]

@@ -1,0 +1,118 @@
+"""One stackd, with its config, directories and notification socket."""
+
+import signal
+import socket
+import time
+from collections import defaultdict
+
+from . import build
+from .process import Process
+from .window import merge, read_windows
+
+
+class Daemon(Process):
+    """Make it with Lab.daemon. It can be stopped and started again on the same directories."""
+
+    def __init__(self, directory, targets, settings, sections, env, wrapper):
+        directory.mkdir()
+        self.directory = directory
+        self.config = directory / "stackd.conf"
+        self._settings = {"output_dir": directory / "output", "cache_dir": directory / "cache",
+                          "control_socket": directory / "control", "interval": "1s"} | settings
+        self.output_dir = self._settings["output_dir"]
+        self.cache_dir = self._settings["cache_dir"]
+        self.control_socket = self._settings["control_socket"]
+        self._windows = defaultdict(dict)
+        self._notify = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
+        self._notify.bind(str(directory / "notify"))
+        (directory / "notify").chmod(0o666)
+        self._notify.setblocking(False)
+        self._env = {"NOTIFY_SOCKET": directory / "notify"} | (env or {})
+        self._wrapper = wrapper
+        self._notifications = []
+        self.configure(targets, sections)
+        self.start()
+
+    def configure(self, targets, sections=None, **settings):
+        """Rewrites the config. A list as a value repeats its key."""
+        sections = ({"stackd": self._settings | settings}
+                    | {f"target {name}": keys for name, keys in targets.items()} | (sections or {}))
+        with open(self.config, "w") as config:
+            for header, keys in sections.items():
+                print(f"[{header}]", file=config)
+                for key, values in keys.items():
+                    for value in values if isinstance(values, list) else [values]:
+                        print(f"{key} = {value}", file=config)
+
+    def start(self):
+        self.notifications.clear()
+        super().__init__([*self._wrapper, build.STACKD, "-c", self.config],
+                         self.directory / "log", self._env)
+
+    @property
+    def running(self):
+        self._receive()  # every wait passes here, so the socket's short queue never fills
+        return super().running
+
+    @property
+    def notifications(self):
+        """The lines that it has sent to the service manager since it started."""
+        self._receive()
+        return self._notifications
+
+    def wait_ready(self, count=1):
+        self.wait_for(lambda: self.notifications.count("READY=1") >= count, "READY=1")
+
+    def reload(self):
+        """Sends SIGHUP, and waits until the daemon has taken or refused the config."""
+        count = self.notifications.count("READY=1")
+        self.signal(signal.SIGHUP)
+        self.wait_ready(count + 1)
+
+    def stop(self, number=signal.SIGTERM):
+        """Ends it in good order, which writes the open windows."""
+        self.signal(number)
+        assert self.wait() == 0, self.log
+
+    def windows(self, target, since=0):
+        """The windows written so far that began at or after an epoch time."""
+        return [window for window in read_windows(self.output_dir / target, self._windows[target])
+                if window.start >= since]
+
+    def wait_windows(self, target, count=1, since=None):
+        """Waits for `count` full windows that begin from now on, or from `since`."""
+        since = time.time() if since is None else since
+
+        def full():
+            windows = [window for window in self.windows(target, since) if not window.partial]
+            return windows[:count] if len(windows) >= count else None
+        return self.wait_for(full, f"{count} full windows of {target}")
+
+    def profile(self, target, kind="cpu", since=0):
+        return merge(self.windows(target, since), kind)
+
+    def collect(self, target, kind, weight, *path, since=0):
+        """Waits until stacks with `path` (or any stacks) weigh enough. Returns all stacks."""
+        def enough():
+            profile = self.profile(target, kind, since)
+            return profile if profile.having(*path).total >= weight else None
+        try:
+            return self.wait_for(enough, f"{weight} of {kind} in {target} {path}")
+        except TimeoutError as error:
+            raise TimeoutError(f"{error}; got {self.profile(target, kind, since)}") from None
+
+    def close(self):
+        try:
+            if self.running:
+                self.stop()
+        finally:
+            print(f"--- log of stackd {self.pid}\n{self.log}")  # pytest shows it on failure
+            super().close()
+            self._notify.close()
+
+    def _receive(self):
+        try:
+            while True:
+                self._notifications += self._notify.recv(65536).decode().splitlines()
+        except BlockingIOError:
+            pass

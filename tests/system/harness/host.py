@@ -1,0 +1,52 @@
+"""What this machine allows, and how much it disturbs a measurement."""
+
+import ctypes
+import os
+import shutil
+import struct
+from pathlib import Path
+
+import pytest
+
+libc = ctypes.CDLL(None, use_errno=True)
+SYS_BPF, BPF_MAP_CREATE, BPF_MAP_TYPE_HASH = 321, 0, 1
+
+
+def require_root():
+    if os.geteuid() != 0:
+        pytest.skip("needs root")
+
+
+def require_bpf():
+    require_root()
+    if not Path("/sys/kernel/btf/vmlinux").exists():
+        pytest.skip("needs a kernel with BTF")
+    attr = struct.pack("4I", BPF_MAP_TYPE_HASH, 4, 4, 1)
+    fd = libc.syscall(SYS_BPF, BPF_MAP_CREATE, attr, len(attr))
+    if fd < 0:
+        pytest.skip(f"needs BPF: {os.strerror(ctypes.get_errno())}")
+    os.close(fd)
+
+
+def tool(name):
+    """The path of an installed program. Skips the test if there is none."""
+    path = shutil.which(name) or shutil.which(name, path="/usr/sbin:/sbin")
+    return path or pytest.skip(f"needs {name}")
+
+
+class StealMeter:
+    """Measures the time that a hypervisor takes away, by which tolerances are widened."""
+
+    def __init__(self):
+        self._start = self._ticks()
+
+    def share(self):
+        """Stolen time since the meter was made, as a share of the time that the CPUs were busy."""
+        stolen, busy = (now - then for now, then in zip(self._ticks(), self._start))
+        return stolen / max(busy, 1)
+
+    @staticmethod
+    def _ticks():
+        fields = Path("/proc/stat").read_text().split()[1:9]
+        user, nice, system, _idle, _iowait, irq, softirq, steal = map(int, fields)
+        return steal, user + nice + system + irq + softirq + steal

@@ -1,0 +1,93 @@
+"""A child process that cannot outlive its test."""
+
+import contextlib
+import os
+import re
+import signal
+import subprocess
+from pathlib import Path
+
+from .host import libc
+from .wait import TIMEOUT, wait_for
+
+PR_SET_PDEATHSIG = 1
+SANITIZER_REPORT = re.compile(r"(ERROR|WARNING): \w+Sanitizer|: runtime error: ")
+
+
+def check_sanitizers(output):
+    assert not SANITIZER_REPORT.search(output), output
+
+
+def environment(extra):
+    return os.environ | {key: str(value) for key, value in (extra or {}).items()}
+
+
+class Process:
+    """Leads a session of its own. Its stdout and stderr go to one log, and stdin is a pipe."""
+
+    def __init__(self, argv, log_path, env=None, **popen_options):
+        self.name = Path(argv[0]).name
+        self._log_path = log_path
+        with open(log_path, "ab") as log:
+            self._popen = subprocess.Popen(
+                [str(word) for word in argv], stdin=subprocess.PIPE, stdout=log, stderr=log,
+                bufsize=0, env=environment(env), start_new_session=True,
+                preexec_fn=lambda: libc.prctl(PR_SET_PDEATHSIG, signal.SIGKILL), **popen_options)
+        self.pid = self._popen.pid
+
+    @property
+    def log(self):
+        return self._log_path.read_text(errors="replace")
+
+    @property
+    def running(self):
+        # WNOWAIT leaves the zombie, so the process group's id stays ours until kill().
+        return self._popen.returncode is None and not os.waitid(
+            os.P_PID, self.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+
+    def wait_for(self, condition, what, timeout=TIMEOUT):
+        """Like the plain wait_for, but fails at once if this process ends first."""
+        def poll():
+            running = self.running
+            result = condition()
+            assert result or running, f"{self.name} ended before {what}:\n{self.log}"
+            return result
+        return wait_for(poll, what, timeout)
+
+    def expect(self, pattern, count=1):
+        """Waits until the log has `count` matches of an expression, and returns the last."""
+        return self.wait_for(lambda: list(re.finditer(pattern, self.log, re.M))[count - 1:count],
+                             f"{pattern!r} in the log")[0]
+
+    def send(self, line=""):
+        self._popen.stdin.write(f"{line}\n".encode())
+
+    def signal(self, number):
+        assert self.running, self.log
+        os.kill(self.pid, number)
+
+    def children(self):
+        return [int(pid) for path in Path(f"/proc/{self.pid}/task").glob("*/children")
+                for pid in path.read_text().split()]
+
+    def cpu_seconds(self):
+        """The CPU time of its live threads."""
+        return sum(int(path.read_text().split()[0])
+                   for path in Path(f"/proc/{self.pid}/task").glob("*/schedstat")) / 1e9
+
+    def wait(self):
+        """Waits for it to end by itself, and returns its exit status."""
+        wait_for(lambda: not self.running, f"{self.name} to end")
+        return self.kill()
+
+    def kill(self):
+        """Ends its whole process group, and returns its exit status."""
+        if self._popen.returncode is None:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(self.pid, signal.SIGKILL)
+            self._popen.stdin.close()
+        return self._popen.wait(TIMEOUT)
+
+    def close(self):
+        self.kill()
+        check_sanitizers(self.log)

@@ -1,0 +1,39 @@
+"""Debian's own servers, on Unix sockets in a lab, and the clients that keep them busy."""
+
+import getpass
+
+from .host import tool
+
+
+def redis(lab):
+    server = lab.start(tool("redis-server"), "--port", 0, "--unixsocket", lab.dir / "redis.sock",
+                       "--save", "")
+    server.expect("(?i)ready to accept connections")
+    return server
+
+
+def redis_load(lab):
+    return lab.start(tool("redis-benchmark"), "-s", lab.dir / "redis.sock", "-q", "-l", "-P", 16,
+                     "-r", 10000, "-t", "set,get,incr,sadd,zadd")
+
+
+def mariadb(lab):
+    """Starts a server with one small sysbench table."""
+    data = lab.dir / "mariadb"
+    (data / "sbtest").mkdir(parents=True)
+    server = lab.start(tool("mariadbd"), "--no-defaults", f"--user={getpass.getuser()}",
+                       f"--datadir={data}", f"--socket={lab.dir}/mariadb.sock", "--skip-networking",
+                       "--skip-grant-tables", "--innodb-log-file-size=8M",
+                       "--innodb-flush-log-at-trx-commit=0")
+    server.expect("ready for connections")
+    lab.run(*_sysbench(lab), "prepare")
+    return server
+
+
+def mariadb_load(lab):
+    return lab.start(*_sysbench(lab), "--threads=4", "--time=0", "run")
+
+
+def _sysbench(lab):
+    return [tool("sysbench"), "oltp_read_write", f"--mysql-socket={lab.dir}/mariadb.sock",
+            "--table-size=5000"]

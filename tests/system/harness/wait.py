@@ -1,0 +1,17 @@
+"""Waiting for conditions, never for fixed times."""
+
+import time
+
+TIMEOUT = 120  # seconds; only a failing test waits this long
+
+
+def wait_for(condition, what, timeout=TIMEOUT):
+    """Polls `condition` until it returns something true, and returns that."""
+    deadline = time.monotonic() + timeout
+    pause = 0.005
+    while not (result := condition()):
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"waited {timeout} s for {what}")
+        time.sleep(pause)
+        pause = min(2 * pause, 0.05)
+    return result

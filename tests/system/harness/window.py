@@ -1,0 +1,118 @@
+"""Reads windows, holding each one to all that stackd-profiles(5) promises."""
+
+import gzip
+import json
+import re
+import stat
+from datetime import datetime, timezone
+
+from .profile import Profile
+
+STATES = ("[sleep]", "[uninterruptible]", "[stopped]", "[runqueue]")
+UNITS = {"cpu": "samples", "offcpu": "microseconds"}
+METADATA_TYPES = {"format": int, "target": str, "host": str, "labels": dict, "start": str,
+                  "end": str, "partial": bool, "frequency": int, "profiles": dict,
+                  "processes": list, "modules": list}
+PROCESS_KEYS = {"pid", "comm", "exe", "threads", "rss_bytes"}
+MODULE_KEYS = {"name", "path", "build_id"}
+
+
+class Window:
+    """`window["cpu"]` is a Profile, empty if there is no such file. Times are epoch seconds."""
+
+    def __init__(self, path):
+        self.path = path
+        self.metadata = json.loads(_read(path))
+        _check_metadata(self.metadata)
+        self.start = _parse_time(self.metadata["start"])
+        self.end = _parse_time(self.metadata["end"])
+        self.partial = self.metadata["partial"]
+        self.pids = {process["pid"] for process in self.metadata["processes"]}
+        assert self.start <= self.end, path
+        stem = f"{datetime.fromtimestamp(self.start, timezone.utc):%Y%m%dT%H%M%SZ}"
+        assert re.fullmatch(rf"{stem}(_[1-9]\d*)?", path.stem)
+        self.profiles = {kind: self._read_profile(kind, entry)
+                         for kind, entry in self.metadata["profiles"].items()}
+
+    @property
+    def microseconds(self):
+        return round((self.end - self.start) * 1e6)
+
+    def __getitem__(self, kind):
+        return self.profiles.get(kind, Profile())
+
+    def __repr__(self):
+        totals = {kind: profile.total for kind, profile in self.profiles.items()}
+        return f"<{self.path.stem} {self.start:.3f} to {self.end:.3f} {totals}>"
+
+    def _read_profile(self, kind, entry):
+        assert entry["file"].removesuffix(".gz") == f"{self.path.stem}.{kind}.folded"
+        assert entry["unit"] == UNITS.get(kind, "bytes")
+        profile = parse_folded(_read(self.path.parent / entry["file"]), kind)
+        assert entry["total"] == profile.total
+        assert entry["truncated"] == profile.where(lambda stack: "[truncated]" in stack).total
+        assert entry["lost"] == profile.lost
+        return profile
+
+
+def read_windows(directory, known=None):
+    """The complete windows of a directory, oldest first. `known` remembers them between calls."""
+    known = {} if known is None else known
+    for path in directory.glob("[!.]*.json"):
+        if path not in known:
+            known[path] = Window(path)
+    return sorted(known.values(), key=lambda window: (window.start, window.end))
+
+
+def merge(windows, kind):
+    return sum((window[kind] for window in windows), Profile())
+
+
+def parse_folded(data, kind="cpu"):
+    text = data.decode("utf-8")
+    assert text == "" or text.endswith("\n")
+    lines = text.split("\n")[:-1]
+    profile = Profile()
+    for line in lines:
+        match = re.fullmatch(r"([^\x00-\x1f\x7f]+) ([1-9]\d*)", line)
+        assert match, f"not a folded line: {line!r}"
+        stack = tuple(match[1].split(";"))
+        assert stack not in profile.stacks, f"written twice: {line}"
+        _check_stack(stack, kind)
+        profile.stacks[stack] = int(match[2])
+    texts = [line.rpartition(" ")[0] for line in lines]
+    in_order = lines == sorted(lines) or texts == sorted(texts)
+    assert in_order, "the stacks are not sorted"
+    return profile
+
+
+def _check_stack(stack, kind):
+    if kind == "offcpu":
+        assert stack[-1] in STATES, stack
+        stack = stack[:-1]
+    assert all(stack), f"an empty frame: {stack}"
+    assert not any(frame in STATES for frame in stack), stack
+    assert "[truncated]" not in stack[3:], stack
+    in_kernel = [frame.endswith("_[k]") for frame in stack]
+    assert in_kernel == sorted(in_kernel), f"a user frame inside a kernel frame: {stack}"
+    assert not any(re.search(r" \d+$", frame) for frame in stack), f"reads as a count: {stack}"
+
+
+def _check_metadata(metadata):
+    assert {key: type(metadata.get(key)) for key in METADATA_TYPES} == METADATA_TYPES
+    assert metadata["format"] == 1
+    for process in metadata["processes"]:
+        assert PROCESS_KEYS <= process.keys()
+    for module in metadata["modules"]:
+        assert MODULE_KEYS <= module.keys()
+
+
+def _parse_time(text):
+    assert re.fullmatch(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z", text)
+    return datetime.fromisoformat(text).timestamp()
+
+
+def _read(path):
+    assert stat.S_IMODE(path.stat().st_mode) == 0o640, path
+    data = path.read_bytes()
+    return gzip.decompress(data) if path.suffix == ".gz" else data
