@@ -7,6 +7,7 @@ AM_CPPFLAGS = -include config.h -I$(top_srcdir)/src -I$(top_srcdir) -I$(top_buil
 AM_CFLAGS = -std=gnu11 -pthread -ffunction-sections -fdata-sections $(WARNING_CFLAGS) \
 	$(SANITIZER_FLAGS) $(DEPS_CFLAGS)
 AM_LDFLAGS = -Wl,--as-needed -Wl,--gc-sections
+ARFLAGS = cr
 LDADD = libstackd.a $(DEPS_LIBS) -lm
 
 # Everything but the main functions, so that tests link the very code that ships.
@@ -37,3 +38,4 @@ include src/daemon/local.mk
 include src/ctl/local.mk
 include tests/programs/local.mk
 include tests/local.mk
+include tests/fuzz/local.mk
