@@ -54,9 +54,10 @@ struct unwind_rule {
     __s32 addend;
     __s16 return_offset;  /* bytes from the CFA; -8 after a call */
     __u8 return_register; /* vfork keeps its return address in a register */
-    __u8 saved_from_rbp;  /* bit i: saved[i] counts from this frame's rbp, not from the CFA */
+    __u8 saved_from_base;  /* bit i: saved[i] counts from saved_base, not from the CFA */
     __s16 saved[UNWIND_SAVED_COUNT]; /* in 8-byte words, or UNWIND_SAVED_SAME or _LOST */
-    __u32 unused;
+    __u8 saved_base;
+    __u8 unused[3];
 };
 
 _Static_assert(sizeof(struct unwind_rule) == 32, "two rules fill one line of a table");

@@ -75,14 +75,14 @@ UNWIND_INLINE __u64 unwind_mask(__u64 value) {
 }
 
 UNWIND_INLINE void unwind_note_saved(struct unwind_state *state, const struct unwind_rule *rule,
-                                     __u64 cfa, __u64 rbp) {
+                                     __u64 cfa, __u64 base) {
     __u64 spilled = 0;
     __u64 lost = 0;
     for (int i = 0; i < UNWIND_SAVED_COUNT; i++) {
         int reg = UNWIND_SAVED_REGISTER(i);
-        __u64 from_rbp = unwind_mask(rule->saved_from_rbp & (1U << i));
-        __u64 moved = unwind_mask((__u16)rule->saved[i]) | from_rbp;
-        __u64 address = (cfa ^ ((cfa ^ rbp) & from_rbp)) + (__u64)(rule->saved[i] * 8LL);
+        __u64 from_base = unwind_mask(rule->saved_from_base & (1U << i));
+        __u64 moved = unwind_mask((__u16)rule->saved[i]) | from_base;
+        __u64 address = (cfa ^ ((cfa ^ base) & from_base)) + (__u64)(rule->saved[i] * 8LL);
 
         state->regs[reg] ^= (state->regs[reg] ^ address) & moved;
         spilled |= UNWIND_BIT(reg) & moved;
@@ -111,11 +111,11 @@ UNWIND_INLINE enum unwind_result unwind_step_call(struct unwind_state *state,
     if (ip == state->ip && cfa == state->regs[UNWIND_RSP])
         return UNWIND_FAILED;
 
-    __u64 rbp = 0;
-    if (rule->saved_from_rbp && !unwind_get(state, UNWIND_RBP, read, memory, &rbp))
+    __u64 base = 0;
+    if (rule->saved_from_base && !unwind_get(state, rule->saved_base, read, memory, &base))
         return UNWIND_FAILED;
 
-    unwind_note_saved(state, rule, cfa, rbp);
+    unwind_note_saved(state, rule, cfa, base);
     state->regs[UNWIND_RSP] = cfa;
     state->ip = ip;
     state->exact = false;

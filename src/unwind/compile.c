@@ -1,0 +1,23 @@
+#include "unwind/compile.h"
+
+#include "unwind/cfi.h"
+
+int unwind_table_compile(Elf *binary, Elf *debug, struct unwind_table *table) {
+    CLEANUP(draft_clear) struct draft draft = {0};
+    int r = draft_init(&draft, binary);
+    if (r < 0)
+        return r;
+
+    cfi_add_eh_frame(&draft);
+    cfi_add_debug_frame(&draft, binary);
+    cfi_add_debug_frame(&draft, debug);
+    return draft_pack(&draft, table);
+}
+
+void unwind_table_clear(struct unwind_table *table) {
+    if (!table)
+        return;
+    free(table->words);
+    free(table->functions);
+    *table = (struct unwind_table){0};
+}

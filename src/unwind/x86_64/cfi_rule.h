@@ -1,0 +1,11 @@
+/* Turns what DWARF can say about an x86-64 frame into the few forms that the kernel runs. */
+#pragma once
+
+#include "unwind/cfi_program.h"
+
+/* The kind is UNWIND_STOP for an expression of any other form. */
+struct unwind_rule cfi_cfa_from_expression(struct cursor expression);
+/* The place is `place` for a register plus a constant, and CFI_ELSEWHERE otherwise. */
+struct cfi_column cfi_column_from_expression(struct cursor expression, enum cfi_place place);
+
+struct unwind_rule cfi_rule_from_row(const struct cfi_row *row);
