@@ -39,3 +39,4 @@ include src/ctl/local.mk
 include tests/programs/local.mk
 include tests/local.mk
 include tests/fuzz/local.mk
+include tests/vm/local.mk
