@@ -10,25 +10,32 @@
 
 #define CONFIG_DEFAULT_PATH SYSCONFDIR "/stackd.conf"
 #define CONFIG_MAX_TARGETS 64
+#define CONFIG_MAX_NAME 40
+#define CONFIG_DEFAULT_RETENTION (UINT64_C(7) * 24 * 60 * 60 * 1000000)
+#define CONFIG_FOREVER UINT64_MAX
 
 typedef VECTOR(char *) string_list;
+typedef VECTOR(pid_t) pid_list;
+typedef VECTOR(uid_t) uid_list;
 
 /* A process must match every list that is not empty, and any one value of each. */
 struct selectors {
-    VECTOR(pid_t) pids;
+    pid_list pids;
     string_list pidfiles;
     string_list comms;
     string_list exes;
     string_list cmdlines; /* known to compile as extended regular expressions */
     string_list units;    /* with their suffix: mariadb.service */
     string_list cgroups;  /* with a leading slash and no trailing one */
-    VECTOR(uid_t) users;
+    uid_list users;
 };
 
 struct label {
     char *key;
     char *value;
 };
+
+typedef VECTOR(struct label) label_list;
 
 enum process_frame {
     PROCESS_FRAME_NAME,
@@ -52,14 +59,14 @@ struct target_config {
     uint64_t interval;
     uint64_t duration;           /* at most the interval */
     struct active_hours *active; /* NULL for always */
-    uint64_t retention;
+    uint64_t retention;          /* may be CONFIG_FOREVER */
     bool compress;
     enum process_frame processes;
     enum thread_frame threads;
     bool kernel_stacks;
     bool inlines;
     unsigned max_depth;
-    VECTOR(struct label) labels;
+    label_list labels;
 };
 
 struct config {
@@ -70,6 +77,7 @@ struct config {
     uint64_t max_disk;
     uint64_t keep_free;
     bool allow_unsafe_kernel;
+    uint64_t default_retention; /* also for what targets that are gone have left on disk */
     VECTOR(struct target_config) targets; /* in file order, with defaults filled in */
 };
 
@@ -82,5 +90,9 @@ DEFINE_CLEANUP(struct config, config_free)
 
 /* Appends a target that has the built-in defaults and no selector. */
 struct target_config *config_add_target(struct config *config, const char *name);
+/* NULL if there is none. */
+struct target_config *config_find_target(const struct config *config, const char *name);
+/* Whether a target may be called this. Such a name is safe as a folder's. */
+bool config_name_is_valid(const char *name);
 
 bool target_config_equal(const struct target_config *a, const struct target_config *b);

@@ -1,4 +1,13 @@
 libstackd_a_SOURCES += \
-	src/config/config.h \
-	src/config/schedule.h \
+	src/config/active.c src/config/active.h \
+	src/config/config.c src/config/config.h \
+	src/config/ini_file.c src/config/ini_file.h \
+	src/config/key_types.c src/config/key_types.h \
+	src/config/keys.c src/config/keys.h \
+	src/config/load.c \
+	src/config/pattern.c src/config/pattern.h \
+	src/config/schedule.c src/config/schedule.h \
+	src/config/selector_types.c src/config/selector_types.h \
+	src/config/suggest.c src/config/suggest.h \
+	src/config/syntax.c src/config/syntax.h \
 	src/config/value.c src/config/value.h

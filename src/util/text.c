@@ -1,11 +1,21 @@
 #include "util/text.h"
 
+#include <ctype.h>
 #include <stdint.h>
 
 bool text_ends_with(const char *text, const char *suffix) {
     size_t length = strlen(text);
     size_t suffix_length = strlen(suffix);
     return length >= suffix_length && text_equal(text + length - suffix_length, suffix);
+}
+
+char *text_trim(char *text) {
+    size_t length = strlen(text);
+    while (length > 0 && isspace((unsigned char)text[length - 1]))
+        text[--length] = '\0';
+    while (isspace((unsigned char)*text))
+        text++;
+    return text;
 }
 
 /* The length of the printable character that `bytes` starts with, or 0. */

@@ -17,6 +17,9 @@ static inline const char *text_after(const char *text, const char *prefix) {
 
 bool text_ends_with(const char *text, const char *suffix);
 
+/* Cuts white space off the end, in place, and returns what follows that at the start. */
+char *text_trim(char *text);
+
 /* Replaces, in place, each byte of a control character or of invalid UTF-8 with '?'. */
 void text_make_printable(char *text);
 void text_make_bytes_printable(char *text, size_t length);

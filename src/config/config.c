@@ -1,0 +1,72 @@
+#include "config/config.h"
+
+#include "config/keys.h"
+#include "profile/kind.h"
+#include "util/clock.h"
+#include "util/text.h"
+
+#define GIBIBYTE (UINT64_C(1) << 30)
+
+struct config *config_new(void) {
+    struct config *config = NEW(struct config);
+    *config = (struct config){
+        .output_dir = xstrdup("/var/lib/stackd"),
+        .cache_dir = xstrdup("/var/cache/stackd"),
+        .control_socket = xstrdup("/run/stackd/control"),
+        .output_group = (gid_t)-1,
+        .max_disk = 5 * GIBIBYTE,
+        .keep_free = GIBIBYTE,
+        .default_retention = CONFIG_DEFAULT_RETENTION,
+    };
+    return config;
+}
+
+void config_free(struct config *config) {
+    if (!config)
+        return;
+    VECTOR_FOREACH (target, &config->targets) {
+        keys_clear(SECTION_TARGET, target);
+        free(target->name);
+    }
+    VECTOR_CLEAR(&config->targets);
+    keys_clear(SECTION_STACKD, config);
+    free(config);
+}
+
+struct target_config *config_add_target(struct config *config, const char *name) {
+    struct target_config target = {
+        .name = xstrdup(name),
+        .children = true,
+        .profiles = PROFILE_BIT(PROFILE_CPU) | PROFILE_BIT(PROFILE_OFFCPU),
+        .frequency = 99,
+        .interval = 60 * USEC_PER_SEC,
+        .retention = CONFIG_DEFAULT_RETENTION,
+        .processes = PROCESS_FRAME_NAME,
+        .threads = THREAD_FRAME_NAME,
+        .kernel_stacks = true,
+        .inlines = true,
+        .max_depth = 512,
+    };
+    target.offcpu_resolution = USEC_PER_SEC / target.frequency;
+    target.duration = target.interval;
+    VECTOR_PUSH(&config->targets, target);
+    return &config->targets.items[config->targets.count - 1];
+}
+
+struct target_config *config_find_target(const struct config *config, const char *name) {
+    VECTOR_FOREACH (target, &config->targets)
+        if (text_equal(target->name, name))
+            return target;
+    return NULL;
+}
+
+bool config_name_is_valid(const char *name) {
+    static const char allowed[] =
+        "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789._-";
+    size_t length = strspn(name, allowed);
+    return !name[length] && length <= CONFIG_MAX_NAME && !strchr("._-", name[0]);
+}
+
+bool target_config_equal(const struct target_config *a, const struct target_config *b) {
+    return text_equal(a->name, b->name) && keys_equal(SECTION_TARGET, a, b);
+}
