@@ -21,7 +21,7 @@ unit_tests =
 dist_man_MANS =
 BUILT_SOURCES =
 CLEANFILES =
-EXTRA_DIST =
+EXTRA_DIST = bootstrap
 
 include bpf/local.mk
 include src/util/local.mk

@@ -1,6 +1,7 @@
 # Programs for the system tests to profile. Their stacks are what the tests assert, so they are
 # built one way whatever CFLAGS and the sanitizer options say.
 workloads = \
+	tests/programs/demo \
 	tests/programs/spin \
 	tests/programs/split \
 	tests/programs/waits
