@@ -1,7 +1,9 @@
 /* A toy server for ./bootstrap demo: its workers compute, wait for a lock and wait for a "disk". */
 #include "workload.h"
 
-enum { WORKERS = 3 };
+enum {
+    WORKERS = 3
+};
 
 static pthread_mutex_t journal_lock = PTHREAD_MUTEX_INITIALIZER;
 
