@@ -146,3 +146,10 @@ bool active_hours_include(const struct active_hours *hours, time_t time) {
     int bit = local.tm_wday * MINUTES_PER_DAY + local.tm_hour * 60 + local.tm_min;
     return hours->minutes[bit / 8] >> bit % 8 & 1;
 }
+
+double active_hours_share(const struct active_hours *hours) {
+    int minutes = 0;
+    for (size_t i = 0; i < sizeof(hours->minutes); i++)
+        minutes += __builtin_popcount(hours->minutes[i]);
+    return (double)minutes / MINUTES_PER_WEEK;
+}

@@ -18,3 +18,5 @@ struct active_hours {
 int active_hours_parse(const char *text, struct active_hours *hours, struct error *error);
 /* Goes by what a clock on the wall shows at `time`. */
 bool active_hours_include(const struct active_hours *hours, time_t time);
+/* How much of the week is active, from 0 to 1. */
+double active_hours_share(const struct active_hours *hours);

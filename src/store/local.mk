@@ -1,4 +1,13 @@
 libstackd_a_SOURCES += \
+	src/store/archive.c src/store/archive.h \
+	src/store/backlog.c src/store/backlog.h \
+	src/store/folder.c src/store/folder.h \
+	src/store/inventory.c src/store/inventory.h \
+	src/store/metadata.c src/store/metadata.h \
 	src/store/name.c src/store/name.h \
-	src/store/store.h \
-	src/store/window.c src/store/window.h
+	src/store/policy.c src/store/policy.h \
+	src/store/retention.c src/store/retention.h \
+	src/store/round.c src/store/round.h \
+	src/store/store.c src/store/store.h \
+	src/store/window.c src/store/window.h \
+	src/store/writer.c src/store/writer.h

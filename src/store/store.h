@@ -11,7 +11,7 @@
 struct store;
 
 /* Creates and locks the directory, and removes what a killed daemon left half-written. Fails only
- * if another daemon holds the directory. Copies what it needs of `config`. */
+ * if another daemon holds the directory (-EBUSY). Copies what it needs of `config`. */
 int store_new(struct pool *pool, const struct config *config, struct store **store,
               struct error *error);
 /* Free the pool first. */
@@ -28,6 +28,32 @@ void store_submit(struct store *store, struct window *window);
  * `failure` is NULL if all are on disk. */
 typedef void (*store_synced_fn)(void *data, const char *failure);
 void store_sync(struct store *store, store_synced_fn done, void *data);
+
+/* Times are microseconds since the epoch, and 0 if there is no such window. */
+struct store_target_status {
+    uint64_t last_start; /* of the last window that this daemon wrote */
+    uint64_t last_end;
+    uint64_t oldest_start;
+    uint64_t windows; /* on disk */
+    uint64_t bytes;
+    /* How far back the disk limits let it keep windows of the present size: at most its retention,
+     * which may be CONFIG_FOREVER. */
+    uint64_t reach;
+    uint64_t written;      /* these three count from start-up */
+    uint64_t write_errors; /* failed tries, most of which succeed later */
+    uint64_t dropped;      /* windows given up because the backlog was full */
+};
+
+struct store_status {
+    uint64_t bytes;      /* of all windows, those of former targets too */
+    uint64_t budget;     /* max_disk, or less for the sake of keep_free */
+    uint64_t unwritten;  /* windows that wait in memory */
+    const char *failure; /* why they wait, or NULL; valid until the loop next runs */
+};
+
+/* Neither touches the disk. A target that is not in the config gives zeros. */
+struct store_status store_status(const struct store *store);
+struct store_target_status store_target_status(const struct store *store, const char *target);
 
 /* Writes one window straight into `directory`, creating it if need be. Blocks. */
 int store_write_to(const char *directory, const struct window *window, bool compress,

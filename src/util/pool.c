@@ -185,6 +185,10 @@ void pool_free(struct pool *pool) {
     free(pool);
 }
 
+sd_event *pool_loop(const struct pool *pool) {
+    return sd_event_source_get_event(pool->finished_source);
+}
+
 void pool_submit(struct pool *pool, pool_work_fn work, pool_done_fn done, void *data) {
     struct job *job = NEW(struct job);
     *job = (struct job){.work = work, .done = done, .data = data};

@@ -22,4 +22,7 @@ int pool_new(sd_event *loop, struct pool **pool);
 void pool_free(struct pool *pool);
 DEFINE_CLEANUP(struct pool, pool_free)
 
+/* The loop on which jobs finish. */
+sd_event *pool_loop(const struct pool *pool);
+
 void pool_submit(struct pool *pool, pool_work_fn work, pool_done_fn done, void *data);

@@ -1,0 +1,180 @@
+#include "store/inventory.h"
+
+#include <fcntl.h>
+#include <jansson.h>
+
+#include "store/folder.h"
+#include "store/writer.h"
+#include "util/failpoint.h"
+#include "util/file.h"
+#include "util/text.h"
+
+enum {
+    KIBIBYTE = 1024,
+    MAX_METADATA_BYTES = 16 << 20,
+};
+
+struct inventory *inventory_new(const char *name) {
+    struct inventory *inventory = NEW(struct inventory);
+    inventory->name = xstrdup(name);
+    return inventory;
+}
+
+void inventory_free(struct inventory *inventory) {
+    if (!inventory)
+        return;
+    VECTOR_CLEAR(&inventory->windows);
+    free(inventory->name);
+    free(inventory);
+}
+
+static struct window_stem stem_of(const struct stored_window *window) {
+    return (struct window_stem){window->second, window->sequence};
+}
+
+static int compare_windows(const void *a, const void *b) {
+    return window_stem_compare(stem_of(a), stem_of(b));
+}
+
+static void add_bytes(struct inventory *inventory, struct stored_window *window, uint64_t bytes) {
+    uint64_t room = UINT32_MAX - window->kibibytes;
+    uint64_t kibibytes = (bytes + KIBIBYTE - 1) / KIBIBYTE;
+    kibibytes = kibibytes < room ? kibibytes : room;
+    window->kibibytes += (uint32_t)kibibytes;
+    inventory->bytes += kibibytes * KIBIBYTE;
+}
+
+void inventory_add(struct inventory *inventory, struct window_stem stem, uint64_t bytes) {
+    struct stored_window window = {stem.second, stem.sequence, 0};
+    add_bytes(inventory, &window, bytes);
+    VECTOR_PUSH(&inventory->windows, window);
+
+    /* It is the newest, unless the clock was set back. */
+    struct stored_window *at = &inventory->windows.items[inventory->windows.count - 1];
+    for (; at > inventory_oldest(inventory) && compare_windows(at - 1, &window) > 0; at--)
+        *at = at[-1];
+    *at = window;
+}
+
+int inventory_delete_oldest(struct inventory *inventory, int folder_fd) {
+    const struct stored_window *oldest = inventory_oldest(inventory);
+    int r = window_delete(folder_fd, stem_of(oldest));
+    if (r < 0)
+        return r;
+    inventory->bytes -= (uint64_t)oldest->kibibytes * KIBIBYTE;
+    inventory->first++;
+
+    size_t left = inventory_count(inventory);
+    if (inventory->first > left / 8) {
+        memmove(inventory->windows.items, oldest + 1, left * sizeof(*oldest));
+        inventory->windows.count = left;
+        inventory->first = 0;
+    }
+    return 0;
+}
+
+static bool is_regular(DIR *folder, const char *name, struct stat *status) {
+    return fstatat(dirfd(folder), name, status, AT_SYMLINK_NOFOLLOW) == 0 &&
+           S_ISREG(status->st_mode);
+}
+
+/* The metadata files say which windows there are. */
+static void find_windows(struct inventory *inventory, DIR *folder) {
+    for (const struct dirent *entry; (entry = readdir(folder));) {
+        struct window_file file;
+        struct stat status;
+        if (!text_ends_with(entry->d_name, ".json") ||
+            window_file_parse(entry->d_name, &file) < 0 ||
+            !is_regular(folder, entry->d_name, &status))
+            continue;
+        struct stored_window window = {file.stem.second, file.stem.sequence, 0};
+        add_bytes(inventory, &window, file_footprint(&status));
+        VECTOR_PUSH(&inventory->windows, window);
+    }
+    if (inventory->windows.count > 0)
+        qsort(inventory->windows.items, inventory->windows.count, sizeof(struct stored_window),
+              compare_windows);
+}
+
+static struct stored_window *find_window(struct inventory *inventory, struct window_stem stem) {
+    struct stored_window key = {stem.second, stem.sequence, 0};
+    if (inventory->windows.count == 0)
+        return NULL;
+    return bsearch(&key, inventory->windows.items, inventory->windows.count, sizeof(key),
+                   compare_windows);
+}
+
+static void weigh_profiles(struct inventory *inventory, DIR *folder, bool tidy) {
+    rewinddir(folder);
+    for (const struct dirent *entry; (entry = readdir(folder));) {
+        struct window_file file;
+        struct stat status;
+        bool is_profile = window_file_parse(entry->d_name, &file) >= 0 && !file.metadata;
+        if ((!is_profile && !window_is_temporary(entry->d_name)) ||
+            !is_regular(folder, entry->d_name, &status))
+            continue;
+        struct stored_window *window = is_profile ? find_window(inventory, file.stem) : NULL;
+        if (window)
+            add_bytes(inventory, window, file_footprint(&status));
+        else if (tidy)
+            unlinkat(dirfd(folder), entry->d_name, 0);
+    }
+}
+
+/* Whether the oldest window says that it was written into a folder of this name. */
+static bool holds_own_windows(const struct inventory *inventory, int folder_fd) {
+    const struct stored_window *oldest = inventory_oldest(inventory);
+    if (!oldest)
+        return false;
+    struct window_file file = {stem_of(oldest), .metadata = true};
+    CLEANUP(closep)
+    int fd = openat(folder_fd, window_file_format(&file).text,
+                    O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+    CLEANUP(freep) char *text = NULL;
+    if (fd < 0 || file_read_fd(fd, MAX_METADATA_BYTES, &text, NULL) < 0)
+        return false;
+    json_auto_t *metadata = json_loads(text, 0, NULL);
+    const char *target = json_string_value(json_object_get(metadata, "target"));
+    return target && text_equal(target, inventory->name);
+}
+
+static void forget_windows(struct inventory *inventory) {
+    VECTOR_CLEAR(&inventory->windows);
+    inventory->first = 0;
+    inventory->bytes = 0;
+}
+
+static int scan(struct inventory *inventory, int folder_fd, bool is_target) {
+    CLEANUP(closedirp) DIR *folder = NULL;
+    int r = failpoint("store-scan") ?: folder_list(folder_fd, &folder);
+    if (r < 0)
+        return r;
+
+    forget_windows(inventory);
+    find_windows(inventory, folder);
+    if (is_target || holds_own_windows(inventory, folder_fd))
+        weigh_profiles(inventory, folder, !inventory->scanned);
+    else
+        forget_windows(inventory);
+    inventory->scanned = true;
+    inventory_note_change(inventory, folder_fd);
+    return 0;
+}
+
+static struct timespec last_change(int folder_fd) {
+    struct stat status = {0};
+    fstat(folder_fd, &status);
+    return status.st_ctim;
+}
+
+int inventory_refresh(struct inventory *inventory, int folder_fd, bool is_target) {
+    struct timespec changed = last_change(folder_fd);
+    if (inventory->scanned && changed.tv_sec == inventory->changed.tv_sec &&
+        changed.tv_nsec == inventory->changed.tv_nsec)
+        return 0;
+    return scan(inventory, folder_fd, is_target);
+}
+
+void inventory_note_change(struct inventory *inventory, int folder_fd) {
+    inventory->changed = last_change(folder_fd);
+}

@@ -1,0 +1,45 @@
+/* The windows in one target's folder, kept in memory so that the folder is seldom read. */
+#pragma once
+
+#include <time.h>
+
+#include "store/name.h"
+#include "util/vector.h"
+
+/* 16 bytes: a week of 1 s windows is 600,000 of these. */
+struct stored_window {
+    int64_t second;
+    uint32_t sequence;
+    uint32_t kibibytes;
+};
+
+struct inventory {
+    char *name;
+    VECTOR(struct stored_window) windows; /* oldest first; those before `first` are deleted */
+    size_t first;
+    uint64_t bytes;
+    struct timespec changed; /* the folder's ctime, as we last left it */
+    bool scanned;
+};
+
+struct inventory *inventory_new(const char *name);
+void inventory_free(struct inventory *inventory);
+
+/* Reads the folder again if anyone else has changed it. The first time, also removes what a killed
+ * daemon left there. Unless `is_target`, a folder whose windows do not carry its name is someone's
+ * copy: it is left alone, and counts as empty. */
+int inventory_refresh(struct inventory *inventory, int folder_fd, bool is_target);
+/* Call after changing a refreshed folder, so that the change is not taken for someone else's. */
+void inventory_note_change(struct inventory *inventory, int folder_fd);
+
+void inventory_add(struct inventory *inventory, struct window_stem stem, uint64_t bytes);
+int inventory_delete_oldest(struct inventory *inventory, int folder_fd);
+
+static inline size_t inventory_count(const struct inventory *inventory) {
+    return inventory->windows.count - inventory->first;
+}
+
+/* NULL if there is none. */
+static inline const struct stored_window *inventory_oldest(const struct inventory *inventory) {
+    return inventory_count(inventory) ? &inventory->windows.items[inventory->first] : NULL;
+}

@@ -1,0 +1,128 @@
+#include "store/metadata.h"
+
+#include <math.h>
+#include <sys/utsname.h>
+
+#include "profile/frame.h"
+#include "util/alloc.h"
+#include "util/clock.h"
+#include "util/text.h"
+
+enum role {
+    ROLE_PLAIN,
+    ROLE_TRUNCATED,
+    ROLE_LOST,
+    ROLE_FIRST_STATE,
+};
+
+static const char *const special_frames[] = {
+    [ROLE_TRUNCATED] = FRAME_TRUNCATED,
+    [ROLE_LOST] = FRAME_LOST,
+    [ROLE_FIRST_STATE] = FRAME_SLEEP,
+    FRAME_UNINTERRUPTIBLE,
+    FRAME_STOPPED,
+    FRAME_RUNQUEUE,
+};
+
+/* The process and thread frames come before a [truncated] or a [lost]. */
+enum {
+    MARKER_LEVELS = 3
+};
+
+struct totals {
+    json_int_t all;
+    json_int_t by_role[COUNT_OF(special_frames)];
+};
+
+static struct totals add_up(const struct profile *profile) {
+    CLEANUP(freep) uint8_t *roles = xcalloc(profile_frame_count(profile), sizeof(*roles));
+    for (uint32_t frame = 0; frame < profile_frame_count(profile); frame++) {
+        const char *name = profile_frame_name(profile, frame);
+        for (size_t role = ROLE_TRUNCATED; name[0] == '[' && role < COUNT_OF(special_frames);
+             role++)
+            if (text_equal(name, special_frames[role]))
+                roles[frame] = (uint8_t)role;
+    }
+
+    struct totals totals = {0};
+    for (size_t i = 0; i < profile_stack_count(profile); i++) {
+        struct profile_stack stack = profile_stack(profile, i);
+        if (stack.depth == 0)
+            continue;
+        json_int_t weight = llround(stack.weight);
+        totals.all += weight;
+        for (size_t level = 0; level < stack.depth && level < MARKER_LEVELS; level++) {
+            uint8_t role = roles[stack.frames[level]];
+            if (role == ROLE_TRUNCATED || role == ROLE_LOST) {
+                totals.by_role[role] += weight;
+                break;
+            }
+        }
+        uint8_t last = roles[stack.frames[stack.depth - 1]];
+        if (last >= ROLE_FIRST_STATE)
+            totals.by_role[last] += weight;
+    }
+    return totals;
+}
+
+static json_t *describe_states(const struct totals *totals) {
+    json_t *states = json_object();
+    for (size_t role = ROLE_FIRST_STATE; role < COUNT_OF(special_frames); role++) {
+        const char *frame = special_frames[role];
+        CLEANUP(freep) char *state = xstrndup(frame + 1, strlen(frame) - strlen("[]"));
+        json_object_set_new(states, state, json_integer(totals->by_role[role]));
+    }
+    return states;
+}
+
+static json_t *describe_profile(const struct profile *profile, const struct window_file *file) {
+    struct totals totals = add_up(profile);
+    json_t *entry = json_object();
+    json_object_set_new(entry, "file", json_string(window_file_format(file).text));
+    json_object_set_new(entry, "unit", json_string(profile_kind_unit(file->kind)));
+    json_object_set_new(entry, "total", json_integer(totals.all));
+    json_object_set_new(entry, "truncated", json_integer(totals.by_role[ROLE_TRUNCATED]));
+    json_object_set_new(entry, "lost", json_integer(totals.by_role[ROLE_LOST]));
+    if (file->kind == PROFILE_OFFCPU)
+        json_object_set_new(entry, "states", describe_states(&totals));
+    return entry;
+}
+
+static json_t *describe_time(uint64_t time) {
+    time_t second = (time_t)(time / USEC_PER_SEC);
+    struct tm utc;
+    char text[32];
+    strftime(text, sizeof(text), "%Y-%m-%dT%H:%M:%S", gmtime_r(&second, &utc));
+    return json_sprintf("%s.%03uZ", text, (unsigned)(time % USEC_PER_SEC / USEC_PER_MSEC));
+}
+
+static json_t *describe_host(void) {
+    struct utsname system = {0};
+    uname(&system);
+    text_make_printable(system.nodename);
+    return json_string(system.nodename);
+}
+
+char *metadata_format(const struct window *window, struct window_stem stem, bool compressed) {
+    json_t *profiles = json_object();
+    struct window_file file = {.stem = stem, .compressed = compressed};
+    for (; file.kind < PROFILE_KIND_COUNT; file.kind++)
+        if (window->profiles[file.kind])
+            json_object_set_new(profiles, profile_kind_name(file.kind),
+                                describe_profile(window->profiles[file.kind], &file));
+
+    json_auto_t *root = json_object();
+    json_object_set_new(root, "format", json_integer(WINDOW_FORMAT));
+    json_object_set_new(root, "target", json_string(window->target));
+    json_object_set_new(root, "host", describe_host());
+    json_object_set_new(root, "labels", json_object());
+    json_object_set_new(root, "start", describe_time(window->start));
+    json_object_set_new(root, "end", describe_time(window->end));
+    json_object_set_new(root, "partial", json_boolean(window->partial));
+    json_object_set_new(root, "frequency", json_integer(window->frequency));
+    json_object_set_new(root, "profiles", profiles);
+    json_object_set_new(root, "processes", json_array());
+    json_object_set_new(root, "modules", json_array());
+    json_object_update(root, window->details);
+    return json_dumps(root, 0);
+}
