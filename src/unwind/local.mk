@@ -4,6 +4,7 @@ libstackd_a_SOURCES += \
 	src/unwind/compile.c src/unwind/compile.h \
 	src/unwind/cursor.h \
 	src/unwind/draft.c src/unwind/draft.h \
+	src/unwind/gopclntab.c src/unwind/gopclntab.h \
 	src/unwind/image.c src/unwind/image.h \
 	src/unwind/spans.c src/unwind/spans.h \
 	src/unwind/x86_64/cfi_rule.c src/unwind/x86_64/cfi_rule.h

@@ -1,0 +1,168 @@
+#include "unwind/gopclntab.h"
+
+#define MAGIC_1_18 0xfffffff0
+#define MAGIC_1_20 0xfffffff1
+/* What follows the magic: two zeros, the smallest instruction's size and a pointer's size. */
+#define MAGIC_TAIL 0x08010000
+
+#define MAX_CANDIDATES 8
+#define RECORD_FRAME_SIZES_AT 16
+#define MODULE_TEXT_AT 176
+
+/* The table's first bytes. Offsets count from the header. */
+struct header {
+    uint32_t magic;
+    uint32_t magic_tail;
+    uint64_t function_count;
+    uint64_t file_count;
+    uint64_t text;
+    uint64_t names_at;
+    uint64_t units_at;
+    uint64_t files_at;
+    uint64_t values_at;
+    uint64_t records_at;
+};
+
+/* The address of the first pair of aligned words at or after `from` that has these values, or 0. */
+static uint64_t find_words(const struct image *image, uint64_t from, uint64_t first,
+                           const uint64_t *second) {
+    for (size_t i = 0; i < image->segment_count; i++) {
+        const struct image_segment *segment = &image->segments[i];
+        uint64_t at = ((from > segment->start ? from : segment->start) + 7) & ~7ULL;
+        for (struct cursor words = image_at(image, at); at + 16 <= segment->end; at += 8) {
+            if (cursor_unsigned(&words, 8) != first)
+                continue;
+            struct cursor next = words;
+            if (!second || cursor_unsigned(&next, 8) == *second)
+                return at;
+        }
+    }
+    return 0;
+}
+
+static uint64_t word_at(const struct image *image, uint64_t address) {
+    struct cursor cursor = image_at(image, address);
+    return cursor_unsigned(&cursor, 8);
+}
+
+/* Since Go 1.26 only the runtime's module data says where the code starts. That begins with
+ * pointers to the header and the names, which some linkers leave to relocations. */
+static uint64_t find_text(const struct image *image, uint64_t address,
+                          const struct header *header) {
+    uint64_t names = address + header->names_at;
+    uint64_t module = find_words(image, 0, address, &names);
+    if (module)
+        return word_at(image, module + MODULE_TEXT_AT);
+
+    const uint64_t relative = R_X86_64_RELATIVE;
+    uint64_t relocation = find_words(image, 0, relative, &address);
+    if (!relocation)
+        return 0;
+    module = word_at(image, relocation - 8);
+    relocation = find_words(image, 0, module + MODULE_TEXT_AT, &relative);
+    return relocation ? word_at(image, relocation + 16) : 0;
+}
+
+static bool open_at(struct gopclntab *table, const struct image *image, uint64_t address) {
+    struct cursor all = image_at(image, address);
+    struct header header;
+    if (cursor_left(&all) < sizeof(header))
+        return false;
+    memcpy(&header, all.at, sizeof(header));
+    if ((header.magic != MAGIC_1_18 && header.magic != MAGIC_1_20) ||
+        header.magic_tail != MAGIC_TAIL || header.function_count > UINT32_MAX)
+        return false;
+
+    struct cursor names = cursor_from(all, header.names_at);
+    names = cursor_take(&names, header.units_at - header.names_at);
+    while (cursor_left(&names) > 0 && names.end[-1] != '\0')
+        names.end--;
+    struct cursor records = cursor_from(all, header.records_at);
+    struct cursor index = records;
+    index = cursor_take(&index, header.function_count * 8 + 4);
+    if (names.failed || index.failed)
+        return false;
+
+    uint64_t text = header.text ? header.text : find_text(image, address, &header);
+    if (!image_is_code(image, text, text + 1) || text > UINT64_MAX - UINT32_MAX)
+        return false;
+    *table = (struct gopclntab){
+        .names = names,
+        .values = cursor_from(all, header.values_at),
+        .records = records,
+        .index = index,
+        .text = text,
+        .flags_at = header.magic == MAGIC_1_18 ? 37 : 41,
+    };
+    return true;
+}
+
+/* A C linker may merge the table into another section, and section headers can be stripped. */
+static bool search(struct gopclntab *table, const struct image *image) {
+    static const uint64_t magics[] = {MAGIC_1_20, MAGIC_1_18};
+    for (size_t i = 0; i < sizeof(magics) / sizeof(magics[0]); i++) {
+        uint64_t at = 0;
+        for (int tries = 0; tries < MAX_CANDIDATES; tries++) {
+            at = find_words(image, at + 1, (uint64_t)MAGIC_TAIL << 32 | magics[i], NULL);
+            if (!at)
+                break;
+            if (open_at(table, image, at))
+                return true;
+        }
+    }
+    return false;
+}
+
+bool gopclntab_open(struct gopclntab *table, Elf *binary) {
+    struct image image;
+    if (image_init(&image, binary) < 0)
+        return false;
+
+    GElf_Shdr section;
+    if (image_find_section(binary, ".gopclntab", &section))
+        return open_at(table, &image, section.sh_addr);
+    bool may_be_go =
+        !elf_nextscn(binary, NULL) || image_find_section(binary, ".go.buildinfo", &section);
+    return may_be_go && search(table, &image);
+}
+
+bool gopclntab_next(struct gopclntab *table, struct go_function *function) {
+    uint64_t start = table->text + cursor_unsigned(&table->index, 4);
+    struct cursor record = cursor_from(table->records, cursor_unsigned(&table->index, 4));
+    struct cursor following = table->index;
+    uint64_t end = table->text + cursor_unsigned(&following, 4);
+
+    struct cursor field = cursor_from(record, 4);
+    struct cursor name = cursor_from(table->names, cursor_unsigned(&field, 4));
+    field = cursor_from(record, RECORD_FRAME_SIZES_AT);
+    uint64_t sizes_at = cursor_unsigned(&field, 4);
+    field = cursor_from(record, table->flags_at);
+    uint8_t flags = cursor_byte(&field);
+    if (following.failed || field.failed || start < table->previous_end || end < start)
+        return false;
+
+    table->previous_end = end;
+    *function = (struct go_function){
+        .start = start,
+        .end = end,
+        .name = cursor_left(&name) > 0 ? (const char *)name.at : "",
+        .flags = flags,
+        .frame_sizes = cursor_from(table->values, sizes_at ? sizes_at : UINT64_MAX),
+    };
+    return true;
+}
+
+/* The table is pairs of a zigzag change in value, from -1, and the bytes for which it holds. */
+bool go_function_next_frame_size(struct go_function *function, struct go_frame_size *range) {
+    bool first = range->end == 0;
+    uint64_t start = first ? function->start : range->end;
+    uint32_t change = (uint32_t)cursor_uleb(&function->frame_sizes);
+    uint64_t length = cursor_uleb(&function->frame_sizes);
+    if (function->frame_sizes.failed || (change == 0 && !first) || length == 0 ||
+        length > function->end - start)
+        return false;
+
+    uint32_t size = (uint32_t)(first ? -1 : range->size) + ((change >> 1) ^ (0 - (change & 1)));
+    *range = (struct go_frame_size){start, start + length, (int32_t)size};
+    return true;
+}

@@ -1,0 +1,44 @@
+/* The function table that every Go program carries, stripped or not. Go 1.18 and later. */
+#pragma once
+
+#include "unwind/image.h"
+
+enum go_function_flag {
+    GO_TOP_FRAME = 1 << 0, /* Go's own tracebacks end here */
+    GO_WRITES_SP = 1 << 1, /* moves the stack pointer in ways that frame_sizes does not show */
+    GO_ASSEMBLY = 1 << 2,
+};
+
+struct go_function {
+    uint64_t start; /* ELF addresses; the end includes padding */
+    uint64_t end;
+    const char *name; /* in the binary's own bytes; never NULL */
+    uint8_t flags;
+    struct cursor frame_sizes;
+};
+
+/* An iterator, which borrows from the Elf and owns nothing. */
+struct gopclntab {
+    struct cursor names;
+    struct cursor values;
+    struct cursor records;
+    struct cursor index; /* what is left of it */
+    uint64_t text;
+    uint64_t previous_end;
+    size_t flags_at;
+};
+
+/* Returns false if the binary has no table. */
+bool gopclntab_open(struct gopclntab *table, Elf *binary);
+/* Functions come in ascending order, and are disjoint. */
+bool gopclntab_next(struct gopclntab *table, struct go_function *function);
+
+/* How far the stack pointer is below its value on entry, from `start` up to `end`. */
+struct go_frame_size {
+    uint64_t start;
+    uint64_t end;
+    int32_t size;
+};
+
+/* Moves `range`, which starts zeroed, on to the next part of `function`. */
+bool go_function_next_frame_size(struct go_function *function, struct go_frame_size *range);
