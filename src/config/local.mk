@@ -11,3 +11,6 @@ libstackd_a_SOURCES += \
 	src/config/suggest.c src/config/suggest.h \
 	src/config/syntax.c src/config/syntax.h \
 	src/config/value.c src/config/value.h
+
+dist_man_MANS += man/stackd.conf.5
+EXTRA_DIST += etc/stackd.conf

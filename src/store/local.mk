@@ -11,3 +11,5 @@ libstackd_a_SOURCES += \
 	src/store/store.c src/store/store.h \
 	src/store/window.c src/store/window.h \
 	src/store/writer.c src/store/writer.h
+
+dist_man_MANS += man/stackd-profiles.5
