@@ -30,6 +30,8 @@ PKG_CHECK_MODULES([DEPS], [libbpf >= 1.1 libelf libdw libsystemd >= 250 inih lib
                            libseccomp libxxhash])
 AC_CHECK_LIB([iberty], [cplus_demangle], [DEPS_LIBS="$DEPS_LIBS -liberty"],
              [AC_MSG_ERROR([libiberty is needed to demangle names])])
+AC_CHECK_LIB([Zydis], [ZydisDecoderDecodeOperands], [DEPS_LIBS="$DEPS_LIBS -lZydis"],
+             [AC_MSG_ERROR([Zydis 4 is needed to unwind code that has no unwind data])])
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes], [have_cmocka=no])
 AM_CONDITIONAL([HAVE_CMOCKA], [test "$have_cmocka" = yes])
 

@@ -20,6 +20,7 @@ int draft_init(struct draft *draft, Elf *binary) {
 void draft_clear(struct draft *draft) {
     spans_clear(&draft->rows);
     spans_clear(&draft->functions);
+    spans_clear(&draft->fallbacks);
     VECTOR_CLEAR(&draft->rules);
     table_clear(&draft->rule_numbers, NULL);
 }

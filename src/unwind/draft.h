@@ -17,6 +17,7 @@ struct draft {
     struct image image;
     struct spans rows;      /* sorted; values are numbers of rules */
     struct spans functions; /* sorted */
+    struct spans fallbacks; /* sorted; rows for wherever the analysis of code finds no rule */
     VECTOR(struct unwind_rule) rules;
     struct table rule_numbers;
 };

@@ -43,6 +43,8 @@ int image_init(struct image *image, Elf *elf) {
             image->eh_frame_header = segment.p_vaddr;
         else if (segment.p_type == PT_DYNAMIC)
             image->dynamic = segment.p_vaddr;
+        else if (segment.p_type == PT_INTERP)
+            image->has_interpreter = true;
     }
     return 0;
 }
@@ -66,6 +68,17 @@ struct cursor image_at(const struct image *image, uint64_t address) {
 bool image_is_code(const struct image *image, uint64_t start, uint64_t end) {
     const struct image_segment *segment = find_segment(image, start);
     return segment && segment->executable && start < end && end <= segment->end;
+}
+
+bool image_is_program(const struct image *image) {
+    if (image->has_interpreter || !image->dynamic)
+        return true;
+    struct cursor entries = image_at(image, image->dynamic);
+    for (uint64_t tag; (tag = cursor_unsigned(&entries, 8)) != DT_NULL; cursor_skip(&entries, 8)) {
+        if (tag == DT_NEEDED)
+            return false;
+    }
+    return true;
 }
 
 Elf_Scn *image_find_section(Elf *elf, const char *name, GElf_Shdr *header) {

@@ -22,6 +22,7 @@ struct image {
     uint64_t entry;
     uint64_t eh_frame_header; /* 0 if there is none, as for `dynamic` */
     uint64_t dynamic;
+    bool has_interpreter;
     struct image_segment segments[IMAGE_MAX_SEGMENTS]; /* ascending and disjoint */
     size_t segment_count;
 };
@@ -33,6 +34,8 @@ int image_init(struct image *image, Elf *elf);
 struct cursor image_at(const struct image *image, uint64_t address);
 /* Whether the range is not empty, and lies in one executable segment. */
 bool image_is_code(const struct image *image, uint64_t start, uint64_t end);
+/* Whether the kernel could start it. A library's entry point is often just its first function. */
+bool image_is_program(const struct image *image);
 
 /* The first section of that name that has contents, or NULL. */
 Elf_Scn *image_find_section(Elf *elf, const char *name, GElf_Shdr *header);

@@ -4,7 +4,14 @@ libstackd_a_SOURCES += \
 	src/unwind/compile.c src/unwind/compile.h \
 	src/unwind/cursor.h \
 	src/unwind/draft.c src/unwind/draft.h \
+	src/unwind/gaps.c src/unwind/gaps.h \
 	src/unwind/gopclntab.c src/unwind/gopclntab.h \
 	src/unwind/image.c src/unwind/image.h \
 	src/unwind/spans.c src/unwind/spans.h \
-	src/unwind/x86_64/cfi_rule.c src/unwind/x86_64/cfi_rule.h
+	src/unwind/x86_64/analysis.c src/unwind/x86_64/analysis.h \
+	src/unwind/x86_64/cfi_rule.c src/unwind/x86_64/cfi_rule.h \
+	src/unwind/x86_64/frame_state.c src/unwind/x86_64/frame_state.h \
+	src/unwind/x86_64/go_rules.c src/unwind/x86_64/go_rules.h \
+	src/unwind/x86_64/instruction.c src/unwind/x86_64/instruction.h \
+	src/unwind/x86_64/stubs.c src/unwind/x86_64/stubs.h \
+	src/unwind/x86_64/trace.c src/unwind/x86_64/trace.h

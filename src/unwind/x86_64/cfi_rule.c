@@ -203,3 +203,11 @@ struct unwind_rule cfi_rule_from_row(const struct cfi_row *row) {
     }
     return rule;
 }
+
+struct unwind_rule cfi_rule_at_depth(int32_t depth) {
+    return (struct unwind_rule){.kind = UNWIND_CFA,
+                                .base = UNWIND_RSP,
+                                .offset = depth,
+                                .return_offset = -8,
+                                .return_register = UNWIND_RETURN_ON_STACK};
+}

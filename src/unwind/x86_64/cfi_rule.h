@@ -9,3 +9,5 @@ struct unwind_rule cfi_cfa_from_expression(struct cursor expression);
 struct cfi_column cfi_column_from_expression(struct cursor expression, enum cfi_place place);
 
 struct unwind_rule cfi_rule_from_row(const struct cfi_row *row);
+/* The rule of a function that has saved no register, with the CFA `depth` bytes above rsp. */
+struct unwind_rule cfi_rule_at_depth(int32_t depth);

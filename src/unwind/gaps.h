@@ -1,0 +1,29 @@
+/* The code that no unwind data describes, and what has been learnt about each byte of it. */
+#pragma once
+
+#include "unwind/draft.h"
+
+struct gap_byte {
+    uint32_t rule : UNWIND_RULE_BITS; /* DRAFT_UNKNOWN until one is found */
+    bool is_start : 1;                /* of a function */
+    bool is_end : 1;                  /* a function's last byte precedes it */
+    bool has_end : 1;                 /* a start whose end is marked */
+    bool returns : 1;                 /* a start whose function was seen to return */
+    bool keeps_frame_pointer : 1;     /* by the look of it, though there may be no rule */
+};
+
+struct gaps {
+    struct spans ranges; /* values are indexes in bytes */
+    struct gap_byte *bytes;
+};
+
+/* The parts of executable sections that have no row, or DRAFT_UNKNOWN. */
+struct spans gaps_find(const struct draft *draft);
+
+/* Takes over `ranges`, but leaves in it those that exceed the limit on memory. Marks the functions
+ * that the draft and the symbols of the binary and of `debug`, which may be NULL, tell of. */
+void gaps_init(struct gaps *gaps, struct spans *ranges, const struct draft *draft, Elf *debug);
+void gaps_clear(struct gaps *gaps);
+
+/* NULL outside the gaps. */
+struct gap_byte *gaps_at(const struct gaps *gaps, uint64_t address);

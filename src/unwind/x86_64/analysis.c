@@ -1,0 +1,265 @@
+#include "unwind/x86_64/analysis.h"
+
+#include "unwind/x86_64/trace.h"
+
+/* Instructions visited: a few seconds at most, and several times what ordinary code needs. */
+#define MAX_BUDGET (12U << 20)
+#define BUDGET_PER_BYTE 8
+#define MIN_BUDGET 4096
+
+#define MAX_SWITCHES 4
+#define ENTRY_DEPTH 8
+
+struct analysis {
+    struct draft *draft;
+    struct gaps gaps;
+    struct trace trace;
+    struct frame_state entry;
+    /* The frames at the current function's indirect jumps. Code that no path reaches is either a
+     * target of one of those, or the next function. */
+    struct frame_state switches[MAX_SWITCHES];
+    size_t switch_count;
+};
+
+/* Padding takes the rule before it: code can fall through it, and the table gets shorter. */
+static void absorb_padding(struct draft *draft, struct spans *ranges) {
+    size_t kept = 0;
+    VECTOR_FOREACH (range, ranges) {
+        size_t before = spans_before(&draft->rows, range->start);
+        struct span *row = before > 0 ? &draft->rows.items[before - 1] : NULL;
+        uint64_t end = span_end(range);
+        if (row && span_end(row) == range->start && end - row->start <= UINT32_MAX &&
+            (before == draft->rows.count || row[1].start >= end) &&
+            instruction_skip_padding(&draft->image, range->start, end) == end)
+            row->size += range->size;
+        else
+            ranges->items[kept++] = *range;
+    }
+    ranges->count = kept;
+}
+
+static void mark_call_targets(struct analysis *analysis, const struct span *range) {
+    const struct image *image = &analysis->draft->image;
+    for (uint64_t at = range->start; at < span_end(range) && analysis->trace.budget > 0;) {
+        analysis->trace.budget--;
+        struct instruction instruction;
+        if (!instruction_decode(&instruction, image, at)) {
+            at++;
+            continue;
+        }
+        at += instruction.length;
+        struct gap_byte *callee =
+            instruction.flow == FLOW_CALL ? gaps_at(&analysis->gaps, instruction.target) : NULL;
+        if (callee)
+            callee->is_start = true;
+        if (instruction.flow == FLOW_JUMP || instruction.flow == FLOW_RETURN)
+            at = instruction_skip_padding(image, at, span_end(range));
+    }
+}
+
+static bool is_indirect_jump(const struct trace_node *node) {
+    return node->instruction.flow == FLOW_JUMP && !node->instruction.target;
+}
+
+static void remember_switch(struct analysis *analysis, const struct frame_state *state) {
+    for (size_t i = 0; i < analysis->switch_count; i++) {
+        if (frame_state_depth(&analysis->switches[i]) == frame_state_depth(state)) {
+            analysis->switches[i] = *state;
+            return;
+        }
+    }
+    if (analysis->switch_count < MAX_SWITCHES)
+        analysis->switches[analysis->switch_count++] = *state;
+}
+
+/* Makes rules of the last trace. */
+static void commit(struct analysis *analysis) {
+    VECTOR_FOREACH (node, &analysis->trace.nodes) {
+        struct unwind_rule rule = frame_state_rule(&node->state);
+        uint32_t number = draft_rule(analysis->draft, &rule);
+        for (uint8_t i = 0; i < node->instruction.length; i++) {
+            struct gap_byte *byte = gaps_at(&analysis->gaps, node->address + i);
+            if (byte && byte->rule == DRAFT_UNKNOWN && (i == 0 || !byte->is_start))
+                byte->rule = number;
+        }
+        if (is_indirect_jump(node) && frame_state_check_return(&node->state) != FRAME_AGREES)
+            remember_switch(analysis, &node->state);
+    }
+}
+
+static void commit_function(struct analysis *analysis, struct gap_byte *first) {
+    first->is_start |= !analysis->trace.entered_function;
+    first->returns = analysis->trace.result == TRACE_CONFIRMED;
+    commit(analysis);
+}
+
+/* Leaves the last trace's instructions to the kernel's guess, if that is likely to be right. */
+static void note_frame_pointer(struct analysis *analysis) {
+    if (!analysis->trace.saw_frame_pointer)
+        return;
+    VECTOR_FOREACH (node, &analysis->trace.nodes) {
+        for (uint8_t i = 0; i < node->instruction.length; i++) {
+            struct gap_byte *byte = gaps_at(&analysis->gaps, node->address + i);
+            if (byte)
+                byte->keeps_frame_pointer = true;
+        }
+    }
+}
+
+static void analyse_function(struct analysis *analysis, uint64_t start, struct gap_byte *first) {
+    analysis->switch_count = 0;
+    if (trace_run(&analysis->trace, start, &analysis->entry) != TRACE_REFUTED)
+        commit_function(analysis, first);
+    else
+        note_frame_pointer(analysis);
+}
+
+static bool ends_in_tail_call(const struct trace *trace) {
+    VECTOR_FOREACH (node, &trace->nodes) {
+        if (is_indirect_jump(node) && frame_state_depth(&node->state) == ENTRY_DEPTH)
+            return true;
+    }
+    return false;
+}
+
+/* Tries each frame that code which nothing is known to reach could be running in. */
+static void analyse_orphan(struct analysis *analysis, uint64_t start, struct gap_byte *first) {
+    struct trace *trace = &analysis->trace;
+    const struct frame_state *plausible = NULL;
+    size_t plausible_count = 0;
+    for (size_t i = 0; i < analysis->switch_count; i++) {
+        enum trace_result result = trace_run(trace, start, &analysis->switches[i]);
+        if (result == TRACE_CONFIRMED) {
+            commit(analysis);
+            return;
+        }
+        if (result == TRACE_PLAUSIBLE) {
+            plausible = &analysis->switches[i];
+            plausible_count++;
+        }
+    }
+
+    enum trace_result result = trace_run(trace, start, &analysis->entry);
+    if (result == TRACE_CONFIRMED || (result == TRACE_PLAUSIBLE && !plausible) ||
+        (result == TRACE_UNTESTED && analysis->switch_count == 0 && ends_in_tail_call(trace)))
+        commit_function(analysis, first);
+    else if (plausible_count == 1 && result != TRACE_PLAUSIBLE &&
+             trace_run(trace, start, plausible) == TRACE_PLAUSIBLE)
+        commit(analysis);
+    else
+        note_frame_pointer(analysis);
+}
+
+/* The address after the straight run of instructions from `at`, where another may begin. */
+static uint64_t skip_block(struct analysis *analysis, uint64_t at, uint64_t end) {
+    while (analysis->trace.budget > 0) {
+        analysis->trace.budget--;
+        struct instruction instruction;
+        if (!instruction_decode(&instruction, &analysis->draft->image, at))
+            return at + 1;
+        for (uint8_t i = 0; i < instruction.length; i++) {
+            const struct gap_byte *byte = ++at < end ? gaps_at(&analysis->gaps, at) : NULL;
+            if (!byte || byte->is_start || byte->is_end || byte->rule != DRAFT_UNKNOWN)
+                return at;
+        }
+        if (instruction.flow != FLOW_NEXT && instruction.flow != FLOW_BRANCH)
+            return at;
+    }
+    return end;
+}
+
+/* The end of the padding at `at`, which stops short of any function that starts with a nop. */
+static uint64_t skip_padding(const struct analysis *analysis, uint64_t at, uint64_t end) {
+    while (at < end) {
+        const struct gap_byte *byte = gaps_at(&analysis->gaps, at);
+        if (byte->is_start || byte->rule != DRAFT_UNKNOWN)
+            break;
+        uint64_t next = instruction_skip_padding(&analysis->draft->image, at, at + 1);
+        if (next == at)
+            break;
+        at = next;
+    }
+    return at;
+}
+
+static void analyse_range(struct analysis *analysis, const struct span *range) {
+    struct gap_byte *bytes = gaps_at(&analysis->gaps, range->start);
+    uint64_t end = span_end(range);
+    analysis->switch_count = 0;
+    for (uint64_t at = range->start; at < end && analysis->trace.budget > 0;) {
+        struct gap_byte *byte = &bytes[at - range->start];
+        uint64_t code = skip_padding(analysis, at, end);
+        if (byte->rule != DRAFT_UNKNOWN || code > at) {
+            at = code > at ? code : at + 1;
+            continue;
+        }
+        if (byte->is_start)
+            analyse_function(analysis, at, byte);
+        else
+            analyse_orphan(analysis, at, byte);
+        if (byte->rule == DRAFT_UNKNOWN)
+            at = skip_block(analysis, at, end);
+    }
+}
+
+static uint32_t final_rule(const struct draft *draft, uint64_t address,
+                           const struct gap_byte *byte) {
+    if (byte->rule > DRAFT_STOP)
+        return byte->rule;
+    const struct span *fallback = spans_find(&draft->fallbacks, address);
+    if (fallback)
+        return fallback->value;
+    return byte->keeps_frame_pointer ? DRAFT_UNKNOWN : DRAFT_STOP;
+}
+
+static void add_results(const struct analysis *analysis, const struct span *range,
+                        struct spans *rows, struct spans *functions) {
+    const struct gap_byte *bytes = gaps_at(&analysis->gaps, range->start);
+    struct span *function = NULL;
+    for (uint32_t i = 0; i < range->size; i++) {
+        uint64_t at = range->start + i;
+        uint32_t rule = final_rule(analysis->draft, at, &bytes[i]);
+        if (i > 0 && rows->items[rows->count - 1].value == rule)
+            rows->items[rows->count - 1].size++;
+        else
+            spans_add(rows, at, at + 1, rule);
+
+        if (bytes[i].is_start) {
+            spans_add(functions, at, at + 1, 0);
+            function = &functions->items[functions->count - 1];
+        } else if (bytes[i].is_end) {
+            function = NULL;
+        } else if (function && bytes[i].rule != DRAFT_UNKNOWN) {
+            function->size = (uint32_t)(at + 1 - function->start);
+        }
+    }
+}
+
+void analysis_fill_gaps(struct draft *draft, Elf *debug) {
+    struct analysis analysis = {.draft = draft};
+    struct spans rows = gaps_find(draft);
+    absorb_padding(draft, &rows);
+    gaps_init(&analysis.gaps, &rows, draft, debug);
+    VECTOR_FOREACH (too_large, &rows)
+        too_large->value = DRAFT_STOP;
+
+    uint64_t budget = MIN_BUDGET;
+    VECTOR_FOREACH (range, &analysis.gaps.ranges)
+        budget += (uint64_t)range->size * BUDGET_PER_BYTE;
+    analysis.trace =
+        (struct trace){draft, &analysis.gaps, budget < MAX_BUDGET ? budget : MAX_BUDGET};
+    frame_state_init(&analysis.entry);
+
+    VECTOR_FOREACH (range, &analysis.gaps.ranges)
+        mark_call_targets(&analysis, range);
+    VECTOR_FOREACH (range, &analysis.gaps.ranges)
+        analyse_range(&analysis, range);
+
+    struct spans functions = {0};
+    VECTOR_FOREACH (range, &analysis.gaps.ranges)
+        add_results(&analysis, range, &rows, &functions);
+    spans_override(&draft->rows, &rows);
+    spans_fill(&draft->functions, &functions);
+    trace_clear(&analysis.trace);
+    gaps_clear(&analysis.gaps);
+}

@@ -1,0 +1,79 @@
+#include "unwind/x86_64/go_rules.h"
+
+#include "unwind/gopclntab.h"
+#include "unwind/x86_64/cfi_rule.h"
+
+#define SAVED_RBP 1
+/* Where a goroutine's descriptor keeps its stack pointer while it is on the system stack. */
+#define G_SAVED_SP 56
+
+static bool is_named(const struct go_function *function, const char *name) {
+    return strcmp(function->name, name) == 0;
+}
+
+/* Go code keeps only rbp for its caller, at the top of any frame. */
+static struct unwind_rule frame_rule(int32_t size) {
+    if (size < 0 || size > INT32_MAX - 8)
+        return (struct unwind_rule){.kind = UNWIND_STOP};
+    struct unwind_rule rule = cfi_rule_at_depth(size + 8);
+    for (int i = 0; i < UNWIND_SAVED_COUNT; i++)
+        rule.saved[i] = UNWIND_SAVED_LOST;
+    rule.saved[SAVED_RBP] = size > 0 ? -2 : UNWIND_SAVED_SAME;
+    return rule;
+}
+
+/* The rule for where a function has left its caller's stack, and no register leads back. That is
+ * the bottom of the system stack. But C code keeps r14, the goroutine that called it. */
+static uint32_t switched_rule(struct draft *draft, const struct go_function *function) {
+    if (!is_named(function, "runtime.asmcgocall"))
+        return DRAFT_END;
+    struct unwind_rule rule = frame_rule(0);
+    rule.kind = UNWIND_CFA_INDIRECT;
+    rule.base = UNWIND_R14;
+    rule.offset = G_SAVED_SP;
+    rule.addend = 8;
+    return draft_rule(draft, &rule);
+}
+
+/* These save registers for C, or pass C's on. */
+static bool borders_on_c(const struct go_function *function) {
+    return is_named(function, "crosscall2") || is_named(function, "runtime.sigtramp") ||
+           is_named(function, "runtime.asmcgocall_landingpad") ||
+           is_named(function, "gosave_systemstack_switch") ||
+           is_named(function, "_cgo_topofstack") ||
+           strncmp(function->name, "runtime.sigreturn", strlen("runtime.sigreturn")) == 0;
+}
+
+static void add_function(struct draft *draft, struct go_function *function, struct spans *rows) {
+    if (borders_on_c(function)) {
+        spans_add(rows, function->start, function->end, DRAFT_UNKNOWN);
+    } else if (function->flags & GO_TOP_FRAME) {
+        spans_add(rows, function->start, function->end, DRAFT_END);
+    } else if (function->flags & GO_WRITES_SP) {
+        spans_add(rows, function->start, function->end, DRAFT_UNKNOWN);
+        spans_add(&draft->fallbacks, function->start, function->end,
+                  switched_rule(draft, function));
+    } else {
+        for (struct go_frame_size range = {0}; go_function_next_frame_size(function, &range);) {
+            struct unwind_rule rule = frame_rule(range.size);
+            spans_add(rows, range.start, range.end, draft_rule(draft, &rule));
+        }
+    }
+}
+
+void go_rules_add(struct draft *draft) {
+    struct gopclntab table;
+    if (!gopclntab_open(&table, draft->image.elf))
+        return;
+
+    struct spans rows = {0};
+    struct spans functions = {0};
+    for (struct go_function function; gopclntab_next(&table, &function);) {
+        if (!image_is_code(&draft->image, function.start, function.end))
+            continue;
+        spans_add(&functions, function.start, function.end, 0);
+        add_function(draft, &function, &rows);
+    }
+    spans_fill(&draft->rows, &rows);
+    spans_fill(&draft->functions, &functions);
+}

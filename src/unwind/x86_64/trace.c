@@ -1,0 +1,179 @@
+/* Nothing marks a call that never returns, and what follows it belongs to another path or function.
+ * So a contradiction is first blamed on the latest such suspect, and the run starts again. */
+#include "unwind/x86_64/trace.h"
+
+#define MAX_NODES (1U << 17)
+#define MAX_DEAD_ENDS 64
+#define STACK_ALIGNMENT 16
+
+static void refute(struct trace *trace, uint64_t culprit) {
+    if (trace->result != TRACE_REFUTED)
+        trace->culprit = culprit;
+    trace->result = TRACE_REFUTED;
+}
+
+static void support(struct trace *trace, enum trace_result result) {
+    if (trace->result != TRACE_REFUTED && trace->result < result)
+        trace->result = result;
+}
+
+static void judge(struct trace *trace, enum frame_verdict verdict, uint64_t suspect) {
+    if (verdict == FRAME_DISAGREES)
+        refute(trace, suspect);
+    else if (verdict == FRAME_AGREES)
+        support(trace, TRACE_CONFIRMED);
+}
+
+/* The path leaves for code that has its rules already, or is a function in its own right. */
+static void leave(struct trace *trace, const struct trace_node *arrival,
+                  const struct gap_byte *byte) {
+    static const struct unwind_rule entry = {.kind = UNWIND_CFA, .base = UNWIND_RSP, .offset = 8};
+    const struct draft *draft = trace->draft;
+    const struct span *row = byte ? NULL : spans_find(&draft->rows, arrival->address);
+    if (!byte && !row) {
+        refute(trace, arrival->suspect);
+        return;
+    }
+    const struct unwind_rule *rule = &draft->rules.items[byte ? byte->rule : row->value];
+    if (byte && byte->is_start)
+        rule = &entry;
+    else if (byte)
+        trace->entered_function = true;
+
+    /* Go's and V8's routines jump to their error handlers from inside a frame. */
+    if (!trace->start.has_end || !frame_state_has_frame_pointer(&arrival->state))
+        judge(trace, frame_state_check_rule(&arrival->state, rule), arrival->suspect);
+}
+
+static void meet(struct trace *trace, uint32_t number, const struct trace_node *arrival) {
+    struct trace_node *node = &trace->nodes.items[number];
+    if (!frame_state_can_meet(&node->state, &arrival->state)) {
+        bool blames_first = !arrival->follows_call && (node->follows_call || !arrival->suspect);
+        refute(trace, blames_first ? node->suspect : arrival->suspect);
+    } else if (frame_state_merge(&node->state, &arrival->state)) {
+        VECTOR_PUSH(&trace->pending, number);
+    }
+}
+
+static void add_node(struct trace *trace, const struct trace_node *arrival) {
+    VECTOR_PUSH(&trace->pending, (uint32_t)trace->nodes.count);
+    VECTOR_PUSH(&trace->nodes, *arrival);
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+    table_put(&trace->node_numbers, arrival->address, (void *)trace->nodes.count);
+
+    struct trace_node *node = &trace->nodes.items[trace->nodes.count - 1];
+    if (!instruction_decode(&node->instruction, &trace->draft->image, node->address)) {
+        trace->nodes.count--;
+        refute(trace, arrival->suspect);
+    }
+}
+
+static void arrive(struct trace *trace, const struct trace_node *arrival) {
+    const struct gap_byte *byte = gaps_at(trace->gaps, arrival->address);
+    if (arrival->follows_call && (!byte || byte->is_start || byte->is_end))
+        return;
+
+    uintptr_t known = (uintptr_t)table_get(&trace->node_numbers, arrival->address);
+    if (known)
+        meet(trace, (uint32_t)known - 1, arrival);
+    else if (!byte || byte->is_start || byte->rule != DRAFT_UNKNOWN)
+        leave(trace, arrival, byte);
+    else
+        add_node(trace, arrival);
+}
+
+/* A function that was run into from the end of another is off by one return address, so its calls
+ * look misaligned. But compilers do not align the stack for a callee that they know needs none. */
+static void check_alignment(struct trace *trace, struct trace_node *call) {
+    int64_t depth = frame_state_depth(&call->state);
+    if (trace->start.has_end || depth % STACK_ALIGNMENT == 0) {
+        call->suspect = call->address;
+        if (depth > 0)
+            support(trace, TRACE_PLAUSIBLE);
+        return;
+    }
+    const struct gap_byte *callee = gaps_at(trace->gaps, call->instruction.target);
+    bool excused = (callee && callee->returns) || (trace->start.is_start && !call->suspect) ||
+                   frame_state_has_frame_pointer(&call->state);
+    if (!excused)
+        refute(trace, call->suspect);
+}
+
+static bool is_dead_end(const struct trace *trace, uint64_t call) {
+    VECTOR_FOREACH (dead_end, &trace->dead_ends) {
+        if (*dead_end == call)
+            return true;
+    }
+    return false;
+}
+
+static void visit(struct trace *trace, uint32_t number) {
+    struct trace_node path = trace->nodes.items[number];
+    const struct instruction *instruction = &path.instruction;
+    if (instruction->flow == FLOW_RETURN)
+        judge(trace, frame_state_check_return(&path.state), path.suspect);
+    if (instruction->flow == FLOW_CALL) {
+        check_alignment(trace, &path);
+        if (is_dead_end(trace, path.address))
+            return;
+    }
+    if (instruction->flow == FLOW_RETURN || instruction->flow == FLOW_HALT)
+        return;
+
+    if (!frame_state_apply(&path.state, instruction, number)) {
+        trace->saw_frame_pointer = true;
+        refute(trace, path.suspect);
+        return;
+    }
+    if (instruction->move == MOVE_COPY && frame_state_has_frame_pointer(&path.state))
+        trace->saw_frame_pointer = true;
+
+    uint64_t next = path.address + instruction->length;
+    path.follows_call =
+        instruction->flow == FLOW_CALL || (path.follows_call && instruction->is_padding);
+    if (instruction->flow != FLOW_CALL && instruction->target) {
+        path.address = instruction->target;
+        arrive(trace, &path);
+    }
+    if (instruction->flow != FLOW_JUMP && trace->result != TRACE_REFUTED) {
+        path.address = next;
+        arrive(trace, &path);
+    }
+}
+
+static void explore(struct trace *trace, uint64_t start, const struct frame_state *state) {
+    table_clear(&trace->node_numbers, NULL);
+    trace->nodes.count = trace->pending.count = 0;
+    trace->entered_function = false;
+    trace->result = TRACE_UNTESTED;
+
+    add_node(trace, &(struct trace_node){.address = start, .state = *state});
+    while (trace->pending.count > 0 && trace->result != TRACE_REFUTED) {
+        if (trace->budget == 0 || trace->nodes.count >= MAX_NODES) {
+            refute(trace, 0);
+            return;
+        }
+        trace->budget--;
+        visit(trace, trace->pending.items[--trace->pending.count]);
+    }
+}
+
+enum trace_result trace_run(struct trace *trace, uint64_t start, const struct frame_state *state) {
+    trace->start = *gaps_at(trace->gaps, start);
+    trace->dead_ends.count = 0;
+    trace->saw_frame_pointer = false;
+    for (;;) {
+        explore(trace, start, state);
+        if (trace->result != TRACE_REFUTED || !trace->culprit ||
+            trace->dead_ends.count == MAX_DEAD_ENDS || is_dead_end(trace, trace->culprit))
+            return trace->result;
+        VECTOR_PUSH(&trace->dead_ends, trace->culprit);
+    }
+}
+
+void trace_clear(struct trace *trace) {
+    table_clear(&trace->node_numbers, NULL);
+    VECTOR_CLEAR(&trace->nodes);
+    VECTOR_CLEAR(&trace->pending);
+    VECTOR_CLEAR(&trace->dead_ends);
+}

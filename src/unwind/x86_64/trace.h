@@ -1,0 +1,42 @@
+/* Follows every path from one instruction, given a guess of the frame there, and tests the guess:
+ * returns must find the return address, and paths that meet must agree on the stack's depth. */
+#pragma once
+
+#include "unwind/gaps.h"
+#include "unwind/x86_64/frame_state.h"
+
+enum trace_result {
+    TRACE_REFUTED,
+    TRACE_UNTESTED,
+    TRACE_PLAUSIBLE, /* a call found the stack aligned as the ABI demands */
+    TRACE_CONFIRMED, /* a path returns, or enters known code, at the right depth */
+};
+
+struct trace_node {
+    uint64_t address;
+    struct instruction instruction;
+    struct frame_state state; /* before the instruction */
+    uint64_t suspect;         /* the last call on the way here that may never return, or 0 */
+    bool follows_call;        /* with nothing but padding in between */
+};
+
+/* Set the first three fields and zero the rest. One trace serves any number of runs. */
+struct trace {
+    const struct draft *draft;
+    const struct gaps *gaps;
+    uint64_t budget; /* the instructions that may yet be visited */
+
+    VECTOR(struct trace_node) nodes; /* the instructions that the last run reached */
+    bool saw_frame_pointer;
+    bool entered_function; /* a path led into the middle of known code */
+
+    struct table node_numbers;
+    VECTOR(uint32_t) pending;
+    VECTOR(uint64_t) dead_ends; /* calls found not to return */
+    struct gap_byte start;
+    enum trace_result result;
+    uint64_t culprit;
+};
+
+enum trace_result trace_run(struct trace *trace, uint64_t start, const struct frame_state *state);
+void trace_clear(struct trace *trace);
