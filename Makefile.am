@@ -18,10 +18,12 @@ bin_PROGRAMS =
 sbin_PROGRAMS =
 check_PROGRAMS =
 unit_tests =
-dist_man_MANS =
+dist_man_MANS = man/stackd.8
 BUILT_SOURCES =
 CLEANFILES =
-EXTRA_DIST = bootstrap
+EXTRA_DIST = README.md bootstrap
+INSTALL_HOOKS =
+UNINSTALL_HOOKS =
 
 include bpf/local.mk
 include src/util/local.mk
@@ -37,6 +39,11 @@ include src/sampler/local.mk
 include src/daemon/local.mk
 include src/ctl/local.mk
 include tests/programs/local.mk
+include systemd/local.mk
+include etc/local.mk
 include tests/local.mk
 include tests/fuzz/local.mk
 include tests/vm/local.mk
+
+install-data-local: $(INSTALL_HOOKS)
+uninstall-local: $(UNINSTALL_HOOKS)

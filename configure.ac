@@ -35,6 +35,19 @@ AC_CHECK_LIB([Zydis], [ZydisDecoderDecodeOperands], [DEPS_LIBS="$DEPS_LIBS -lZyd
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes], [have_cmocka=no])
 AM_CONDITIONAL([HAVE_CMOCKA], [test "$have_cmocka" = yes])
 
+# A system-wide installation goes where the system looks. Any other stays under its prefix.
+unitdir='${prefix}/lib/systemd/system'
+sysusersdir='${prefix}/lib/sysusers.d'
+AS_CASE([$prefix], [NONE|/usr], [
+    AS_IF([test "$sysconfdir" = '${prefix}/etc'], [sysconfdir=/etc])
+    PKG_CHECK_VAR([SYSTEMD_UNIT_DIR], [systemd], [systemdsystemunitdir],
+                  [unitdir=$SYSTEMD_UNIT_DIR])])
+AC_ARG_WITH([systemdsystemunitdir],
+            [AS_HELP_STRING([--with-systemdsystemunitdir=DIR], [where systemd units go])],
+            [unitdir=$withval])
+AC_SUBST([systemdsystemunitdir], [$unitdir])
+AC_SUBST([sysusersdir])
+
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat compiler warnings as errors])])
 AS_IF([test "$enable_werror" = yes], [AC_SUBST([WERROR_CFLAGS], [-Werror])])
 

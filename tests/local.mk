@@ -1,3 +1,5 @@
+EXTRA_DIST += tests/README.md tests/install-check
+
 # Each folder's local.mk adds its own programs to unit_tests.
 unit_libs = $(LDADD) $(CMOCKA_LIBS)
 
