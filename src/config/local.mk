@@ -13,4 +13,3 @@ libstackd_a_SOURCES += \
 	src/config/value.c src/config/value.h
 
 dist_man_MANS += man/stackd.conf.5
-EXTRA_DIST += etc/stackd.conf
