@@ -32,6 +32,8 @@ include src/config/local.mk
 include src/formats/local.mk
 include src/store/local.mk
 include src/unwind/local.mk
+include src/symbols/local.mk
+include src/worker/local.mk
 include src/binary/local.mk
 include src/runtime/local.mk
 include src/process/local.mk

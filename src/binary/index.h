@@ -10,6 +10,9 @@
 
 struct binary_index;
 
+/* Maps the first `size` bytes of `fd`, which no worker may be able to write. Fails with -EBADMSG if
+ * they are no index. */
+int binary_index_open(int fd, size_t size, struct binary_index **index);
 void binary_index_free(struct binary_index *index);
 DEFINE_CLEANUP(struct binary_index, binary_index_free)
 
@@ -20,6 +23,7 @@ const char *binary_index_build_id(const struct binary_index *index);
 const uint32_t *binary_index_table(const struct binary_index *index, struct unwind_layout *layout);
 
 #define BINARY_MAX_INLINED 32
+#define BINARY_NAME_SIZE 1032 /* no name is longer, with its NUL */
 
 /* The names belong to the index. */
 struct binary_location {

@@ -19,7 +19,8 @@ struct index_request {
  * a quick index that holds the same unwind table and `more` set, and later with the full one.
  *
  * On failure `index` is NULL, `more` is false, and `failure` says why; it is NULL for a file that
- * simply is not ELF. */
+ * simply is not ELF. A quick index that came before stays valid. If the worker failed after it had
+ * made the unwind table, both are set: `index` then lacks some or all names. */
 typedef void (*index_ready_fn)(void *data, struct binary_index *index, bool more,
                                const char *failure);
 
@@ -32,6 +33,19 @@ DEFINE_CLEANUP(struct indexer, indexer_free)
 /* `ready` is never called from inside this call. */
 void indexer_submit(struct indexer *indexer, const struct index_request *request,
                     index_ready_fn ready, void *data);
+
+#define INDEXER_MAX_LINES 65536
+
+/* `lines` holds "FILE:LINE" or NULL for each offset, and is valid during the call. For inlined code
+ * it is the innermost place. If the binary could not be read, all are NULL. */
+typedef void (*lines_ready_fn)(void *data, const char *const *lines, size_t count);
+
+/* Finds the source lines of file offsets, which are copied. Those past INDEXER_MAX_LINES get none.
+ * For a return address, pass the offset before it. `ready` is never called from inside this call.
+ */
+void indexer_find_lines(struct indexer *indexer, const struct index_request *request,
+                        const uint64_t *file_offsets, size_t count, lines_ready_fn ready,
+                        void *data);
 
 /* The worker is this same program, started again. Call this first in main: in a worker it does the
  * work and exits. */

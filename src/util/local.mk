@@ -2,6 +2,7 @@ libstackd_a_SOURCES += \
 	src/util/alloc.c src/util/alloc.h \
 	src/util/base.h \
 	src/util/clock.h \
+	src/util/compare.h \
 	src/util/error.c src/util/error.h \
 	src/util/failpoint.c src/util/failpoint.h \
 	src/util/file.c src/util/file.h \

@@ -1,0 +1,24 @@
+/* Which functions are inlined at each address of a binary. */
+#pragma once
+
+#include "symbols/names.h"
+#include "symbols/object.h"
+#include "symbols/steps.h"
+
+/* The end of a chain of inlined calls. Chains are numbered from 1, and equal ones are shared. */
+struct inline_chain {
+    uint32_t name;
+    uint32_t caller; /* a lower number, or 0 if the caller is the real function */
+};
+
+/* Addresses count from the object's code_base. */
+struct inlines {
+    step_vector steps; /* to the numbers of chains */
+    VECTOR(struct inline_chain) chains;
+};
+
+/* Fills in the zeroed `inlines` from object->dwarf. Damage costs only the rest of its unit. Fails
+ * with -EFBIG as soon as they and the names take more than `max_size` bytes. */
+int inlines_read(const struct object *object, size_t max_size, struct names *names,
+                 struct inlines *inlines);
+void inlines_clear(struct inlines *inlines);

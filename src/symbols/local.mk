@@ -1,0 +1,19 @@
+libstackd_a_SOURCES += \
+	src/symbols/debug_link.h \
+	src/symbols/debug_search.c src/symbols/debug_search.h \
+	src/symbols/demangle.c src/symbols/demangle.h \
+	src/symbols/dwarf_names.c src/symbols/dwarf_names.h \
+	src/symbols/dwarf_walk.c src/symbols/dwarf_walk.h \
+	src/symbols/elf_file.c src/symbols/elf_file.h \
+	src/symbols/functions.c src/symbols/functions.h \
+	src/symbols/inlines.c src/symbols/inlines.h \
+	src/symbols/names.h \
+	src/symbols/object.c src/symbols/object.h \
+	src/symbols/plt.h \
+	src/symbols/segment.h \
+	src/symbols/source.c src/symbols/source.h \
+	src/symbols/source_frame.h \
+	src/symbols/steps.c src/symbols/steps.h \
+	src/symbols/symbolizer.c src/symbols/symbolizer.h \
+	src/symbols/symtab.c src/symbols/symtab.h \
+	src/symbols/x86_64/plt.c

@@ -1,0 +1,39 @@
+/* Names and source lines for stackctl. Reads in this process and blocks, so it is only for files
+ * that the user chose; the daemon uses binary/indexer.h. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "symbols/segment.h"
+#include "symbols/source_frame.h"
+#include "util/error.h"
+
+struct symbolizer;
+
+/* `debug_dirs` is NULL or ends with NULL. They are searched before /usr/lib/debug, and may hold a
+ * .build-id tree, an unpacked debug package, a debuginfod cache or plain files. */
+int symbolizer_open(const char *path, const char *const *debug_dirs, struct symbolizer **symbolizer,
+                    struct error *error);
+/* Opens a debug file or unstripped binary by its build ID, in hex. -ENOENT if there is none. */
+int symbolizer_find(const char *build_id, const char *const *debug_dirs,
+                    struct symbolizer **symbolizer);
+void symbolizer_free(struct symbolizer *symbolizer);
+DEFINE_CLEANUP(struct symbolizer, symbolizer_free)
+
+/* In hex; empty if the binary has none. */
+const char *symbolizer_build_id(const struct symbolizer *symbolizer);
+
+/* The loadable segments. A separate debug file knows their addresses but not their offsets. */
+const struct segment *symbolizer_segments(const struct symbolizer *symbolizer, size_t *count);
+bool symbolizer_address_of(const struct symbolizer *symbolizer, uint64_t file_offset,
+                           uint64_t *address);
+
+/* The name of the function that holds an ELF address, or NULL. Reads no DWARF. */
+const char *symbolizer_function(struct symbolizer *symbolizer, uint64_t address);
+
+/* Fills in what runs at an ELF address: the function, then those inlined into it, outermost first.
+ * Returns the number of frames, 0 if nothing is known. The strings last as long as `symbolizer`. */
+size_t symbolizer_frames(struct symbolizer *symbolizer, uint64_t address,
+                         struct source_frame frames[SOURCE_MAX_FRAMES]);

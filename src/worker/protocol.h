@@ -1,0 +1,59 @@
+/* What the daemon and a worker say to each other, over a socket that keeps packets apart.
+ *
+ * The daemon sends one order. The worker asks for debug files, up to WORKER_MAX_LINKS times, and
+ * each time waits for the answer. It appends results to the output file and reports each; a later
+ * one replaces an earlier one, so a crash loses only the stage that was running. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "symbols/debug_link.h"
+
+#define WORKER_ARGUMENT "--index-worker"
+#define WORKER_SOCKET 3
+#define WORKER_MAX_LINKS 2
+
+enum worker_task {
+    TASK_NAMES,   /* an index without inlined functions */
+    TASK_QUICK,   /* with them, if they are quickly read */
+    TASK_INLINES, /* with them, however long it takes */
+    TASK_LINES,   /* the output starts with file offsets; the result is a string for each */
+};
+
+/* Comes with two descriptors: the binary and the output file. */
+struct worker_order {
+    uint32_t task;
+    uint32_t offset_count;
+};
+
+/* Comes with the descriptors of the candidates. */
+struct worker_answer {
+    uint32_t by_build_id;
+};
+
+enum worker_report_kind {
+    REPORT_LINK,
+    REPORT_RESULT,
+    REPORT_END,
+};
+
+struct worker_result {
+    uint64_t offset;
+    uint64_t size;
+    uint64_t lacks_inlines; /* there is debug information that has not been read */
+};
+
+struct worker_report {
+    uint64_t kind;
+    union {
+        struct debug_link link;
+        struct worker_result result;
+        char failure[256]; /* at the end; empty if there was none */
+    };
+};
+
+/* Never waits, and never raises SIGPIPE. At most DEBUG_MAX_CANDIDATES descriptors. */
+int packet_send(int socket, const void *packet, size_t size, const int *fds, size_t fd_count);
+/* Waits for a packet of exactly `size` bytes. Returns the number of descriptors with it. */
+int packet_receive(int socket, void *packet, size_t size, int fds[DEBUG_MAX_CANDIDATES]);
