@@ -6,3 +6,5 @@ libstackd_a_SOURCES += \
 	src/binary/job.c src/binary/job.h \
 	src/binary/kallsyms.c src/binary/kallsyms.h \
 	src/binary/mapping.c src/binary/mapping.h
+
+check_PROGRAMS += tests/bench/index_files

@@ -13,23 +13,23 @@ struct reader {
     const struct object *object;
     const struct unwind_table *unwind;
     struct names *names;
-    span_vector spans;
+    claim_vector claims;
 };
 
-static void add_span(struct reader *reader, uint64_t start, uint64_t end, uint32_t value,
-                     uint32_t priority) {
+static void add_claim(struct reader *reader, uint64_t start, uint64_t end, uint32_t value,
+                      uint32_t priority) {
     uint64_t base = reader->object->code_base;
     if (value && object_holds_code(reader->object, start, end))
-        VECTOR_PUSH(&reader->spans, (struct span){(uint32_t)(start - base), (uint32_t)(end - base),
-                                                  value, priority});
+        VECTOR_PUSH(&reader->claims, (struct claim){(uint32_t)(start - base),
+                                                    (uint32_t)(end - base), value, priority});
 }
 
 static void add_unnamed(struct reader *reader) {
     for (size_t i = 0; i < reader->unwind->function_count; i++) {
         const struct unwind_function *function = &reader->unwind->functions[i];
         uint32_t start = (uint32_t)(function->start - reader->object->code_base);
-        add_span(reader, function->start, function->end, start | FUNCTION_UNNAMED,
-                 PRIORITY_UNNAMED);
+        add_claim(reader, function->start, function->end, start | FUNCTION_UNNAMED,
+                  PRIORITY_UNNAMED);
     }
 }
 
@@ -69,11 +69,11 @@ static void add_symbols(struct reader *reader, const symbol_vector *symbols) {
         char text[DEMANGLED_SIZE];
         uint32_t name = names_add(reader->names, demangle(symbol->name, text));
         if (symbol->size > 0)
-            add_span(reader, symbol->address, symbol->address + symbol->size, name,
-                     PRIORITY_EXACT - (uint32_t)symbol->size);
+            add_claim(reader, symbol->address, symbol->address + symbol->size, name,
+                      PRIORITY_EXACT - (uint32_t)symbol->size);
         else
-            add_span(reader, symbol->address, infer_end(reader, symbols, symbol), name,
-                     PRIORITY_UNSIZED);
+            add_claim(reader, symbol->address, infer_end(reader, symbols, symbol), name,
+                      PRIORITY_UNSIZED);
     }
 }
 
@@ -84,8 +84,8 @@ static void add_stubs(struct reader *reader, const symbol_vector *symbols) {
         char target[DEMANGLED_SIZE];
         char text[DEMANGLED_SIZE + sizeof("@plt")];
         snprintf(text, sizeof(text), "%s@plt", demangle(stub->name, target));
-        add_span(reader, stub->address, stub->address + stub->size, names_add(reader->names, text),
-                 PRIORITY_EXACT);
+        add_claim(reader, stub->address, stub->address + stub->size, names_add(reader->names, text),
+                  PRIORITY_EXACT);
     }
     VECTOR_CLEAR(&stubs);
 }
@@ -98,8 +98,8 @@ static void add_go_functions(struct reader *reader) {
     for (struct go_function function; gopclntab_next(&table, &function);) {
         char text[DEMANGLED_SIZE];
         snprintf(text, sizeof(text), "%s", function.name);
-        add_span(reader, function.start, function.end, names_add(reader->names, text),
-                 PRIORITY_EXACT);
+        add_claim(reader, function.start, function.end, names_add(reader->names, text),
+                  PRIORITY_EXACT);
     }
 }
 
@@ -125,6 +125,6 @@ void functions_read(const struct object *object, const struct unwind_table *unwi
     add_unnamed(&reader);
     if (names)
         add_named(&reader);
-    steps_append(steps, &reader.spans);
-    VECTOR_CLEAR(&reader.spans);
+    steps_append(steps, &reader.claims);
+    VECTOR_CLEAR(&reader.claims);
 }

@@ -12,7 +12,7 @@ struct reader {
     struct dwarf_namer namer;
     struct interner chain_numbers;
     struct table seen_functions;
-    span_vector spans;
+    claim_vector claims;
 };
 
 struct position {
@@ -36,8 +36,8 @@ static bool enter_call(struct reader *reader, Dwarf_Die *call, struct position *
         return false;
     position->chain = extend_chain(reader, position->chain, name);
     for (struct code_range range = {0}; dwarf_next_code_range(reader->object, call, &range);)
-        VECTOR_PUSH(&reader->spans,
-                    (struct span){range.start, range.end, position->chain, position->calls});
+        VECTOR_PUSH(&reader->claims,
+                    (struct claim){range.start, range.end, position->chain, position->calls});
     return true;
 }
 
@@ -61,7 +61,7 @@ static void read_function(void *data, Dwarf_Die *function) {
         table_put(&reader->seen_functions, first.start, reader))
         return;
     read_calls(reader, function, (struct position){0});
-    steps_append(&reader->inlines->steps, &reader->spans);
+    steps_append(&reader->inlines->steps, &reader->claims);
 }
 
 static size_t size_of(const struct inlines *inlines, const struct names *names) {
@@ -80,7 +80,7 @@ int inlines_read(const struct object *object, size_t max_size, struct names *nam
     dwarf_namer_clear(&reader.namer);
     interner_clear(&reader.chain_numbers);
     table_clear(&reader.seen_functions, NULL);
-    VECTOR_CLEAR(&reader.spans);
+    VECTOR_CLEAR(&reader.claims);
     if (size_of(inlines, names) > max_size) {
         inlines_clear(inlines);
         return -EFBIG;

@@ -10,7 +10,7 @@
 struct die_map {
     const struct object *object;
     VECTOR(Dwarf_Die) dies;
-    span_vector spans;
+    claim_vector claims;
     step_vector steps;
 };
 
@@ -27,12 +27,12 @@ static void die_map_add(void *data, Dwarf_Die *die) {
     VECTOR_PUSH(&map->dies, *die);
     uint32_t number = (uint32_t)map->dies.count;
     for (struct code_range range = {0}; dwarf_next_code_range(map->object, die, &range);)
-        VECTOR_PUSH(&map->spans, (struct span){range.start, range.end, number, ~number});
+        VECTOR_PUSH(&map->claims, (struct claim){range.start, range.end, number, ~number});
 }
 
 static void die_map_finish(struct die_map *map) {
-    steps_append(&map->steps, &map->spans);
-    VECTOR_CLEAR(&map->spans);
+    steps_append(&map->steps, &map->claims);
+    VECTOR_CLEAR(&map->claims);
 }
 
 static Dwarf_Die *die_map_find(const struct die_map *map, uint64_t address) {

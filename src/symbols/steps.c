@@ -2,22 +2,22 @@
 
 #include "util/compare.h"
 
-static int compare_spans(const void *left, const void *right) {
-    const struct span *a = left;
-    const struct span *b = right;
+static int compare_claims(const void *left, const void *right) {
+    const struct claim *a = left;
+    const struct claim *b = right;
     return COMPARE(a->start, b->start);
 }
 
-/* The spans that have begun form a heap, with the highest priority on top. */
-static void heap_push(struct span *heap, size_t *size, struct span span) {
+/* The claims that have begun form a heap, with the highest priority on top. */
+static void heap_push(struct claim *heap, size_t *size, struct claim claim) {
     size_t at = (*size)++;
-    for (; at > 0 && heap[(at - 1) / 2].priority < span.priority; at = (at - 1) / 2)
+    for (; at > 0 && heap[(at - 1) / 2].priority < claim.priority; at = (at - 1) / 2)
         heap[at] = heap[(at - 1) / 2];
-    heap[at] = span;
+    heap[at] = claim;
 }
 
-static void heap_pop(struct span *heap, size_t *size) {
-    struct span last = heap[--*size];
+static void heap_pop(struct claim *heap, size_t *size) {
+    struct claim last = heap[--*size];
     size_t at = 0;
     for (size_t child; (child = 2 * at + 1) < *size; at = child) {
         if (child + 1 < *size && heap[child + 1].priority > heap[child].priority)
@@ -29,20 +29,20 @@ static void heap_pop(struct span *heap, size_t *size) {
     heap[at] = last;
 }
 
-void steps_append(step_vector *steps, span_vector *spans) {
-    if (spans->count == 0)
+void steps_append(step_vector *steps, claim_vector *claims) {
+    if (claims->count == 0)
         return;
-    qsort(spans->items, spans->count, sizeof(struct span), compare_spans);
+    qsort(claims->items, claims->count, sizeof(struct claim), compare_claims);
 
-    struct span *heap = spans->items; /* grows into the places of the spans already taken */
+    struct claim *heap = claims->items; /* grows into the places of the claims already taken */
     size_t size = 0;
     uint32_t current = 0;
-    for (size_t next = 0; next < spans->count || size > 0;) {
+    for (size_t next = 0; next < claims->count || size > 0;) {
         uint32_t at = size > 0 ? heap->end : UINT32_MAX;
-        if (next < spans->count && spans->items[next].start < at)
-            at = spans->items[next].start;
-        while (next < spans->count && spans->items[next].start == at)
-            heap_push(heap, &size, spans->items[next++]);
+        if (next < claims->count && claims->items[next].start < at)
+            at = claims->items[next].start;
+        while (next < claims->count && claims->items[next].start == at)
+            heap_push(heap, &size, claims->items[next++]);
         while (size > 0 && heap->end <= at)
             heap_pop(heap, &size);
 
@@ -51,7 +51,7 @@ void steps_append(step_vector *steps, span_vector *spans) {
             VECTOR_PUSH(steps, (struct step){at, value});
         current = value;
     }
-    spans->count = 0;
+    claims->count = 0;
 }
 
 /* Where one run ends and the next begins, the beginning comes last and so counts. */

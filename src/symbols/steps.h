@@ -11,8 +11,8 @@ struct step {
     uint32_t value;
 };
 
-/* Where spans overlap, the one of highest priority counts. */
-struct span {
+/* Where claims overlap, the one of highest priority counts. */
+struct claim {
     uint32_t start;
     uint32_t end;
     uint32_t value;
@@ -20,10 +20,10 @@ struct span {
 };
 
 typedef VECTOR(struct step) step_vector;
-typedef VECTOR(struct span) span_vector;
+typedef VECTOR(struct claim) claim_vector;
 
-/* Appends the steps that `spans` make, the last of them to 0, and empties `spans`. */
-void steps_append(step_vector *steps, span_vector *spans);
+/* Appends the steps that `claims` make, the last of them to 0, and empties `claims`. */
+void steps_append(step_vector *steps, claim_vector *claims);
 
 /* Puts in order what several calls appended, each for addresses of its own. */
 void steps_sort(step_vector *steps);
