@@ -1,9 +1,17 @@
 # Programs for the system tests to profile. Their stacks are what the tests assert, so they are
 # built one way whatever CFLAGS and the sanitizer options say.
 workloads = \
+	tests/programs/classes \
 	tests/programs/demo \
+	tests/programs/jit \
+	tests/programs/lives \
+	tests/programs/loader \
+	tests/programs/odd \
+	tests/programs/old_kernel.so \
 	tests/programs/spin \
 	tests/programs/split \
+	tests/programs/stacks \
+	tests/programs/stuck \
 	tests/programs/waits
 
 WORKLOAD_FLAGS = -O2 -fomit-frame-pointer -D_GNU_SOURCE -pthread -Wall -Wextra $(WERROR_CFLAGS)

@@ -9,13 +9,15 @@
 A module's tests can share one run: open `with Lab() as lab` in a fixture, and return the profiles.
 """
 
-from . import build, host, servers
+from . import bpf, build, host, isolation, servers
 from .daemon import Daemon
 from .lab import Lab, unique_name
 from .process import Process
 from .profile import Profile
+from .survey import Survey
 from .wait import wait_for
-from .window import Window, merge, read_windows
+from .window import Window, assert_gapless, merge, plant_window, read_windows
 
-__all__ = ["Daemon", "Lab", "Process", "Profile", "Window", "build", "host", "merge",
-           "read_windows", "servers", "unique_name", "wait_for"]
+__all__ = ["Daemon", "Lab", "Process", "Profile", "Survey", "Window", "assert_gapless", "bpf",
+           "build", "host", "isolation", "merge", "plant_window", "read_windows", "servers",
+           "unique_name", "wait_for"]

@@ -88,6 +88,12 @@ class Daemon(Process):
             return windows[:count] if len(windows) >= count else None
         return self.wait_for(full, f"{count} full windows of {target}")
 
+    def wait_window(self, target, condition, what):
+        """Waits for a window that meets a condition and ends from now on."""
+        now = time.time()
+        return self.wait_for(lambda: [window for window in self.windows(target)
+                                      if window.end > now and condition(window)], what)[0]
+
     def profile(self, target, kind="cpu", since=0):
         return merge(self.windows(target, since), kind)
 

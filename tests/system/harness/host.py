@@ -34,19 +34,6 @@ def tool(name):
     return path or pytest.skip(f"needs {name}")
 
 
-class StealMeter:
-    """Measures the time that a hypervisor takes away, by which tolerances are widened."""
-
-    def __init__(self):
-        self._start = self._ticks()
-
-    def share(self):
-        """Stolen time since the meter was made, as a share of the time that the CPUs were busy."""
-        stolen, busy = (now - then for now, then in zip(self._ticks(), self._start))
-        return stolen / max(busy, 1)
-
-    @staticmethod
-    def _ticks():
-        fields = Path("/proc/stat").read_text().split()[1:9]
-        user, nice, system, _idle, _iowait, irq, softirq, steal = map(int, fields)
-        return steal, user + nice + system + irq + softirq + steal
+def stolen_seconds():
+    """The CPU time that a hypervisor has taken away so far. Tolerances are widened by it."""
+    return int(Path("/proc/stat").read_text().split()[8]) / os.sysconf("SC_CLK_TCK")

@@ -66,6 +66,14 @@ class Process:
         assert self.running, self.log
         os.kill(self.pid, number)
 
+    def signal_group(self, number):
+        os.killpg(self.pid, number)
+
+    def status(self, field):
+        """The words of one line of /proc/PID/status."""
+        text = Path(f"/proc/{self.pid}/status").read_text(errors="replace")
+        return re.search(rf"^{field}:(.*)", text, re.M)[1].split()
+
     def children(self):
         return [int(pid) for path in Path(f"/proc/{self.pid}/task").glob("*/children")
                 for pid in path.read_text().split()]
@@ -74,6 +82,11 @@ class Process:
         """The CPU time of its live threads."""
         return sum(int(path.read_text().split()[0])
                    for path in Path(f"/proc/{self.pid}/task").glob("*/schedstat")) / 1e9
+
+    def let_run(self, seconds):
+        """Waits until it has used that much more CPU time."""
+        goal = self.cpu_seconds() + seconds
+        self.wait_for(lambda: self.cpu_seconds() >= goal, f"{seconds} s of CPU time")
 
     def wait(self):
         """Waits for it to end by itself, and returns its exit status."""
@@ -84,7 +97,7 @@ class Process:
         """Ends its whole process group, and returns its exit status."""
         if self._popen.returncode is None:
             with contextlib.suppress(ProcessLookupError):
-                os.killpg(self.pid, signal.SIGKILL)
+                self.signal_group(signal.SIGKILL)
             self._popen.stdin.close()
         return self._popen.wait(TIMEOUT)
 

@@ -1,8 +1,10 @@
 """Waiting for conditions, never for fixed times."""
 
+import os
 import time
 
-TIMEOUT = 120  # seconds; only a failing test waits this long
+# In seconds. Only a failing test waits this long.
+TIMEOUT = int(os.environ.get("STACKD_TEST_TIMEOUT", 120))
 
 
 def wait_for(condition, what, timeout=TIMEOUT):

@@ -2,8 +2,10 @@
 
 import gzip
 import json
+import os
 import re
 import stat
+import time
 from datetime import datetime, timezone
 
 from .profile import Profile
@@ -66,6 +68,29 @@ def read_windows(directory, known=None):
 
 def merge(windows, kind):
     return sum((window[kind] for window in windows), Profile())
+
+
+def assert_gapless(windows):
+    assert [window.end for window in windows[:-1]] == [window.start for window in windows[1:]]
+
+
+def plant_window(directory, age, size=0):
+    """Leaves a window as an earlier daemon would have, and returns its files."""
+    directory.mkdir(parents=True, exist_ok=True)
+    start = time.time() - age
+    stem = time.strftime("%Y%m%dT%H%M%SZ", time.gmtime(start))
+    folded, metadata = directory / f"{stem}.cpu.folded", directory / f"{stem}.json"
+    folded.write_text(f"old;old;{'x' * size}work 1\n")
+    times = {key: time.strftime("%Y-%m-%dT%H:%M:%S.000Z", time.gmtime(start + offset))
+             for key, offset in [("start", 0), ("end", 1)]}
+    cpu = {"file": folded.name, "unit": "samples", "total": 1, "truncated": 0, "lost": 0}
+    metadata.write_text(json.dumps({
+        "format": 1, "target": directory.name, "host": "old", "labels": {}, "partial": False,
+        "frequency": 99, "profiles": {"cpu": cpu}, "processes": [], "modules": [], **times}))
+    for path in (folded, metadata):
+        path.chmod(0o640)
+        os.utime(path, (start, start))
+    return [folded, metadata]
 
 
 def parse_folded(data, kind="cpu"):

@@ -1,0 +1,12 @@
+/* A 32-bit program that needs no 32-bit libc. */
+        .globl _start
+_start: mov $4, %eax            /* write */
+        mov $1, %ebx
+        mov $ready, %ecx
+        mov $6, %edx
+        int $0x80
+1:      jmp 1b
+
+ready:  .ascii "ready\n"
+
+        .section .note.GNU-stack, "", @progbits

@@ -1,0 +1,51 @@
+"""Profiles many programs in one run of the daemon, since each run takes seconds."""
+
+import signal
+
+import pytest
+
+from .window import merge
+
+
+class Survey:
+    """`survey[name]` is that program's CPU profile. A program that was skipped skips its reader."""
+
+    def __init__(self, lab):
+        self.lab = lab
+        self.daemon = None
+        self._windows = {}
+        self._processes = {}
+        self._targets = {}
+        self._skipped = {}
+
+    def add(self, name, start, **keys):
+        """`start(lab)` returns a busy Process. `keys` are its target's settings."""
+        try:
+            process = start(self.lab)
+        except pytest.skip.Exception as reason:
+            self._skipped[name] = reason
+            return
+        # Dozens of spinners would starve whatever has yet to start.
+        process.signal_group(signal.SIGSTOP)
+        self._processes[name] = process
+        self._targets[name] = {"pid": process.pid, **keys}
+
+    def run(self, samples, **settings):
+        """Lets each program run until it has that many samples."""
+        self.daemon = self.lab.daemon(self._targets, profiles="cpu", **settings)
+        for process in self._processes.values():
+            process.signal_group(signal.SIGCONT)
+        for name, process in self._processes.items():
+            self.daemon.collect(name, "cpu", samples)
+            process.signal_group(signal.SIGSTOP)
+        self.daemon.stop()
+        self._windows = {name: self.daemon.windows(name) for name in self._targets}
+        return self
+
+    def windows(self, name):
+        if name in self._skipped:
+            raise self._skipped[name]
+        return self._windows[name]
+
+    def __getitem__(self, name):
+        return merge(self.windows(name), "cpu")

@@ -1,0 +1,115 @@
+"""Damaged binaries and caches, workers that die, and kernel maps that fill."""
+
+import re
+import struct
+
+import pytest
+
+from harness import Lab, assert_gapless, host, merge
+
+SPIN = ("_start", ..., "main", "outer", "inner")
+NAMELESS = (re.compile(r"spin\+0x[0-9a-f]+"),) * 3
+
+
+def profile_spinner(lab, spinner, **settings):
+    daemon = lab.daemon({"t": {"pid": spinner.pid}}, frequency=1999, inlines="no", **settings)
+    spinner.let_run(0.1)
+    daemon.stop()
+    return daemon
+
+
+def test_a_corrupt_cache_is_rebuilt(lab):
+    spinner = lab.workload("spin")
+    cache = profile_spinner(lab, spinner).cache_dir
+    entries = sorted(cache.iterdir())
+    assert len(entries) >= 2
+    for number, path in enumerate(entries):
+        data = path.read_bytes()
+        half = len(data) // 2
+        path.write_bytes(data[:half] + (b"\xff" * (len(data) - half) if number % 2 else b""))
+    daemon = profile_spinner(lab, spinner, cache_dir=cache)
+    assert daemon.profile("t").share(*SPIN) > 0.9
+    assert daemon.log.count("corrupt") == 1
+
+
+def test_a_binary_with_wrecked_sections_costs_only_its_names(lab):
+    program = lab.install("spin", "spin")
+    with program.open("r+b") as file:
+        [section_headers] = struct.unpack_from("Q", file.read(64), 0x28)
+        file.seek(section_headers)
+        file.write(b"\xfe" * 4096)
+    cpu = profile_spinner(lab, lab.workload(program)).profile("t")
+    assert cpu.whole().having("__libc_start_main", ..., *NAMELESS).total > 0.9 * cpu.total, cpu
+
+
+def test_a_library_cut_short_under_the_daemon_does_no_harm(lab):
+    plugins = [lab.compile("plugin.c", name, "-shared", "-fPIC") for name in ("a.so", "b.so")]
+    loader = lab.workload("loader", *plugins)
+    daemon = lab.daemon({"t": {"pid": loader.pid}}, frequency=1999)
+    loader.send()
+    daemon.collect("t", "cpu", 1, "visit_first", ..., "work")
+    before = daemon.profile("t").having("work").total
+    loader.let_run(0.1)
+    loader.kill()
+    for plugin in plugins:
+        plugin.write_bytes(b"")
+    daemon.stop()
+    assert daemon.profile("t").having("work").total > before
+
+
+# The fail points, what the log must then say, and what is left of the stacks.
+WORKER_FAULTS = {
+    "crash-at-start": ("worker-start=abort", "spin: .*no names", ("[truncated]", NAMELESS[0])),
+    "crash-in-names": ("worker-names=abort", "spin: ", NAMELESS),
+    "hang": ("worker-names=sleep:600000,worker-impatient=ETIME", "spin: ", NAMELESS),
+    "no-fork": ("worker-spawn=EAGAIN", "cannot start a worker", ("[truncated]",)),
+    "full-cache": ("cache-write=ENOSPC", "cannot write the cache", SPIN),
+}
+
+
+@pytest.fixture(scope="module")
+def worker_faults():
+    with Lab() as lab:
+        targets = {"t": {"pid": lab.workload("spin").pid, "profiles": "cpu", "inlines": "no"}}
+        yield {name: lab.daemon(targets, env={"STACKD_FAILPOINTS": points}, wait=False)
+               for name, (points, _, _) in WORKER_FAULTS.items()}
+
+
+@pytest.mark.failpoints
+@pytest.mark.parametrize("fault", WORKER_FAULTS)
+def test_a_failing_worker_is_reported_and_sampling_goes_on(worker_faults, fault):
+    _, message, path = WORKER_FAULTS[fault]
+    daemon = worker_faults[fault]
+    daemon.expect(message)
+    daemon.collect("t", "cpu", 5, *path)
+    assert_gapless(daemon.windows("t"))
+
+
+@pytest.mark.failpoints
+def test_a_symbol_that_crashes_the_demangler_kills_only_the_worker(lab):
+    daemon = lab.daemon({"t": {"pid": lab.workload("classes").pid}}, inlines="no", frequency=999,
+                        env={"STACKD_FAILPOINTS": "demangle-crash=EFAULT",
+                             "ASAN_OPTIONS": "handle_segv=0"})
+    cpu = daemon.collect("t", "cpu", 5)
+    assert cpu.share(re.compile(r"classes\+0x[0-9a-f]+|_ZNK4shop4Till5countEm")) > 0.9, cpu
+
+
+@pytest.mark.failpoints
+def test_with_full_kernel_maps_written_plus_lost_is_all_the_time(lab):
+    many, split = lab.workload("stacks", "many-stacks"), lab.workload("split")
+    daemon = lab.daemon({"many": {"pid": many.pid, "offcpu_resolution": 0},
+                         "split": {"pid": split.pid}}, frequency=4999,
+                        env={"STACKD_FAILPOINTS": "buffer-small=ENOSPC,drain=sleep:100"})
+    stolen = host.stolen_seconds()
+    many.send("\n" * 1000)
+    split.send(1.1)
+    seconds = float(split.expect(r"took (.+)\n")[1])
+    [window] = daemon.wait_windows("many", since=0)
+    stolen = host.stolen_seconds() - stolen
+    daemon.stop()
+
+    assert window["offcpu"].lost > 0 and merge(daemon.windows("split"), "cpu").lost > 0
+    assert window["offcpu"].total + window["cpu"].total * 1e6 / 4999 == pytest.approx(
+        1e6, abs=(0.05 + stolen) * 1e6)
+    assert daemon.profile("split").total / 4999 == pytest.approx(seconds,
+                                                                 abs=0.05 * seconds + stolen)

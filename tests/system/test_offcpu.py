@@ -1,0 +1,103 @@
+"""Where threads wait, and in what state."""
+
+import re
+import signal
+from types import SimpleNamespace
+
+import pytest
+
+from harness import Lab, merge
+
+HOOKS = {"resume": {}, "switch": {"STACKD_RESUME_HOOK": "switch"}}
+MACHINERY = re.compile(r"(_*bpf_(prog|trace|overflow|get_stack).*|__traceiter_.*|__trace_.*"
+                       r"|perf_swevent_hrtimer|trace_call_bpf|.*kprobe.*)_\[k\]")
+
+
+@pytest.fixture(scope="module")
+def runs():
+    with Lab() as lab:
+        sleepers = lab.workload("waits", "asleep", "blocked", "nap-2500ms", "nap-50ms", "nap-200us",
+                                "hopper")
+        sharers = lab.workload("waits", "sharer-a", "sharer-b")
+        stopped = lab.workload("lives", "block-signals")
+        stopped.signal(signal.SIGSTOP)
+        many = lab.workload("stacks", "many-stacks")
+        targets = {"sleepers": {"pid": sleepers.pid, "children": "no", "frequency": 999},
+                   "sharers": {"pid": sharers.pid},
+                   "stopped": {"pid": stopped.pid},
+                   "many": {"pid": many.pid, "offcpu_resolution": 0}}
+        daemons = {hook: lab.daemon(targets, env=env) for hook, env in HOOKS.items()}
+        many.send("\n\n")  # three rounds, since so short a sleep may end before it begins
+        many.expect("done", count=3)
+        for daemon in daemons.values():
+            daemon.wait_windows("sleepers", 3, since=0)
+            daemon.stop()
+        return {hook: SimpleNamespace(**{name: daemon.windows(name) for name in targets})
+                for hook, daemon in daemons.items()}
+
+
+@pytest.fixture(params=HOOKS)
+def run(runs, request):
+    return runs[request.param]
+
+
+def full(windows):
+    return [window for window in windows if not window.partial]
+
+
+def test_a_thread_asleep_before_the_start_is_charged_to_every_window(run):
+    for window in full(run.sleepers):
+        asleep = window["offcpu"].thread("asleep")
+        assert asleep.total == pytest.approx(1e6, abs=1000)
+        assert asleep.whole().having("live", "nap", "usleep", ..., "do_nanosleep_[k]", ...,
+                                     "[sleep]").total == asleep.total, asleep
+
+
+def test_a_partial_window_is_charged_for_its_own_length(run):
+    for window in (run.sleepers[0], run.sleepers[-1]):
+        assert window["offcpu"].thread("asleep").total == pytest.approx(window.microseconds,
+                                                                        abs=30000)
+
+
+def test_a_sleep_longer_than_a_window_is_shared_out_once(run):
+    totals = [window["offcpu"].thread("nap-2500ms").total for window in full(run.sleepers)]
+    assert totals == pytest.approx([1e6] * len(totals), rel=0.03)
+
+
+@pytest.mark.parametrize("thread", ["nap-50ms", "nap-200us"])
+def test_waits_that_end_have_user_and_kernel_frames(run, thread):
+    waits = merge(run.sleepers, "offcpu").thread(thread).having("[sleep]")
+    assert waits.whole().total == waits.total, waits
+    assert waits.share("live", "nap", "usleep", ..., "do_nanosleep_[k]") > 0.99, waits
+
+
+def test_waking_on_another_cpu_does_not_inflate_a_wait(run):
+    for window in full(run.sleepers):
+        assert 0 < window["offcpu"].thread("hopper").total <= 1.03e6
+
+
+def test_uninterruptible_waits(run):
+    blocked = merge(full(run.sleepers), "offcpu").thread("blocked")
+    assert blocked.share("wait_for_vfork", ..., "[uninterruptible]") == 1, blocked
+    assert blocked.whole().total == blocked.total, blocked
+
+
+def test_stopped_processes(run):
+    stopped = merge(full(run.stopped), "offcpu")
+    assert stopped.share("_start", ..., "block_signals", ..., "[stopped]") == 1, stopped
+
+
+def test_waiting_for_a_cpu_is_told_apart_from_sleeping(run):
+    sharer = merge(full(run.sharers), "offcpu").thread("sharer-a")
+    assert sharer.share("live", "share_cpu", ..., "[runqueue]") > 0.99, sharer
+
+
+def test_4096_distinct_stacks_all_appear(run):
+    waits = merge(run.many, "offcpu").having("in_many_stacks", "branch", ..., "usleep")
+    paths = {tuple(frame for frame in stack if frame in ("zero", "one")) for stack in waits.stacks}
+    assert len(paths) == 4096
+
+
+def test_the_tracing_machinery_never_appears(run):
+    for kind in ("cpu", "offcpu"):
+        assert not merge(run.sleepers, kind).having(MACHINERY)

@@ -1,0 +1,113 @@
+"""Shares and totals, against what the workloads are known to have done."""
+
+import math
+from types import SimpleNamespace
+
+import pytest
+
+from harness import Lab, assert_gapless, host, merge
+
+pytestmark = pytest.mark.statistical
+
+HOOKS = {"resume": {}, "switch": {"STACKD_RESUME_HOOK": "switch"}}
+THREADS = ["spinner", "nap-200us", "nap-50ms", "asleep", "sharer-a", "sharer-b", "hopper"]
+ALTERNATORS = ["alternate-1ms", "alternate-4ms"]
+QUANTUM = 1e6 / 99  # the default offcpu_resolution, which lies between 4 ms and 12 ms
+SPLIT_SECONDS = {4999: 1.3, 3001: 1.8, 499: 1.0}  # by frequency
+
+
+@pytest.fixture(scope="module")
+def splits():
+    """Three targets with different frequencies, in one daemon."""
+    with Lab() as lab:
+        programs = {hz: lab.workload("split") for hz in SPLIT_SECONDS}
+        daemon = lab.daemon({f"at-{hz}": {"pid": program.pid, "frequency": hz}
+                             for hz, program in programs.items()}, profiles="cpu")
+        stolen = host.stolen_seconds()
+        for hz, program in programs.items():
+            program.send(SPLIT_SECONDS[hz])
+        seconds = {hz: float(program.expect(r"took (.+)\n")[1]) for hz, program in programs.items()}
+        stolen = host.stolen_seconds() - stolen
+        daemon.stop()
+        return {hz: SimpleNamespace(cpu=daemon.profile(f"at-{hz}"), seconds=seconds[hz],
+                                    stolen=stolen) for hz in programs}
+
+
+@pytest.mark.parametrize("hz", [4999, 3001])
+def test_time_split_60_30_10_is_reported_so(splits, hz):
+    cpu = splits[hz].cpu
+    shares = [cpu.share("_start", ..., "main", "divide", caller, "work")
+              for caller in ("sixty", "thirty", "ten")]
+    assert shares == pytest.approx([0.6, 0.3, 0.1], abs=0.03), cpu
+    assert cpu.having("work").total == cpu.having("_start", ..., "divide", ..., "work").total
+
+
+@pytest.mark.parametrize("hz", SPLIT_SECONDS)
+def test_samples_are_frequency_times_cpu_time(splits, hz):
+    run = splits[hz]
+    assert run.cpu.total / hz == pytest.approx(run.seconds, abs=0.05 * run.seconds + run.stolen)
+
+
+@pytest.fixture(scope="module")
+def runs():
+    """Ten windows of the same threads, from one daemon for each way to catch a wait."""
+    with Lab() as lab:
+        # Eight threads of a kind give 5,000 quanta within those ten windows.
+        targets = {"threads": {"pid": lab.workload("waits", *THREADS).pid, "frequency": 4999},
+                   "alternators": {"pid": lab.workload("waits", *ALTERNATORS * 8).pid}}
+        daemons = {hook: lab.daemon(targets, env=env) for hook, env in HOOKS.items()}
+        start = daemons["switch"].wait_windows("threads", since=0)[0].start
+        stolen = 0  # in the worst window
+        for count in range(2, 11):
+            before = host.stolen_seconds()
+            daemons["switch"].wait_windows("threads", count, since=start)
+            stolen = max(stolen, host.stolen_seconds() - before)
+
+        def gather(daemon):
+            for name in ALTERNATORS:
+                daemon.collect("alternators", "offcpu", 5000 * QUANTUM, name, ..., "[sleep]")
+            return SimpleNamespace(windows=daemon.wait_windows("threads", 10, since=start),
+                                   alternators=daemon.profile("alternators", "offcpu"),
+                                   stolen=stolen * 1e6)
+        return {hook: gather(daemon) for hook, daemon in daemons.items()}
+
+
+@pytest.fixture(params=HOOKS)
+def run(runs, request):
+    return runs[request.param]
+
+
+def accounted(window, thread):
+    on_cpu = window["cpu"].thread(thread).total * 1e6 / window.metadata["frequency"]
+    return round(on_cpu) + window["offcpu"].thread(thread).total
+
+
+@pytest.mark.parametrize("thread", THREADS)
+def test_on_and_off_cpu_time_fill_each_window(run, thread):
+    totals = [accounted(window, thread) for window in run.windows]
+    assert totals == pytest.approx([1e6] * 10, abs=0.03e6 + run.stolen)
+
+
+def test_two_spinners_on_one_cpu_queue_half_the_time(run):
+    offcpu = merge(run.windows, "offcpu")
+    queued = sum(offcpu.thread(name).having("share_cpu", ..., "[runqueue]").total
+                 for name in ("sharer-a", "sharer-b"))
+    assert queued >= 0.97 * 10e6 - 10 * run.stolen, offcpu.having("share_cpu")
+
+
+@pytest.mark.parametrize("thread", ALTERNATORS)
+def test_alternating_waits_show_25_75(run, thread):
+    asleep = run.alternators.thread(thread).having("[sleep]")
+    shares = [asleep.share("alternate", site) for site in ("short_wait", "long_wait")]
+    assert shares == pytest.approx([0.25, 0.75], abs=0.05), asleep
+
+
+def test_ten_windows_lose_nothing_and_count_nothing_twice(run):
+    assert_gapless(run.windows)
+    assert merge(run.windows, "cpu").lost == 0
+    assert merge(run.windows, "offcpu").lost == 0
+    assert math.isclose(sum(accounted(window, "asleep") for window in run.windows), 10e6,
+                        abs_tol=1000)
+    for thread in THREADS:
+        total = sum(accounted(window, thread) for window in run.windows)
+        assert total == pytest.approx(10e6, abs=0.02 * 10e6 + 10 * run.stolen), thread

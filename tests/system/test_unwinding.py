@@ -1,0 +1,140 @@
+"""Whole stacks, with no caller missing, from every compiler, runtime and odd corner."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from harness import Lab, Survey, build, host, isolation
+
+MAIN = ("_start", ..., "main")
+SPIN = (*MAIN, "outer", "inner")
+GO = ("runtime.main", "main.main", "main.outer")
+NODE = ("_start", ..., re.compile(r"node::Start.*"), ..., re.compile(r".*outer.*_\[j\]"))
+
+
+def shape(name, **options):
+    return lambda lab: lab.workload("stacks", name, **options)
+
+
+def compiled(name, *flags, source="spin.c", **options):
+    return lambda lab: lab.workload(lab.compile(source, name, *flags, **options))
+
+
+def lazily_bound(lab):
+    program = lab.compile("stacks.c", "lazy", "-pthread", "-Wl,-z,lazy")
+    return lab.workload(program, "plt", env={"LD_BIND_NOT": 1})
+
+
+def rust(lab):
+    lab.run(host.tool("rustc"), "-O", build.PROGRAM_SOURCES / "spin.rs", "-o", "rust")
+    return lab.workload(lab.dir / "rust")
+
+
+def go(name, source, link_flags=""):
+    def start(lab):
+        lab.run(host.tool("go"), "build", f"-ldflags={link_flags}", "-o", name,
+                build.PROGRAM_SOURCES / source,
+                env={"GOCACHE": lab.dir / "go-cache", "GOPATH": lab.dir / "go-path"})
+        return lab.workload(lab.dir / name)
+    return start
+
+
+def node(lab, wrapper=()):
+    process = lab.workload(Path(host.tool("node")), "--perf-basic-prof", "--no-turbo-inlining",
+                           "-e", (build.PROGRAM_SOURCES / "spin.js").read_text(), wrapper=wrapper)
+    lab.callback(Path(f"/tmp/perf-{process.pid}.map").unlink, missing_ok=True)
+    return process
+
+
+def node_in_container(lab):
+    return node(lab, isolation.container(lab.dir / "node-root"))
+
+
+# How to start each program, and the path that nearly all its samples must have.
+CASES = {
+    "signal": (shape("signal"), (*MAIN, "in_signal", "raise_signals", ..., "handler", "leaf")),
+    "alternate-stack": (shape("alternate-stack"),
+                        (*MAIN, "in_alternate_stack", "raise_signals", ..., "handler", "leaf")),
+    "vdso": (shape("vdso"), (*MAIN, "in_vdso")),
+    "plt": (shape("plt"), (*MAIN, "in_plt")),
+    "lazy-binding": (lazily_bound, (*MAIN, "in_plt")),
+    "libc-leaf": (shape("malloc"), (*MAIN, "in_malloc")),
+    "libc-callback": (shape("libc-callback"), (*MAIN, "in_libc_callback", ..., "compare", "leaf")),
+    "kernel": (shape("kernel"), (*MAIN, "in_kernel", "read", ..., "vfs_read_[k]")),
+    "vfork": (shape("vfork"), (*MAIN, "in_vfork")),
+    "realigned": (shape("realigned"), (*MAIN, "in_realigned", "realigned", "leaf")),
+    "last-call": (shape("last-call"), (*MAIN, "in_last_call", "never_returns", "leaf")),
+    "coroutine": (shape("coroutine"), ("coroutine", "leaf")),
+    "fiber": (shape("fiber"), ("coroutine", "leaf")),
+    "debug-frame": (compiled("debug-frame", "-g", "-fno-asynchronous-unwind-tables"), SPIN),
+    "frame-pointers": (compiled("frame-pointers", "-fno-omit-frame-pointer",
+                                "-fno-asynchronous-unwind-tables"), SPIN),
+    "static": (compiled("static", "-static"), SPIN),
+    "no-pie": (compiled("no-pie", "-no-pie"), SPIN),
+    "lld": (compiled("lld", "-fuse-ld=lld"), SPIN),
+    "clang": (compiled("clang", compiler="clang"), SPIN),
+    "musl": (compiled("musl", compiler="musl-gcc"), ("main", "outer", "inner")),
+    "musl-static": (compiled("musl-static", "-static", compiler="musl-gcc"),
+                    ("main", "outer", "inner")),
+    "rust": (rust, (*MAIN, ..., "spin::main", "spin::engine::outer", "spin::engine::inner")),
+    "go": (go("go", "spin.go"), (*GO, "main.inner")),
+    "go-stripped": (go("go-stripped", "spin.go", "-s -w"), (*GO, "main.inner")),
+    "cgo": (go("cgo", "spin_cgo.go"), GO),
+    "cgo-stripped": (go("cgo-stripped", "spin_cgo.go", "-s -w"), GO),
+    "node": (node, NODE),
+    "node-container": (node_in_container, NODE),
+}
+
+
+@pytest.fixture(scope="module")
+def survey():
+    with Lab() as lab:
+        survey = Survey(lab)
+        for name, (start, _) in CASES.items():
+            survey.add(name, start)
+        survey.add("deep", shape("deep"), max_depth=1024, frequency=999)
+        survey.add("too-deep", shape("deep"), max_depth=100)
+        survey.add("32-bit", compiled("32-bit", "-m32", "-static", "-nostdlib", source="spin32.S"))
+        return survey.run(samples=100, frequency=4999, inlines="no")
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_stacks_are_whole_and_have_every_caller(survey, name):
+    cpu, path = survey[name], CASES[name][1]
+    assert cpu.whole().total >= 0.99 * cpu.total, cpu.having("[truncated]")
+    assert cpu.share(*path) > 0.9, cpu
+
+
+@pytest.mark.parametrize("name, path", [
+    ("vdso", ("in_vdso", "clock_gettime", re.compile(r".*(vdso|clock_gettime).*"))),
+    ("plt", ("in_plt", re.compile(r".*@plt|stacks\+0x[0-9a-f]+"))),
+    ("lazy-binding", ("in_plt", re.compile(r"_dl_runtime_resolve.*|ld-linux.*"))),
+    ("libc-leaf", ("in_malloc", "malloc")),
+    ("libc-leaf", ("in_malloc", "free")),
+    ("cgo", ("main.outer", ..., "c_outer", "c_inner")),
+    ("node", (re.compile(r".*outer.*_\[j\]"), re.compile(r".*inner.*_\[j\]"))),
+])
+def test_the_corner_in_question_was_sampled(survey, name, path):
+    assert survey[name].whole().having(*path), survey[name]
+
+
+@pytest.mark.parametrize("name", ["coroutine", "fiber"])
+def test_a_coroutine_ends_at_its_own_entry(survey, name):
+    for stack in survey[name].having("coroutine", "leaf").stacks:
+        assert stack.index("coroutine") <= 3, stack
+
+
+def test_a_stack_of_1000_frames_is_whole(survey):
+    deep = survey["deep"].having("leaf")
+    assert deep.share(*MAIN, "in_deep", *["descend"] * 1000, "leaf") == 1
+
+
+def test_a_stack_past_max_depth_keeps_its_inner_end(survey):
+    cut = survey["too-deep"].having("leaf").user()
+    assert set(cut.stacks) == {("stacks", "stacks", "[truncated]", *["descend"] * 99, "leaf")}
+
+
+def test_32_bit_code_is_called_unsupported(survey):
+    assert set(survey["32-bit"].user().stacks) == {
+        ("32-bit", "32-bit", "[truncated]", "[unsupported 32-bit code]")}
