@@ -39,6 +39,7 @@ include src/runtime/local.mk
 include src/process/local.mk
 include src/sampler/local.mk
 include src/daemon/local.mk
+include src/source/local.mk
 include src/ctl/local.mk
 include tests/programs/local.mk
 include systemd/local.mk

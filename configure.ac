@@ -48,6 +48,22 @@ AC_ARG_WITH([systemdsystemunitdir],
 AC_SUBST([systemdsystemunitdir], [$unitdir])
 AC_SUBST([sysusersdir])
 
+AC_ARG_WITH([protobuf-c],
+            [AS_HELP_STRING([--without-protobuf-c], [neither read nor write pprof's profile.proto])])
+AC_ARG_VAR([PROTOC_C], [the compiler of protobuf-c])
+have_protobuf_c=no
+AS_IF([test "$with_protobuf_c" != no],
+      [AC_PATH_PROG([PROTOC_C], [protoc-c])
+       PKG_CHECK_MODULES([PROTOBUF_C], [libprotobuf-c],
+                         [test -n "$PROTOC_C" && have_protobuf_c=yes], [:])])
+AS_IF([test "$have_protobuf_c" = yes],
+      [AC_DEFINE([HAVE_PROTOBUF_C], [1], [Define to read and write profile.proto.])
+       DEPS_CFLAGS="$DEPS_CFLAGS $PROTOBUF_C_CFLAGS"
+       DEPS_LIBS="$DEPS_LIBS $PROTOBUF_C_LIBS"],
+      [test "$with_protobuf_c" = yes], [AC_MSG_ERROR([protobuf-c or its compiler is missing])],
+      [AC_MSG_WARN([without protobuf-c, stackctl will not read or write profile.proto])])
+AM_CONDITIONAL([HAVE_PROTOBUF_C], [test "$have_protobuf_c" = yes])
+
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat compiler warnings as errors])])
 AS_IF([test "$enable_werror" = yes], [AC_SUBST([WERROR_CFLAGS], [-Werror])])
 

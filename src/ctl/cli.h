@@ -6,6 +6,7 @@
 
 #include <stdbool.h>
 
+#include "config/config.h"
 #include "source/query.h"
 
 struct cli;
@@ -43,6 +44,10 @@ void cli_parse_tables(struct cli *cli, const struct cli_option *const *tables);
 /* The value of a numeric option. Exits unless it lies within the bounds. */
 double cli_number(const struct cli *cli, const char *option, const char *text, double least,
                   double most);
+
+/* Reads the file from -c, or the default one; if that does not exist, gives the defaults. Prints
+ * why it failed, and returns an exit code. */
+int cli_load_config(const struct cli *cli, struct config **config);
 
 /* Each prints one message to stderr. cli_fail returns EXIT_FAILURE. */
 _Noreturn void cli_usage_error(const struct cli *cli, const char *format, ...) PRINTF(2, 3);

@@ -1,0 +1,12 @@
+bin_PROGRAMS += stackctl
+stackctl_SOURCES = \
+	src/ctl/cli.c src/ctl/cli.h \
+	src/ctl/cmd_export.c \
+	src/ctl/cmd_top.c \
+	src/ctl/commands.h \
+	src/ctl/grid.c src/ctl/grid.h \
+	src/ctl/main.c \
+	src/ctl/output.c src/ctl/output.h \
+	src/ctl/progress.c src/ctl/progress.h \
+	src/ctl/reading.c src/ctl/reading.h \
+	src/ctl/time_options.c src/ctl/time_options.h

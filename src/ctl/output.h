@@ -1,6 +1,7 @@
 /* Where a command writes: standard output, or a file that is replaced only on success. */
 #pragma once
 
+#include <jansson.h>
 #include <stdbool.h>
 
 #include "util/error.h"
@@ -20,3 +21,6 @@ void output_discard(struct output *output);
 
 /* Whether `path`, which may be NULL, ends with `extension` (".svg") in any case. */
 bool output_has_extension(const char *path, const char *extension);
+
+/* Takes `document`, and writes it as every --json does. */
+void output_json(FILE *stream, json_t *document);

@@ -1,2 +1,31 @@
 libstackd_a_SOURCES += \
 	src/formats/folded_write.c src/formats/folded_write.h
+
+libstackd_a_SOURCES += \
+	src/formats/export.c src/formats/export.h \
+	src/formats/folded_export.c \
+	src/formats/folded_read.c src/formats/folded_read.h \
+	src/formats/import.c src/formats/import.h \
+	src/formats/input.c src/formats/input.h \
+	src/formats/jstack_read.c \
+	src/formats/perf_script_read.c \
+	src/formats/pmp_read.c \
+	src/formats/pprof.h src/formats/pprof_export.c src/formats/pprof_read.c \
+	src/formats/speedscope_export.c \
+	src/formats/symbol_name.c src/formats/symbol_name.h
+
+EXTRA_DIST += src/formats/profile.proto
+
+if HAVE_PROTOBUF_C
+pprof_generated = src/formats/profile.pb-c.c src/formats/profile.pb-c.h
+libstackd_a_SOURCES += src/formats/pprof_decode.c src/formats/pprof_decode.h
+nodist_libstackd_a_SOURCES = $(pprof_generated)
+BUILT_SOURCES += $(pprof_generated)
+CLEANFILES += $(pprof_generated)
+
+src/formats/%.pb-c.c src/formats/%.pb-c.h: $(srcdir)/src/formats/%.proto
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && $(PROTOC_C) --proto_path=$(<D) --c_out=$(@D) $<
+
+pprof_objects = src/formats/pprof_decode.$(OBJEXT) src/formats/pprof_export.$(OBJEXT)
+$(pprof_objects): src/formats/profile.pb-c.h
+endif

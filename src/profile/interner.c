@@ -34,26 +34,42 @@ static void append(struct interner *interner, const void *data, size_t size) {
     interner->bytes.count += padded;
 }
 
-uint32_t interner_add(struct interner *interner, const void *data, size_t size) {
-    if (interner->entries.count >= interner->slot_count / 4 * 3)
-        grow(interner);
-
-    uint32_t hash = (uint32_t)XXH3_64bits(data, size);
+/* The slot that holds the string, or the free one where it belongs. */
+static struct interner_slot *probe(const struct interner *interner, const void *data, size_t size,
+                                   uint32_t hash) {
     size_t mask = interner->slot_count - 1;
     size_t at = hash & mask;
     for (; interner->slots[at].id_plus_one; at = (at + 1) & mask) {
         if (interner->slots[at].hash != hash)
             continue;
-        uint32_t id = interner->slots[at].id_plus_one - 1;
         size_t known_size;
-        const void *known = interner_get(interner, id, &known_size);
+        const void *known =
+            interner_get(interner, interner->slots[at].id_plus_one - 1, &known_size);
         if (known_size == size && (size == 0 || memcmp(known, data, size) == 0))
-            return id;
+            break;
     }
+    return &interner->slots[at];
+}
 
-    append(interner, data, size);
-    interner->slots[at] = (struct interner_slot){hash, (uint32_t)interner->entries.count};
-    return interner->slots[at].id_plus_one - 1;
+uint32_t interner_add(struct interner *interner, const void *data, size_t size) {
+    if (interner->entries.count >= interner->slot_count / 4 * 3)
+        grow(interner);
+
+    uint32_t hash = (uint32_t)XXH3_64bits(data, size);
+    struct interner_slot *slot = probe(interner, data, size, hash);
+    if (!slot->id_plus_one) {
+        append(interner, data, size);
+        *slot = (struct interner_slot){hash, (uint32_t)interner->entries.count};
+    }
+    return slot->id_plus_one - 1;
+}
+
+uint32_t interner_find(const struct interner *interner, const void *data, size_t size) {
+    if (interner->slot_count == 0)
+        return INTERNER_ABSENT;
+    uint32_t id_plus_one =
+        probe(interner, data, size, (uint32_t)XXH3_64bits(data, size))->id_plus_one;
+    return id_plus_one ? id_plus_one - 1 : INTERNER_ABSENT;
 }
 
 void interner_clear(struct interner *interner) {

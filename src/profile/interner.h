@@ -5,6 +5,8 @@
 
 #include "util/vector.h"
 
+#define INTERNER_ABSENT UINT32_MAX
+
 struct interned {
     size_t at;
     uint32_t size;
@@ -23,6 +25,7 @@ struct interner {
 };
 
 uint32_t interner_add(struct interner *interner, const void *data, size_t size);
+uint32_t interner_find(const struct interner *interner, const void *data, size_t size);
 void interner_clear(struct interner *interner);
 
 /* Aligned for uint32_t and followed by a NUL. Valid until the next interner_add. */

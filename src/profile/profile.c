@@ -30,6 +30,10 @@ void profile_free(struct profile *profile) {
 uint32_t profile_frame(struct profile *profile, const char *name, size_t length) {
     if (length == 0)
         return interner_add(&profile->names, FRAME_UNKNOWN, strlen(FRAME_UNKNOWN));
+    /* Sanitizing twice changes nothing, so a name that is already here needs none. */
+    uint32_t known = interner_find(&profile->names, name, length);
+    if (known != INTERNER_ABSENT)
+        return known;
     VECTOR_RESERVE(&profile->scratch, length);
     frame_name_sanitize(memcpy(profile->scratch.items, name, length), length);
     return interner_add(&profile->names, profile->scratch.items, length);
@@ -43,12 +47,17 @@ const char *profile_frame_name(const struct profile *profile, uint32_t frame) {
     return interner_get(&profile->names, frame, NULL);
 }
 
-void profile_add(struct profile *profile, const uint32_t *frames, size_t depth, double weight) {
+size_t profile_add(struct profile *profile, const uint32_t *frames, size_t depth, double weight) {
     uint32_t index = interner_add(&profile->stacks, frames, depth * sizeof(*frames));
     if (index == profile->weights.count)
         VECTOR_PUSH(&profile->weights, weight);
     else
         profile->weights.items[index] += weight;
+    return index;
+}
+
+void profile_add_weight(struct profile *profile, size_t index, double weight) {
+    profile->weights.items[index] += weight;
 }
 
 size_t profile_stack_count(const struct profile *profile) {
@@ -85,6 +94,11 @@ void profile_merge(struct profile *profile, const struct profile *other, double 
         profile_add(profile, frames.items, stack.depth, stack.weight * scale);
     }
     VECTOR_CLEAR(&frames);
+}
+
+void profile_scale(struct profile *profile, double scale) {
+    VECTOR_FOREACH (weight, &profile->weights)
+        *weight *= scale;
 }
 
 void profile_round(struct profile *profile, double unit) {

@@ -28,13 +28,17 @@ size_t profile_frame_count(const struct profile *profile);
 /* Valid until the next call of profile_frame. */
 const char *profile_frame_name(const struct profile *profile, uint32_t frame);
 
-void profile_add(struct profile *profile, const uint32_t *frames, size_t depth, double weight);
+/* Returns the stack's index. */
+size_t profile_add(struct profile *profile, const uint32_t *frames, size_t depth, double weight);
+void profile_add_weight(struct profile *profile, size_t index, double weight);
 size_t profile_stack_count(const struct profile *profile);
 struct profile_stack profile_stack(const struct profile *profile, size_t index);
 double profile_total(const struct profile *profile);
 
 /* Adds each stack of `other`, with its weight times `scale`. */
 void profile_merge(struct profile *profile, const struct profile *other, double scale);
+
+void profile_scale(struct profile *profile, double scale);
 
 /* Divides every weight by `unit` and makes it a whole number. Each remainder is carried to the next
  * stack, so the total is rounded once and many small stacks keep their share. Some may end at 0. */

@@ -6,9 +6,9 @@
 #include "util/text.h"
 
 static const char *const names[UNIT_KIND_COUNT] = {
-    [UNIT_SAMPLES] = "samples", [UNIT_MICROSECONDS] = "microseconds",
-    [UNIT_BYTES] = "bytes",     [UNIT_THREADS] = "threads",
-    [UNIT_EVENTS] = "events",
+    [UNIT_SAMPLES] = "samples",         [UNIT_MICROSECONDS] = "microseconds",
+    [UNIT_NANOSECONDS] = "nanoseconds", [UNIT_BYTES] = "bytes",
+    [UNIT_THREADS] = "threads",         [UNIT_EVENTS] = "events",
 };
 
 struct multiple {
@@ -32,6 +32,10 @@ int unit_from_name(const char *name) {
         if (text_equal(name, names[kind]))
             return kind;
     return -EINVAL;
+}
+
+struct unit unit_of(enum unit_kind kind) {
+    return (struct unit){kind, kind == UNIT_MICROSECONDS ? 1 : kind == UNIT_NANOSECONDS ? 1e-3 : 0};
 }
 
 static struct unit_text format_multiple(double value, const struct multiple *multiple) {

@@ -4,6 +4,7 @@
 enum unit_kind {
     UNIT_SAMPLES,
     UNIT_MICROSECONDS,
+    UNIT_NANOSECONDS,
     UNIT_BYTES,
     UNIT_THREADS,
     UNIT_EVENTS, /* cycles, cache misses, objects */
@@ -19,10 +20,12 @@ struct unit_text {
     char text[40];
 };
 
-/* "samples", "microseconds", "bytes", "threads" or "events". */
+/* In the plural: "samples". */
 const char *unit_name(enum unit_kind kind);
 /* Returns the kind, or -EINVAL. */
 int unit_from_name(const char *name);
+/* A unit with the length of time, if any, that its kind implies. */
+struct unit unit_of(enum unit_kind kind);
 
 /* A weight, which may be negative, in real terms: "1.25 s", "3.50 MiB", or the count "1,234". */
 struct unit_text unit_format(struct unit unit, double weight);

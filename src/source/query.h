@@ -6,27 +6,13 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "profile/profile.h"
-#include "profile/unit.h"
+#include "profile/selection.h"
+#include "source/observer.h"
 #include "util/error.h"
 #include "util/vector.h"
 
-/* Microseconds since 1970, from `since` up to but not including `until`. 0 leaves an end open. */
-struct time_range {
-    uint64_t since;
-    uint64_t until;
-};
-
 /* A vector owns its array, and never these strings. */
 typedef VECTOR(const char *) text_list;
-
-/* Both functions may be NULL. */
-struct query_observer {
-    void (*warn)(void *data, const char *message);
-    /* Called after each window or file. Returning false cancels the query. */
-    bool (*progress)(void *data, size_t done, size_t count);
-    void *data;
-};
 
 struct query_input {
     text_list sources; /* target names, directories, files, or "-" */
@@ -53,32 +39,10 @@ struct query {
     const char *binary;
 
     bool utc; /* for times in descriptions and errors */
-    struct query_observer observer;
-};
-
-struct selection {
-    struct profile *profile; /* has stacks, and none is empty or weighs 0 */
-    struct profile *base;    /* or NULL. Already scaled; it numbers its frames by itself. */
-
-    const char *type; /* "cpu", "offcpu", "wall"..., or NULL if the input does not say */
-    struct unit unit;
-    /* Whether stacks begin with these frames, in this order. Those that start [lost] never do. */
-    bool has_process_frame;
-    bool has_thread_frame;
-
-    struct time_range found; /* zero if the input has no times */
-    size_t window_count;
-
-    /* Printable, but not escaped for any markup. */
-    char *title;            /* "mysql: on-CPU time" */
-    char *description;      /* "2026-12-25 14:00:00 to 14:05:00 CET, 5 windows, thread io*" */
-    char *base_description; /* the same for `base`, with how it was scaled; or NULL */
+    struct observer observer;
 };
 
 /* Fails with -EINVAL for a bad query, -ENOENT for a missing source, -ENODATA if nothing is
  * selected, -EBADMSG for unreadable input and -ECANCELED if the observer says so. */
 int query_run(const struct query *query, struct selection **selection, struct error *error);
 void query_clear(struct query *query);
-
-void selection_free(struct selection *selection);
-DEFINE_CLEANUP(struct selection, selection_free)

@@ -1,0 +1,82 @@
+/* stackctl: everything but the daemon. */
+#include "binary/indexer.h"
+#include "config/suggest.h"
+#include "ctl/commands.h"
+#include "util/text.h"
+
+static const struct cli_command commands[] = {
+    {"top", "SOURCE...", "List the functions that take the most", cmd_top},
+    {"export", "SOURCE...", "Merge, and convert for other tools", cmd_export},
+};
+
+static void show_help(FILE *stream) {
+    fputs("Usage: stackctl [-c FILE] COMMAND [OPTION...]\n\n", stream);
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        fprintf(stream, "  %-10s  %s\n", commands[i].name, commands[i].summary);
+    fputs("\nA SOURCE is a target's name, a folder of windows, a profile in a file, or -.\n"
+          "To start:  stackctl list\n"
+          "           stackctl flame TARGET --last 15m -o flame.html\n"
+          "\n'stackctl COMMAND --help' lists a command's options, and stackctl(1) has examples.\n",
+          stream);
+}
+
+static const struct cli_command *find_command(const struct cli *cli, const char *name) {
+    struct suggestion suggestion = {.word = name};
+    for (size_t i = 0; i < COUNT_OF(commands); i++) {
+        if (text_equal(name, commands[i].name))
+            return &commands[i];
+        suggestion_offer(&suggestion, commands[i].name);
+    }
+    if (name[0] == '-')
+        cli_usage_error(cli, "give a command before %s", name);
+    cli_usage_error(cli, "there is no command \"%s\"%s", name, suggestion_text(&suggestion, ""));
+}
+
+/* Returns the first word that is not part of a -c option. */
+static char **take_config(struct cli *cli, char **words) {
+    for (; *words; words++) {
+        const char *attached = text_after(*words, "--config=");
+        if (text_equal(*words, "-c") || text_equal(*words, "--config")) {
+            if (!words[1])
+                cli_usage_error(cli, "%s needs a value: FILE", *words);
+            cli->config_path = *++words;
+        } else if (attached || (attached = text_after(*words, "-c"))) {
+            cli->config_path = attached;
+        } else {
+            break;
+        }
+    }
+    return words;
+}
+
+static int run(struct cli *cli, char **words) {
+    if (!*words) {
+        show_help(stderr);
+        return EXIT_USAGE;
+    }
+    if (text_equal(*words, "--version") || text_equal(*words, "-V")) {
+        puts("stackctl " PACKAGE_VERSION);
+        return EXIT_SUCCESS;
+    }
+    if (text_equal(*words, "--help") || text_equal(*words, "-h") || text_equal(*words, "help")) {
+        if (words[1])
+            return run(cli, (char *[]){words[1], "--help", NULL});
+        show_help(stdout);
+        return EXIT_SUCCESS;
+    }
+
+    cli->command = find_command(cli, *words);
+    cli->arguments = words + 1;
+    while (cli->arguments[cli->argument_count])
+        cli->argument_count++;
+    return cli->command->run(cli);
+}
+
+int main(int argc, char **argv) {
+    indexer_become_worker_if_asked(argc, argv);
+    struct cli cli = {0};
+    int status = run(&cli, take_config(&cli, argv + (argc > 0)));
+    if (status == EXIT_SUCCESS && (fflush(stdout) != 0 || ferror(stdout)))
+        return cli_fail("cannot write to standard output: %s", strerror(errno));
+    return status;
+}

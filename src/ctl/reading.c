@@ -1,0 +1,96 @@
+#include "ctl/reading.h"
+
+#include "ctl/time_options.h"
+#include "source/folder.h"
+#include "util/text.h"
+
+void reading_parse(struct reading *reading, struct cli *cli, const struct cli_option *options) {
+    struct query *query = &reading->query;
+    struct time_options times;
+    struct time_range_words base = {0};
+    const struct cli_option general[] = {
+        {"output", 'o', "FILE", "write to FILE, in the format of its extension",
+         .value = &reading->output_path},
+        {"type", 0, "TYPE", "cpu (default), offcpu, wall, memory, heap, alloc, large",
+         .value = &query->type},
+        {0},
+    };
+    const struct cli_option filters[] = {
+        {"process", 0, "GLOB", "keep these processes", .values = &query->processes},
+        {"thread", 0, "GLOB", "keep these threads", .values = &query->threads},
+        {"group-threads", 0, NULL, "merge worker-1 and worker-2", .flag = &query->group_threads},
+        {"no-threads", 0, NULL, "drop the thread frame", .flag = &query->no_threads},
+        {"focus", 0, "REGEX", "keep stacks with a matching frame", .values = &query->focus},
+        {"ignore", 0, "REGEX", "drop stacks with a matching frame", .values = &query->ignore},
+        {0},
+    };
+    const struct cli_option baseline[] = {
+        {"base", 0, "SOURCE", "show the difference from this baseline",
+         .values = &query->base.sources},
+        {"base-since", 0, "TIME", "where the baseline starts; its SOURCE may be left out",
+         .value = &base.since},
+        {"base-until", 0, "TIME", "where it ends", .value = &base.until},
+        {"base-at", 0, "TIME", "the one window of the baseline", .value = &base.at},
+        {"normalize", 0, NULL, "scale it to the same total, not the same time",
+         .flag = &query->normalize},
+        {0},
+    };
+    const struct cli_option symbols[] = {
+        {"debug-dir", 0, "DIR", "name module+0x... frames from debug files in DIR",
+         .values = &query->debug_dirs},
+        {"exe", 'e', "BINARY", "name them from BINARY", .value = &query->binary},
+        {0},
+    };
+    const struct cli_option none = {0};
+    cli_parse_tables(cli, (const struct cli_option *[]){options ? options : &none, general,
+                                                        time_options_init(&times), filters,
+                                                        baseline, symbols, NULL});
+
+    reading->cli = cli;
+    query->utc = times.utc;
+    query->input.range = time_options_range(cli, times.words, times.utc, "--");
+    query->base.range = time_options_range(cli, base, times.utc, "--base-");
+    if (reading->output_path && text_equal(reading->output_path, "-"))
+        reading->output_path = NULL;
+    for (size_t i = 0; i < cli->argument_count; i++)
+        VECTOR_PUSH(&query->input.sources, cli->arguments[i]);
+}
+
+int reading_load_config(const struct cli *cli, const text_list *sources, struct config **config) {
+    bool wanted = false;
+    bool needed = false;
+    VECTOR_FOREACH (source, sources)
+        if (source_is_bare_word(*source)) {
+            wanted = true;
+            needed |= cli->config_path || access(*source, F_OK) < 0;
+        }
+    if (needed)
+        return cli_load_config(cli, config);
+    if (wanted && config_load(CONFIG_DEFAULT_PATH, config, NULL) < 0)
+        *config = config_new();
+    return EXIT_SUCCESS;
+}
+
+int reading_run(struct reading *reading) {
+    struct query *query = &reading->query;
+    int status = reading_load_config(reading->cli, &query->input.sources, &reading->config);
+    if (status == EXIT_SUCCESS && !reading->config)
+        status = reading_load_config(reading->cli, &query->base.sources, &reading->config);
+    if (status != EXIT_SUCCESS)
+        return status;
+    query->output_dir = reading->config ? reading->config->output_dir : NULL;
+
+    struct error error;
+    query->observer = progress_begin(&reading->progress);
+    int r = query_run(query, &reading->selection, &error);
+    progress_end(&reading->progress);
+    if (r == -EINVAL)
+        cli_usage_error(reading->cli, "%s", error.text);
+    return r < 0 ? cli_fail("%s", error.text) : EXIT_SUCCESS;
+}
+
+void reading_clear(struct reading *reading) {
+    query_clear(&reading->query);
+    selection_free(TAKE(reading->selection));
+    config_free(TAKE(reading->config));
+}

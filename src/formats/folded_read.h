@@ -1,0 +1,22 @@
+/* Reads the folded files of many windows into one profile.
+ *
+ * Windows mostly repeat each other's stacks, so a stack's text is split into frames only once. */
+#pragma once
+
+#include "formats/import.h"
+
+struct folded_reader;
+
+/* `profile` must outlive the reader. */
+struct folded_reader *folded_reader_new(struct profile *profile);
+void folded_reader_free(struct folded_reader *reader);
+DEFINE_CLEANUP(struct folded_reader, folded_reader_free)
+
+struct folded_tally {
+    double total; /* of the counts, before scaling */
+    struct skipped_lines skipped;
+};
+
+/* Adds each line's count times `scale`. Nothing is a comment: a process may be named "#1". */
+int folded_reader_read(struct folded_reader *reader, struct input *input, double scale,
+                       struct folded_tally *tally, struct error *error);

@@ -1,0 +1,160 @@
+#include "formats/import.h"
+
+#include <ctype.h>
+
+#include "util/text.h"
+
+#define KNOWN_FORMATS "folded stacks, perf script, pt-pmp and jstack output, and profile.proto"
+
+/* When two claim as many lines, the earlier one wins. */
+static const struct import_format *const formats[] = {
+    &pprof_format, &jstack_format, &perf_script_format, &folded_format, &pmp_format,
+};
+
+/* Files that are easily given by mistake. */
+static const struct {
+    const char *signature;
+    const char *advice;
+} mistakes[] = {
+    {"PERFILE2", "this is a perf.data file; pipe it through: perf script -i FILE"},
+    {"\177ELF", "this is a program or a core file, not a profile"},
+    {"\x28\xb5\x2f\xfd", "this is compressed with zstd; pipe it through zstdcat"},
+    {"\3757zXZ", "this is compressed with xz; pipe it through xzcat"},
+    {"BZh9", "this is compressed with bzip2; pipe it through bzcat"},
+    {"PK\3\4", "this is a zip archive; unpack it first"},
+    {"<?xml", "this is XML or SVG; give the profile that it was made from"},
+    {"<!DOCTYPE", "this is a web page; give the profile that it was made from"},
+    {"<!doctype", "this is a web page; give the profile that it was made from"},
+    {"{\"", "this is JSON; stackctl reads " KNOWN_FORMATS},
+};
+
+enum {
+    LINES_TO_JUDGE = 2000,
+    /* A format must claim one line in this many. */
+    LEAST_SHARE = 5,
+};
+
+struct span span_trim(struct span span) {
+    while (span.length > 0 && isspace((unsigned char)span.text[span.length - 1]))
+        span.length--;
+    while (span.length > 0 && isspace((unsigned char)span.text[0]))
+        span = (struct span){span.text + 1, span.length - 1};
+    return span;
+}
+
+static void quote(char *buffer, size_t size, struct span line) {
+    line = span_trim(line);
+    size_t length = line.length < size ? line.length : size - sizeof("...");
+    memcpy(buffer, line.text, length);
+    text_make_bytes_printable(buffer, length);
+    snprintf(buffer + length, size - length, "%s", length < line.length ? "..." : "");
+}
+
+void skipped_lines_add(struct skipped_lines *skipped, const struct input *input, struct span line) {
+    if (skipped->count++ > 0)
+        return;
+    skipped->first_number = input_line_number(input);
+    quote(skipped->first_text, sizeof(skipped->first_text), line);
+}
+
+void frame_list_push(frame_list *frames, struct profile *profile, const char *name, size_t length,
+                     const char *suffix) {
+    CLEANUP(freep) char *joined = *suffix ? xasprintf("%.*s%s", (int)length, name, suffix) : NULL;
+    VECTOR_PUSH(frames, joined ? profile_frame(profile, joined, strlen(joined))
+                               : profile_frame(profile, name, length));
+}
+
+void frame_list_flush_reversed(frame_list *frames, struct profile *profile, double weight) {
+    for (size_t i = 0; i < frames->count / 2; i++) {
+        uint32_t inner = frames->items[i];
+        frames->items[i] = frames->items[frames->count - 1 - i];
+        frames->items[frames->count - 1 - i] = inner;
+    }
+    if (frames->count > 0)
+        profile_add(profile, frames->items, frames->count, weight);
+    frames->count = 0;
+}
+
+struct votes {
+    size_t claimed[COUNT_OF(formats)];
+    size_t lines;
+    char first_line[64];
+};
+
+static void vote(struct votes *votes, struct span line) {
+    struct span trimmed = span_trim(line);
+    if (trimmed.length == 0 || trimmed.text[0] == '#')
+        return;
+    if (votes->lines++ == 0)
+        quote(votes->first_line, sizeof(votes->first_line), line);
+    CLEANUP(freep) char *copy = xstrndup(line.text, line.length);
+    for (size_t i = 0; i < COUNT_OF(formats); i++)
+        if (formats[i]->claims && formats[i]->claims((struct span){copy, strlen(copy)}))
+            votes->claimed[i]++;
+}
+
+static int recognise_text(const struct input *input, const struct import_format **format,
+                          struct error *error) {
+    struct span head = input_head(input);
+    struct votes votes = {0};
+    for (size_t at = 0; at < head.length && votes.lines < LINES_TO_JUDGE;) {
+        char *end = memchr(head.text + at, input_line_ending(input), head.length - at);
+        size_t length = end ? (size_t)(end - head.text) - at : head.length - at;
+        vote(&votes, (struct span){head.text + at, length});
+        at += length + 1;
+    }
+
+    size_t best = 0;
+    for (size_t i = 0; i < COUNT_OF(formats); i++)
+        if (votes.claimed[i] > votes.claimed[best])
+            best = i;
+    if (votes.claimed[best] > 0 && votes.claimed[best] * LEAST_SHARE >= votes.lines) {
+        *format = formats[best];
+        return 0;
+    }
+
+    if (memchr(head.text, '\0', head.length))
+        return error_set(error, -EBADMSG, "unknown binary format; stackctl reads " KNOWN_FORMATS);
+    /* The count of a very deep stack lies beyond the head. */
+    if (votes.lines == 0 || (votes.lines == 1 && memchr(head.text, ';', head.length))) {
+        *format = &folded_format;
+        return 0;
+    }
+    return error_set(error, -EBADMSG,
+                     "unknown format, which begins \"%s\"; stackctl reads " KNOWN_FORMATS,
+                     votes.first_line);
+}
+
+static int recognise(const struct input *input, const struct import_format **format,
+                     struct error *error) {
+    struct span head = input_head(input);
+    if (head.length == 0)
+        return error_set(error, -ENODATA, "it is empty");
+    for (size_t i = 0; i < COUNT_OF(mistakes); i++)
+        if (text_after(head.text, mistakes[i].signature))
+            return error_set(error, -EBADMSG, "%s", mistakes[i].advice);
+    for (size_t i = 0; i < COUNT_OF(formats); i++)
+        if (formats[i]->recognises && formats[i]->recognises(head)) {
+            *format = formats[i];
+            return 0;
+        }
+    return recognise_text(input, format, error);
+}
+
+int import_read(struct input *input, struct import *import, struct error *error) {
+    const struct import_format *format;
+    int r = recognise(input, &format, error);
+    if (r < 0)
+        return r;
+    import->format = format->name;
+    r = format->read(input, import, error);
+    if (r < 0)
+        return r;
+
+    if (profile_total(import->profile) > 0)
+        return 0;
+    if (import->skipped.count > 0)
+        return error_set(error, -ENODATA, "it holds no stacks; line %zu, \"%s\", is not %s",
+                         import->skipped.first_number, import->skipped.first_text, format->name);
+    return error_set(error, -ENODATA, "it holds no stacks that have any weight");
+}

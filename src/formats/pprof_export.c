@@ -1,0 +1,232 @@
+/* pprof's profile.proto. A baseline is negated, as pprof's -diff_base does.
+ *
+ * Messages that follow each other read as one, with their repeated fields joined. So each sample
+ * and function is written as a Profile of its own, and the whole is never in memory. */
+#include "formats/export.h"
+#include "formats/pprof.h"
+
+#ifdef HAVE_PROTOBUF_C
+
+#include <math.h>
+#include <string.h>
+
+#include "profile/interner.h"
+#include "src/formats/profile.pb-c.h"
+#include "util/clock.h"
+
+enum {
+    MAPPING_ID = 1,
+    MAX_COLUMNS = 2,
+};
+
+struct column {
+    Pprof__ValueType type;
+    double per_weight;
+    /* Each rounding error is carried to the next sample, so that totals stay. */
+    double carried;
+};
+
+struct encoder {
+    const struct selection *selection;
+    FILE *stream;
+    struct interner strings;
+    struct interner functions; /* by name; a function's ID, and its location's, is one more */
+    struct column columns[MAX_COLUMNS];
+    size_t column_count;
+    VECTOR(uint8_t) packed;
+    VECTOR(uint64_t) locations;
+};
+
+static void emit(struct encoder *encoder, const Pprof__Profile *part) {
+    VECTOR_RESERVE(&encoder->packed, pprof__profile__get_packed_size(part) + 1);
+    size_t size = pprof__profile__pack(part, encoder->packed.items);
+    fwrite(encoder->packed.items, 1, size, encoder->stream);
+}
+
+static int64_t string_index(struct encoder *encoder, const char *text) {
+    return interner_add(&encoder->strings, text, strlen(text));
+}
+
+static void add_column(struct encoder *encoder, const char *type, const char *unit,
+                       double per_weight) {
+    struct column *column = &encoder->columns[encoder->column_count++];
+    *column = (struct column){.type = PPROF__VALUE_TYPE__INIT, .per_weight = per_weight};
+    column->type.type = string_index(encoder, type);
+    column->type.unit = string_index(encoder, unit);
+}
+
+/* pprof shows the last column. */
+static void choose_columns(struct encoder *encoder) {
+    struct unit unit = encoder->selection->unit;
+    const char *type = encoder->selection->type;
+    if (unit.kind == UNIT_BYTES) {
+        bool is_heap = type && strcmp(type, "heap") == 0;
+        bool is_alloc = type && strcmp(type, "alloc") == 0;
+        add_column(encoder,
+                   is_heap    ? "inuse_space"
+                   : is_alloc ? "alloc_space"
+                   : type     ? type
+                              : "space",
+                   "bytes", 1);
+        return;
+    }
+    if (unit.kind != UNIT_MICROSECONDS && unit.kind != UNIT_NANOSECONDS)
+        add_column(encoder, unit_name(unit.kind), "count", 1);
+    if (unit.usec_per_weight > 0)
+        add_column(encoder, type ? type : "time", "nanoseconds",
+                   unit.usec_per_weight * NSEC_PER_USEC);
+}
+
+static void emit_header(struct encoder *encoder) {
+    const struct selection *selection = encoder->selection;
+    Pprof__ValueType *types[MAX_COLUMNS] = {&encoder->columns[0].type, &encoder->columns[1].type};
+    struct column *shown = &encoder->columns[encoder->column_count - 1];
+    int64_t comment = string_index(encoder, selection->description);
+    Pprof__Mapping mapping = PPROF__MAPPING__INIT;
+    mapping.id = MAPPING_ID;
+    mapping.has_functions = true; /* or pprof looks for a binary */
+
+    Pprof__Profile part = PPROF__PROFILE__INIT;
+    part.sample_types = types;
+    part.n_sample_types = encoder->column_count;
+    part.mappings = (Pprof__Mapping *[]){&mapping};
+    part.n_mappings = 1;
+    part.time_nanos = (int64_t)(selection->found.since * NSEC_PER_USEC);
+    part.duration_nanos =
+        (int64_t)((selection->found.until - selection->found.since) * NSEC_PER_USEC);
+    part.period_type = &shown->type;
+    part.period = llround(shown->per_weight);
+    part.comments = &comment;
+    part.n_comments = comment != 0;
+    emit(encoder, &part);
+}
+
+static uint64_t location_id(struct encoder *encoder, const char *name) {
+    size_t known = encoder->functions.entries.count;
+    uint64_t id = 1 + (uint64_t)interner_add(&encoder->functions, name, strlen(name));
+    if (id <= known)
+        return id;
+
+    /* With no system name, pprof leaves the name as it is. */
+    Pprof__Function function = PPROF__FUNCTION__INIT;
+    function.id = id;
+    function.name = string_index(encoder, name);
+    Pprof__Line line = PPROF__LINE__INIT;
+    line.function_id = id;
+    Pprof__Location location = PPROF__LOCATION__INIT;
+    location.id = id;
+    location.mapping_id = MAPPING_ID;
+    location.lines = (Pprof__Line *[]){&line};
+    location.n_lines = 1;
+
+    Pprof__Profile part = PPROF__PROFILE__INIT;
+    part.functions = (Pprof__Function *[]){&function};
+    part.locations = (Pprof__Location *[]){&location};
+    part.n_functions = part.n_locations = 1;
+    emit(encoder, &part);
+    return id;
+}
+
+static void add_label(struct encoder *encoder, Pprof__Sample *sample, const char *key,
+                      const char *text) {
+    Pprof__Label *label = sample->labels[sample->n_labels++];
+    pprof__label__init(label);
+    label->key = string_index(encoder, key);
+    label->text = string_index(encoder, text);
+}
+
+static void emit_sample(struct encoder *encoder, const struct profile *profile,
+                        struct profile_stack stack) {
+    const struct selection *selection = encoder->selection;
+    Pprof__Label labels[3];
+    Pprof__Sample sample = PPROF__SAMPLE__INIT;
+    sample.labels = (Pprof__Label *[]){&labels[0], &labels[1], &labels[2]};
+    size_t owners = selection_owner_depth(selection, profile, stack);
+    for (size_t level = 0; level < owners; level++)
+        add_label(encoder, &sample,
+                  level == 0 && selection->has_process_frame ? PPROF_PROCESS_LABEL
+                                                             : PPROF_THREAD_LABEL,
+                  profile_frame_name(profile, stack.frames[level]));
+    if (profile == selection->base)
+        add_label(encoder, &sample, PPROF_BASE_LABEL, "true");
+
+    encoder->locations.count = 0;
+    for (size_t level = stack.depth; level-- > owners;) {
+        uint64_t id = location_id(encoder, profile_frame_name(profile, stack.frames[level]));
+        VECTOR_PUSH(&encoder->locations, id);
+    }
+    sample.location_ids = encoder->locations.items;
+    sample.n_location_ids = encoder->locations.count;
+
+    int64_t values[MAX_COLUMNS];
+    for (size_t i = 0; i < encoder->column_count; i++) {
+        struct column *column = &encoder->columns[i];
+        double exact = stack.weight * column->per_weight + column->carried;
+        double whole = fmax(round(exact), 0);
+        column->carried = exact - whole;
+        values[i] = profile == selection->base ? -(int64_t)whole : (int64_t)whole;
+    }
+    sample.values = values;
+    sample.n_values = encoder->column_count;
+
+    Pprof__Profile part = PPROF__PROFILE__INIT;
+    part.samples = (Pprof__Sample *[]){&sample};
+    part.n_samples = 1;
+    emit(encoder, &part);
+}
+
+static void emit_samples(struct encoder *encoder, const struct profile *profile) {
+    for (size_t i = 0; i < encoder->column_count; i++)
+        encoder->columns[i].carried = 0;
+    for (size_t i = 0; i < profile_stack_count(profile); i++)
+        emit_sample(encoder, profile, profile_stack(profile, i));
+}
+
+static void emit_strings(struct encoder *encoder) {
+    for (uint32_t index = 0; index < encoder->strings.entries.count; index++) {
+        ProtobufCBinaryData text;
+        text.data = (uint8_t *)interner_get(&encoder->strings, index, &text.len);
+        Pprof__Profile part = PPROF__PROFILE__INIT;
+        part.strings = &text;
+        part.n_strings = 1;
+        emit(encoder, &part);
+    }
+}
+
+static int write_message(const struct selection *selection, FILE *stream, struct error *error) {
+    double total =
+        profile_total(selection->profile) + (selection->base ? profile_total(selection->base) : 0);
+    if (total * fmax(selection->unit.usec_per_weight * NSEC_PER_USEC, 1) >= 0x1p63)
+        return error_set(error, -ERANGE, "the total is too large for profile.proto's 64 bits");
+
+    struct encoder encoder = {.selection = selection, .stream = stream};
+    string_index(&encoder, "");
+    choose_columns(&encoder);
+    emit_header(&encoder);
+    emit_samples(&encoder, selection->profile);
+    if (selection->base)
+        emit_samples(&encoder, selection->base);
+    emit_strings(&encoder);
+
+    interner_clear(&encoder.strings);
+    interner_clear(&encoder.functions);
+    VECTOR_CLEAR(&encoder.packed);
+    VECTOR_CLEAR(&encoder.locations);
+    return 0;
+}
+
+#else
+
+static int write_message(const struct selection *selection UNUSED, FILE *stream UNUSED,
+                         struct error *error) {
+    return error_set(error, -EOPNOTSUPP, PPROF_LEFT_OUT);
+}
+
+#endif
+
+const struct export_format pprof_export = {
+    .name = "pprof",
+    .extensions = {".pb", ".pprof", ".prof", ".proto"},
+    .gzipped = true,
+    .write = write_message,
+};

@@ -1,0 +1,23 @@
+#include "profile/selection.h"
+
+#include "profile/frame.h"
+#include "util/text.h"
+
+void selection_free(struct selection *selection) {
+    if (!selection)
+        return;
+    profile_free(selection->profile);
+    profile_free(selection->base);
+    free(selection->title);
+    free(selection->description);
+    free(selection->base_description);
+    free(selection);
+}
+
+size_t selection_owner_depth(const struct selection *selection, const struct profile *profile,
+                             struct profile_stack stack) {
+    size_t depth = (size_t)selection->has_process_frame + selection->has_thread_frame;
+    if (stack.depth == 0 || text_equal(profile_frame_name(profile, stack.frames[0]), FRAME_LOST))
+        return 0;
+    return depth < stack.depth ? depth : stack.depth;
+}

@@ -1,0 +1,40 @@
+/* A profile with all that it takes to present it: what a query gives, and what is rendered. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "profile/profile.h"
+#include "profile/unit.h"
+
+/* Microseconds since 1970, from `since` up to but not including `until`. 0 leaves an end open. */
+struct time_range {
+    uint64_t since;
+    uint64_t until;
+};
+
+struct selection {
+    struct profile *profile; /* has stacks, and none is empty or weighs 0 */
+    struct profile *base;    /* or NULL. Already scaled; it numbers its frames by itself. */
+
+    const char *type; /* "cpu", "offcpu", "wall"..., or NULL if the input does not say */
+    struct unit unit;
+    /* Whether stacks begin with these frames, in this order. Those that start [lost] never do. */
+    bool has_process_frame;
+    bool has_thread_frame;
+
+    struct time_range found; /* zero if the input has no times */
+    size_t window_count;
+
+    /* Printable, but not escaped for any markup. */
+    char *title;            /* "mysql: on-CPU time" */
+    char *description;      /* "2026-12-25 14:00:00 to 14:05:00 CET, 5 windows, thread io*" */
+    char *base_description; /* the same for `base`, with how it was scaled; or NULL */
+};
+
+void selection_free(struct selection *selection);
+DEFINE_CLEANUP(struct selection, selection_free)
+
+/* How many frames at the start of a stack of `profile` name its process and thread. */
+size_t selection_owner_depth(const struct selection *selection, const struct profile *profile,
+                             struct profile_stack stack);

@@ -1,0 +1,214 @@
+#include "source/catalog.h"
+
+#include "source/folder.h"
+#include "source/time_text.h"
+#include "util/clock.h"
+#include "util/text.h"
+
+enum {
+    MAX_FOLDER_DEPTH = 3,
+    MAX_WARNINGS = 5,
+    /* A name tells only when a window starts. Those of one daemon never overlap, but recordings
+     * into one folder can, so this many that start before a range are asked when they end. */
+    LOOK_BACK = 32,
+};
+
+void catalog_skip(struct catalog *catalog, const char *path, const char *reason) {
+    if (++catalog->skipped <= MAX_WARNINGS)
+        observer_warn(catalog->observer, "skipped %s: %s", path, reason);
+}
+
+static int load_window(struct catalog *catalog, const char *path, struct window_info *info,
+                       struct error *error) {
+    struct error cause;
+    int r = window_info_load(path, catalog->with_modules, info, &cause);
+    if (r == -EACCES)
+        return folder_access_error(error, r, path);
+    if (r < 0)
+        return error_set(error, r, "%s: %s", path, cause.text);
+    time_range_extend(&catalog->extent, info->time);
+    return 0;
+}
+
+/* Takes `info`. */
+static void offer(struct catalog *catalog, struct window_info *info) {
+    if (time_range_overlaps(catalog->range, info->time)) {
+        const char *missing = window_info_missing_file(info);
+        if (!missing) {
+            VECTOR_PUSH(&catalog->windows, *info);
+            return;
+        }
+        CLEANUP(freep) char *reason = xasprintf("%s has not arrived", basename(missing));
+        catalog_skip(catalog, info->path, reason);
+    }
+    window_info_clear(info);
+}
+
+static int add_stem(struct catalog *catalog, const char *folder, struct window_stem stem,
+                    bool only_for_extent, struct error *error) {
+    CLEANUP(freep) char *path = folder_metadata_path(folder, stem);
+    struct window_info info;
+    struct error cause;
+    int r = load_window(catalog, path, &info, &cause);
+    bool starts_before = (uint64_t)(stem.second + 1) * USEC_PER_SEC <= catalog->range.since;
+    if (r >= 0 && only_for_extent)
+        window_info_clear(&info);
+    else if (r >= 0)
+        offer(catalog, &info);
+    else if (r == -EACCES || (r == -EPROTONOSUPPORT && !only_for_extent && !starts_before))
+        return error_set(error, r, "%s", cause.text);
+    else if (r != -ENOENT && !only_for_extent && !starts_before) /* retention may have removed it */
+        catalog_skip(catalog, path, cause.text + strnlen(cause.text, strlen(path) + strlen(": ")));
+    return 0;
+}
+
+static int add_stems(struct catalog *catalog, const char *path, const struct folder *folder,
+                     struct error *error) {
+    const struct window_stem *stems = folder->stems.items;
+    size_t count = folder->stems.count;
+    size_t first = 0;
+    while (first < count && (uint64_t)stems[first].second * USEC_PER_SEC < catalog->range.since)
+        first++;
+    first = first > LOOK_BACK ? first - LOOK_BACK : 0;
+
+    for (size_t i = 0; i < count; i++) {
+        bool near = i >= first && (!catalog->range.until ||
+                                   (uint64_t)stems[i].second * USEC_PER_SEC < catalog->range.until);
+        int r =
+            near || i == 0 || i + 1 == count ? add_stem(catalog, path, stems[i], !near, error) : 0;
+        if (r < 0)
+            return r;
+    }
+    return 0;
+}
+
+static int add_tree(struct catalog *catalog, const char *path, int depth, struct error *error) {
+    CLEANUP(folder_clear) struct folder folder = {0};
+    int r = folder_scan(path, &folder, error);
+    if (r < 0)
+        return r;
+    if (depth == 0)
+        catalog->other_files += folder.other_files;
+    r = add_stems(catalog, path, &folder, error);
+    for (size_t i = 0; i < folder.subfolders.count && depth < MAX_FOLDER_DEPTH && r >= 0; i++) {
+        /* An incident repeats time that ordinary windows hold too. */
+        const char *name = folder.subfolders.items[i];
+        if (text_equal(name, WINDOW_INCIDENTS_FOLDER) || text_equal(name, "lost+found"))
+            continue;
+        CLEANUP(freep) char *subfolder = xasprintf("%s/%s", path, name);
+        r = add_tree(catalog, subfolder, depth + 1, error);
+    }
+    return r;
+}
+
+int catalog_add_folder(struct catalog *catalog, const char *path, struct error *error) {
+    return add_tree(catalog, path, 0, error);
+}
+
+const struct profile_type *type_in_file_name(const char *path, size_t *stem_length) {
+    for (int id = 0; id < TYPE_COUNT; id++) {
+        CLEANUP(freep) char *ending = xasprintf(".%s.folded", profile_types[id].name);
+        const char *found = strstr(basename(path), ending);
+        const char *rest = found ? found + strlen(ending) : NULL;
+        if (!rest || (*rest && !text_equal(rest, ".gz")))
+            continue;
+        if (stem_length)
+            *stem_length = (size_t)(found - path);
+        return PROFILE_TYPE(id);
+    }
+    return NULL;
+}
+
+static void keep_only(struct window_info *info, const struct profile_type *type, const char *path) {
+    for (int id = 0; id < TYPE_COUNT; id++) {
+        bool keep = info->parts[id].path && PROFILE_TYPE(id) == type;
+        free(info->parts[id].path);
+        info->parts[id].path = keep ? xstrdup(path) : NULL;
+    }
+}
+
+int catalog_add_file(struct catalog *catalog, const char *path, struct error *error) {
+    size_t stem_length;
+    const struct profile_type *type = type_in_file_name(path, &stem_length);
+    CLEANUP(freep)
+    char *metadata = type ? xasprintf("%.*s.json", (int)stem_length, path) : xstrdup(path);
+    struct window_file file;
+    if (window_file_parse(basename(metadata), &file) < 0 || !file.metadata ||
+        access(metadata, F_OK) < 0)
+        return 0;
+
+    struct window_info info;
+    int r = load_window(catalog, metadata, &info, error);
+    if (r < 0)
+        return r;
+    if (type)
+        keep_only(&info, type, path);
+    offer(catalog, &info);
+    return 1;
+}
+
+static int compare_windows(const void *left, const void *right) {
+    const struct window_info *a = left;
+    const struct window_info *b = right;
+    if (a->time.since != b->time.since)
+        return a->time.since < b->time.since ? -1 : 1;
+    int order = strcmp(a->host, b->host);
+    if (order == 0)
+        order = strcmp(a->target, b->target);
+    return order ? order : strcmp(a->path, b->path);
+}
+
+static bool is_same_file(const char *a, const char *b) {
+    CLEANUP(freep) char *real_a = realpath(a, NULL);
+    CLEANUP(freep) char *real_b = realpath(b, NULL);
+    return real_a && real_b && text_equal(real_a, real_b);
+}
+
+void catalog_finish(struct catalog *catalog) {
+    struct window_info *windows = catalog->windows.items;
+    if (catalog->windows.count > 0)
+        qsort(windows, catalog->windows.count, sizeof(*windows), compare_windows);
+    size_t kept = 0;
+    VECTOR_FOREACH (window, &catalog->windows) {
+        struct window_info *last = kept ? &windows[kept - 1] : NULL;
+        if (!last || last->time.since != window->time.since ||
+            !text_equal(last->host, window->host) || !is_same_file(last->path, window->path)) {
+            windows[kept++] = *window;
+            continue;
+        }
+        for (int id = 0; id < TYPE_COUNT; id++)
+            if (!last->parts[id].path)
+                last->parts[id].path = TAKE(window->parts[id].path);
+        window_info_clear(window);
+    }
+    catalog->windows.count = kept;
+    if (catalog->skipped > MAX_WARNINGS)
+        observer_warn(catalog->observer, "skipped %zu windows in all", catalog->skipped);
+}
+
+void catalog_clear(struct catalog *catalog) {
+    VECTOR_FOREACH (window, &catalog->windows)
+        window_info_clear(window);
+    VECTOR_CLEAR(&catalog->windows);
+}
+
+int catalog_explain_empty(const struct catalog *catalog, const char *name, bool utc,
+                          struct error *error) {
+    struct time_range range = catalog->range;
+    if (catalog->skipped > 0)
+        return error_set(error, -ENODATA, "%s has no complete window%s", name,
+                         time_range_is_set(range) ? " in that time" : "");
+    if (time_range_is_set(catalog->extent))
+        return error_set(error, -ENODATA, "%s has no window %s%s; its windows run from %s", name,
+                         !range.since || !range.until     ? ""
+                         : range.until == range.since + 1 ? "at "
+                                                          : "from ",
+                         time_range_format(range, utc).text,
+                         time_range_format(catalog->extent, utc).text);
+    if (catalog->other_files > 0)
+        return error_set(error, -ENODATA,
+                         "%s has no windows, which have metadata named like 20261225T083000Z.json; "
+                         "to read the other files there, name them",
+                         name);
+    return error_set(error, -ENODATA, "%s has no windows yet", name);
+}

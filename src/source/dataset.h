@@ -1,0 +1,40 @@
+/* Stacks on their way from files to a selection, with what is known about them. */
+#pragma once
+
+#include <jansson.h>
+
+#include "formats/import.h"
+
+struct dataset {
+    struct profile *profile;         /* NULL until something is added */
+    const struct profile_type *type; /* NULL if unknown */
+    struct unit unit;
+    struct owner_frames owners;
+
+    struct time_range found;
+    uint64_t duration; /* the lengths of its windows or files, summed */
+    bool has_untimed;  /* some input does not say how long it is */
+    size_t window_count;
+    size_t file_count;
+    json_t *builds; /* from module name to build ID, or to null if there were several; or NULL */
+};
+
+void dataset_clear(struct dataset *dataset);
+
+/* Takes `profile` in place of the one that it has. */
+void dataset_replace(struct dataset *dataset, struct profile *profile);
+
+/* Brings `other` to the unit of `dataset`, and both to the process and thread frames that they
+ * share. Fails with -EINVAL, and says how `other` differs, if they measure different things. */
+int dataset_reconcile(struct dataset *dataset, struct dataset *other, struct error *error);
+/* Adds `other`, and clears it. */
+int dataset_absorb(struct dataset *dataset, struct dataset *other, struct error *error);
+
+/* Drops the process or thread frames that `keep` does not ask for. */
+void dataset_keep_owners(struct dataset *dataset, struct owner_frames keep);
+/* Returns a new name, or NULL to keep the old one. The text may hold ';' to make several frames. */
+typedef char *(*frame_rename_fn)(void *data, const char *name);
+void dataset_rename_frames(struct dataset *dataset, frame_rename_fn rename, void *data);
+
+/* The length of "libfoo.so" in "libfoo.so+0x1a2b0"; 0 for a frame that has a name. */
+size_t frame_module_length(const char *name);

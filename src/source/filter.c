@@ -1,0 +1,297 @@
+#include "source/filter.h"
+
+#include <fnmatch.h>
+#include <regex.h>
+
+#include "profile/frame.h"
+#include "source/thread_name.h"
+#include "util/text.h"
+
+/* In the order in which they are tried. */
+enum test {
+    TEST_PROCESS,
+    TEST_THREAD,
+    TEST_FOCUS,
+    TEST_IGNORE,
+    TEST_COUNT,
+};
+
+typedef VECTOR(regex_t) regex_list;
+
+struct filter {
+    const struct query *query;
+    regex_list focus;
+    regex_list ignore;
+    enum test furthest; /* the last test that any stack was put to */
+    /* One-frame stacks: the processes and threads that did not match. */
+    struct profile *rejected[TEST_THREAD + 1];
+};
+
+/* What is known of one frame, worked out when first needed. */
+struct verdict {
+    uint8_t asked; /* a bit for each test */
+    uint8_t matched;
+    uint32_t copy_plus_one;
+    uint32_t group_plus_one;
+};
+
+struct pass {
+    struct filter *filter;
+    const struct profile *from;
+    struct profile *to;
+    struct owner_frames owners;
+    struct verdict *verdicts;
+    frame_list frames;
+};
+
+static int compile(const text_list *patterns, const char *option, regex_list *compiled,
+                   struct error *error) {
+    VECTOR_FOREACH (pattern, patterns) {
+        regex_t regex;
+        int status = regcomp(&regex, *pattern, REG_EXTENDED | REG_NOSUB);
+        if (status != 0) {
+            char cause[128];
+            regerror(status, &regex, cause, sizeof(cause));
+            return error_set(error, -EINVAL, "%s '%s' is not a regular expression: %s", option,
+                             *pattern, cause);
+        }
+        VECTOR_PUSH(compiled, regex);
+    }
+    return 0;
+}
+
+int filter_new(const struct query *query, struct filter **filter, struct error *error) {
+    CLEANUP(filter_freep) struct filter *new = NEW(struct filter);
+    new->query = query;
+    for (size_t i = 0; i < COUNT_OF(new->rejected); i++)
+        new->rejected[i] = profile_new();
+    if (compile(&query->focus, "--focus", &new->focus, error) < 0 ||
+        compile(&query->ignore, "--ignore", &new->ignore, error) < 0)
+        return -EINVAL;
+    *filter = TAKE(new);
+    return 0;
+}
+
+static void clear_regexes(regex_list *regexes) {
+    VECTOR_FOREACH (regex, regexes)
+        regfree(regex);
+    VECTOR_CLEAR(regexes);
+}
+
+void filter_free(struct filter *filter) {
+    if (!filter)
+        return;
+    clear_regexes(&filter->focus);
+    clear_regexes(&filter->ignore);
+    for (size_t i = 0; i < COUNT_OF(filter->rejected); i++)
+        profile_free(filter->rejected[i]);
+    free(filter);
+}
+
+static bool matches_regex(const regex_list *regexes, const char *name) {
+    VECTOR_FOREACH (regex, regexes)
+        if (regexec(regex, name, 0, NULL, 0) == 0)
+            return true;
+    return false;
+}
+
+static bool matches_glob(const char *glob, const char *name) {
+    return text_equal(glob, name) || fnmatch(glob, name, 0) == 0;
+}
+
+/* "worker/1234" answers to that, to "worker" and to "1234". "Worker_1" also answers to "Worker 1",
+ * which is what it was called before it became a frame. */
+static bool matches_owner(const text_list *globs, const char *frame) {
+    size_t length = thread_name_length(frame);
+    CLEANUP(freep) char *name = xstrndup(frame, length);
+    CLEANUP(freep) char *spaced = xstrdup(name);
+    char *joint = strrchr(spaced, '_');
+    if (joint && joint[1] && !joint[1 + strspn(joint + 1, "0123456789.")])
+        *joint = ' ';
+    CLEANUP(freep) char *group = thread_name_group(frame);
+    VECTOR_FOREACH (glob, globs)
+        if (matches_glob(*glob, frame) || matches_glob(*glob, name) ||
+            matches_glob(*glob, spaced) || text_equal(*glob, group) ||
+            (frame[length] && text_equal(*glob, frame + length + 1)))
+            return true;
+    return false;
+}
+
+static bool frame_matches(struct pass *pass, enum test test, uint32_t frame) {
+    struct verdict *verdict = &pass->verdicts[frame];
+    if (!(verdict->asked & 1U << test)) {
+        const struct filter *filter = pass->filter;
+        const char *name = profile_frame_name(pass->from, frame);
+        bool matched =
+            test == TEST_PROCESS ? matches_owner(&filter->query->processes, name)
+            : test == TEST_THREAD
+                ? matches_owner(&filter->query->threads, name)
+                : matches_regex(test == TEST_FOCUS ? &filter->focus : &filter->ignore, name);
+        verdict->asked |= 1U << test;
+        verdict->matched |= (unsigned)matched << test;
+    }
+    return verdict->matched & 1U << test;
+}
+
+static bool any_frame_matches(struct pass *pass, enum test test, struct profile_stack stack) {
+    for (size_t level = 0; level < stack.depth; level++)
+        if (frame_matches(pass, test, stack.frames[level]))
+            return true;
+    return false;
+}
+
+static bool is_lost(const struct pass *pass, struct profile_stack stack) {
+    return text_equal(profile_frame_name(pass->from, stack.frames[0]), FRAME_LOST);
+}
+
+static bool owner_matches(struct pass *pass, enum test test, struct profile_stack stack) {
+    size_t level = test == TEST_THREAD && pass->owners.process;
+    if (level >= stack.depth || is_lost(pass, stack))
+        return false;
+    if (frame_matches(pass, test, stack.frames[level]))
+        return true;
+    struct profile *rejected = pass->filter->rejected[test];
+    const char *name = profile_frame_name(pass->from, stack.frames[level]);
+    profile_add(rejected, &(uint32_t){profile_frame(rejected, name, strlen(name))}, 1,
+                stack.weight);
+    return false;
+}
+
+static enum test first_failed_test(struct pass *pass, struct profile_stack stack) {
+    const struct query *query = pass->filter->query;
+    if (query->processes.count && !owner_matches(pass, TEST_PROCESS, stack))
+        return TEST_PROCESS;
+    if (query->threads.count && !owner_matches(pass, TEST_THREAD, stack))
+        return TEST_THREAD;
+    if (query->focus.count && !any_frame_matches(pass, TEST_FOCUS, stack))
+        return TEST_FOCUS;
+    if (query->ignore.count && any_frame_matches(pass, TEST_IGNORE, stack))
+        return TEST_IGNORE;
+    return TEST_COUNT;
+}
+
+static uint32_t copy_frame(struct pass *pass, uint32_t frame) {
+    uint32_t *copy = &pass->verdicts[frame].copy_plus_one;
+    if (!*copy) {
+        const char *name = profile_frame_name(pass->from, frame);
+        *copy = 1 + profile_frame(pass->to, name, strlen(name));
+    }
+    return *copy - 1;
+}
+
+static uint32_t group_frame(struct pass *pass, struct profile_stack stack) {
+    uint32_t frame = stack.frames[pass->owners.process];
+    const char *thread = profile_frame_name(pass->from, frame);
+    /* A thread named after its process, such as python3, has no counter. */
+    const char *process = profile_frame_name(pass->from, stack.frames[0]);
+    size_t length = thread_name_length(thread);
+    if (pass->owners.process && thread_name_length(process) == length &&
+        memcmp(process, thread, length) == 0)
+        return profile_frame(pass->to, thread, length);
+
+    uint32_t *group = &pass->verdicts[frame].group_plus_one;
+    if (!*group) {
+        CLEANUP(freep) char *name = thread_name_group(thread);
+        *group = 1 + profile_frame(pass->to, name, strlen(name));
+    }
+    return *group - 1;
+}
+
+static void pass_stack(struct pass *pass, struct profile_stack stack) {
+    enum test failed = first_failed_test(pass, stack);
+    if (failed > pass->filter->furthest)
+        pass->filter->furthest = failed;
+    if (failed != TEST_COUNT)
+        return;
+
+    bool groups =
+        pass->filter->query->group_threads && pass->owners.thread && !is_lost(pass, stack);
+    VECTOR_RESERVE(&pass->frames, stack.depth);
+    for (size_t level = 0; level < stack.depth; level++)
+        pass->frames.items[level] = groups && level == pass->owners.process
+                                        ? group_frame(pass, stack)
+                                        : copy_frame(pass, stack.frames[level]);
+    profile_add(pass->to, pass->frames.items, stack.depth, stack.weight);
+}
+
+/* Folded text is taken to be laid out like stackd's when an option depends on it. */
+static int check_owners(const struct query *query, struct owner_frames *owners,
+                        struct error *error) {
+    if (owners->unknown && (query->threads.count || query->group_threads || query->no_threads))
+        *owners = (struct owner_frames){.process = true, .thread = true};
+    if (query->threads.count && !owners->thread)
+        return error_set(error, -EINVAL,
+                         "--thread cannot be used: these stacks do not name their threads");
+    if (query->processes.count && !owners->process && !owners->thread && !owners->unknown)
+        return error_set(error, -EINVAL,
+                         "--process cannot be used: these stacks do not name their processes");
+    return 0;
+}
+
+int filter_apply(struct filter *filter, struct dataset *dataset, struct error *error) {
+    const struct query *query = filter->query;
+    int r = check_owners(query, &dataset->owners, error);
+    if (r < 0)
+        return r;
+
+    if (query->processes.count || query->threads.count || query->focus.count ||
+        query->ignore.count || query->group_threads) {
+        CLEANUP(freep)
+        struct verdict *verdicts =
+            xcalloc(profile_frame_count(dataset->profile), sizeof(*verdicts));
+        struct pass pass = {filter, dataset->profile, profile_new(), dataset->owners, verdicts};
+        for (size_t i = 0; i < profile_stack_count(pass.from); i++)
+            pass_stack(&pass, profile_stack(pass.from, i));
+        VECTOR_CLEAR(&pass.frames);
+        dataset_replace(dataset, pass.to);
+    }
+    if (query->no_threads)
+        dataset_keep_owners(dataset, (struct owner_frames){.process = true});
+    return 0;
+}
+
+static int compare_heaviest_first(const void *left, const void *right) {
+    double a = ((const struct profile_stack *)left)->weight;
+    double b = ((const struct profile_stack *)right)->weight;
+    return (a < b) - (a > b);
+}
+
+static int explain_owners(const struct profile *rejected, const char *noun, const text_list *globs,
+                          struct error *error) {
+    enum {
+        SHOWN = 10
+    };
+    size_t count = profile_stack_count(rejected);
+    CLEANUP(freep) struct profile_stack *owners = xcalloc(count, sizeof(*owners));
+    for (size_t i = 0; i < count; i++)
+        owners[i] = profile_stack(rejected, i);
+    qsort(owners, count, sizeof(*owners), compare_heaviest_first);
+
+    char names[SHOWN * 64] = "";
+    for (size_t i = 0, length = 0; i < count && i < SHOWN; i++)
+        length += (size_t)snprintf(names + length, sizeof(names) - length, "%s%.60s", i ? ", " : "",
+                                   profile_frame_name(rejected, owners[i].frames[0]));
+    return error_set(error, -ENODATA, "no %s matches '%s'%s; %s%s", noun,
+                     globs->count ? globs->items[0] : "",
+                     globs->count > 1 ? " or the other globs" : "",
+                     count > SHOWN ? "the busiest are "
+                     : count       ? "found "
+                                   : "all weight was lost",
+                     names);
+}
+
+int filter_explain_empty(const struct filter *filter, struct error *error) {
+    const struct query *query = filter->query;
+    switch (filter->furthest) {
+    case TEST_PROCESS:
+        return explain_owners(filter->rejected[TEST_PROCESS], "process", &query->processes, error);
+    case TEST_THREAD:
+        return explain_owners(filter->rejected[TEST_THREAD], "thread", &query->threads, error);
+    case TEST_FOCUS:
+        return error_set(error, -ENODATA,
+                         "no frame matches --focus '%s'; stackctl top --cum lists the frames",
+                         query->focus.items[0]);
+    default:
+        return error_set(error, -ENODATA, "--ignore drops every stack");
+    }
+}

@@ -1,0 +1,25 @@
+/* One directory on disk, known only by the names in it. */
+#pragma once
+
+#include "store/name.h"
+#include "util/error.h"
+#include "util/vector.h"
+
+struct folder {
+    VECTOR(struct window_stem) stems; /* of the metadata files, oldest first */
+    VECTOR(char *) subfolders;        /* sorted names */
+    size_t other_files;               /* names that start with a dot do not count */
+};
+
+int folder_scan(const char *path, struct folder *folder, struct error *error);
+void folder_clear(struct folder *folder);
+
+/* The path of a window's metadata, which the caller frees. */
+char *folder_metadata_path(const char *path, struct window_stem stem);
+/* Says that `path` could not be read, with what to do if permission was denied. Returns `code`. */
+int folder_access_error(struct error *error, int code, const char *path);
+
+/* Whether `word` could be the name of a target, and so is more than a path. */
+bool source_is_bare_word(const char *word);
+/* The path that a SOURCE means, which the caller frees. `output_dir` may be NULL. */
+int source_resolve(const char *output_dir, const char *source, char **path, struct error *error);

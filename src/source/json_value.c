@@ -1,0 +1,24 @@
+#include "source/json_value.h"
+
+#include <math.h>
+
+#include "source/time_text.h"
+#include "util/alloc.h"
+#include "util/text.h"
+
+json_t *json_weight(double weight) {
+    double rounded = fabs(weight) < 1e9 ? round(weight * 1e6) / 1e6 : round(weight);
+    if (rounded == round(rounded) && fabs(rounded) < 0x1p63)
+        return json_integer((json_int_t)rounded);
+    return isfinite(rounded) ? json_real(rounded) : json_null();
+}
+
+json_t *json_time(uint64_t time) {
+    return time ? json_string(time_format_rfc3339(time).text) : json_null();
+}
+
+json_t *json_printable(const char *text) {
+    CLEANUP(freep) char *copy = xstrdup(text);
+    text_make_printable(copy);
+    return json_string(copy);
+}

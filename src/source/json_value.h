@@ -1,0 +1,15 @@
+/* Weights, times and names as they appear in JSON output. */
+#pragma once
+
+#include <jansson.h>
+#include <stdint.h>
+
+/* Flags for json_dumpf that print such a weight without binary noise. */
+#define JSON_WEIGHT_FLAGS JSON_REAL_PRECISION(15)
+
+/* An integer if it is whole, else a real with six decimals at most. */
+json_t *json_weight(double weight);
+/* RFC 3339 in UTC, or null for 0. */
+json_t *json_time(uint64_t time);
+/* Accepts any bytes, such as a file's name. */
+json_t *json_printable(const char *text);

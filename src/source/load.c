@@ -1,0 +1,292 @@
+#include "source/load.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "source/filter.h"
+#include "source/folder.h"
+#include "source/time_text.h"
+#include "source/window_merge.h"
+#include "util/text.h"
+
+#define STANDARD_INPUT "standard input"
+
+struct loader {
+    const struct query *query;
+    const struct profile_type *type; /* NULL if none was asked for */
+    char *name;
+    struct filter *filter;
+    struct catalog catalog;
+    bool has_folder;
+    VECTOR(char *) files; /* that belong to no window */
+
+    struct dataset sum;
+    bool had_weight; /* before filtering */
+    size_t done;
+};
+
+static void loader_clear(struct loader *loader) {
+    free(loader->name);
+    filter_free(loader->filter);
+    catalog_clear(&loader->catalog);
+    VECTOR_FOREACH (file, &loader->files)
+        free(*file);
+    VECTOR_CLEAR(&loader->files);
+    dataset_clear(&loader->sum);
+}
+
+char *load_input_name(const struct query_input *input) {
+    const char *first = input->sources.items[0];
+    if (text_equal(first, "-"))
+        first = STANDARD_INPUT;
+    char *name = input->sources.count > 1
+                     ? xasprintf("%s and %zu more", first, input->sources.count - 1)
+                     : xstrdup(first);
+    text_make_printable(name);
+    return name;
+}
+
+static int add_source(struct loader *loader, const char *source, struct error *error) {
+    CLEANUP(freep) char *path = NULL;
+    int r = source_resolve(loader->query->output_dir, source, &path, error);
+    if (r < 0)
+        return r;
+    struct stat status;
+    if (!text_equal(path, "-") && stat(path, &status) == 0 && S_ISDIR(status.st_mode)) {
+        loader->has_folder = true;
+        return catalog_add_folder(&loader->catalog, path, error);
+    }
+    r = catalog_add_file(&loader->catalog, path, error);
+    if (r == 0)
+        VECTOR_PUSH(&loader->files, TAKE(path));
+    return r;
+}
+
+static int step(struct loader *loader, struct error *error) {
+    const struct observer *observer = &loader->query->observer;
+    size_t count = loader->catalog.windows.count + loader->files.count;
+    if (observer->progress && !observer->progress(observer->data, ++loader->done, count))
+        return error_set(error, -ECANCELED, "cancelled");
+    return 0;
+}
+
+/* Names, filters and adds what was read. */
+static int take_in(struct loader *loader, struct dataset *dataset, const json_t *modules UNUSED,
+                   const char *name, struct error *error) {
+    loader->had_weight |= profile_total(dataset->profile) > 0;
+    struct error cause;
+    int r = filter_apply(loader->filter, dataset, &cause);
+    if (r < 0)
+        return error_set(error, r, "%s: %s", name, cause.text);
+    r = dataset_absorb(&loader->sum, dataset, &cause);
+    return r < 0 ? error_set(error, r, "cannot add %s to the rest: %s", name, cause.text) : 0;
+}
+
+static int end_run(struct loader *loader, struct window_merge *merge, struct error *error) {
+    folded_reader_free(TAKE(merge->reader));
+    int r = merge->dataset.profile
+                ? take_in(loader, &merge->dataset, merge->modules, loader->name, error)
+                : 0;
+    window_merge_clear(merge);
+    return r;
+}
+
+static size_t types_on_offer(const struct catalog *catalog, char *names, size_t size,
+                             const struct profile_type **first) {
+    size_t count = 0;
+    for (int id = 0; id < TYPE_COUNT; id++)
+        VECTOR_FOREACH (window, &catalog->windows) {
+            if (!window->parts[id].path)
+                continue;
+            size_t length = strlen(names);
+            snprintf(names + length, size - length, "%s%s", count ? ", " : "",
+                     profile_types[id].name);
+            if (count++ == 0)
+                *first = PROFILE_TYPE(id);
+            break;
+        }
+    return count;
+}
+
+static int choose_type(struct loader *loader, const struct profile_type **type,
+                       struct error *error) {
+    char names[TYPE_COUNT * 16] = "";
+    const struct profile_type *first = NULL;
+    size_t count = types_on_offer(&loader->catalog, names, sizeof(names), &first);
+    *type = loader->type                        ? loader->type
+            : count == 1 && !loader->has_folder ? first
+                                                : PROFILE_TYPE(TYPE_CPU);
+
+    struct time_range found = {0};
+    VECTOR_FOREACH (window, &loader->catalog.windows) {
+        if (window_info_holds(window, *type))
+            return 0;
+        time_range_extend(&found, window->time);
+    }
+    struct time_text when = time_range_format(found, loader->query->utc);
+    if (count == 0)
+        return error_set(error, -ENODATA,
+                         "%s has no stacks from %s: no process matched the target then",
+                         loader->name, when.text);
+    return error_set(error, -ENODATA, "%s has no %s profile from %s; --type can be %s",
+                     loader->name, (*type)->name, when.text, names);
+}
+
+/* For a level, the last window of each host's target counts, and no earlier one. */
+static void keep_last_windows(struct catalog *catalog, const struct profile_type *type) {
+    json_auto_t *seen = json_object();
+    for (size_t i = catalog->windows.count; i-- > 0;) {
+        struct window_info *window = &catalog->windows.items[i];
+        char **path = &window->parts[type - profile_types].path;
+        CLEANUP(freep) char *key = xasprintf("%s/%s", window->host, window->target);
+        if (json_object_get(seen, key))
+            free(TAKE(*path));
+        else if (*path)
+            json_object_set(seen, key, json_true());
+    }
+}
+
+static void warn_of_half_walls(struct loader *loader) {
+    size_t count = 0;
+    VECTOR_FOREACH (window, &loader->catalog.windows)
+        count += !window->parts[TYPE_CPU].path != !window->parts[TYPE_OFFCPU].path;
+    if (count > 0)
+        observer_warn(
+            &loader->query->observer,
+            "%s: wall time is too low, since only one of cpu and offcpu is in %zu of the windows",
+            loader->name, count);
+}
+
+static int load_windows(struct loader *loader, struct error *error) {
+    const struct profile_type *type;
+    int r = choose_type(loader, &type, error);
+    if (r < 0)
+        return r;
+    if (type->is_level)
+        keep_last_windows(&loader->catalog, type);
+    if (type == PROFILE_TYPE(TYPE_WALL))
+        warn_of_half_walls(loader);
+
+    struct unit unit = window_merge_unit(&loader->catalog, type);
+    CLEANUP(window_merge_clear) struct window_merge merge = {0};
+    VECTOR_FOREACH (window, &loader->catalog.windows) {
+        bool counts = window_info_holds(window, type);
+        if (counts && !window_merge_accepts(&merge, window))
+            r = end_run(loader, &merge, error);
+        if (counts && r >= 0)
+            r = window_merge_add(&merge, &loader->catalog, window, type, unit, error);
+        if (r >= 0)
+            r = step(loader, error);
+        if (r < 0)
+            return r;
+    }
+    return end_run(loader, &merge, error);
+}
+
+/* Folded text has its type from its name, or else from --type. */
+static int settle_type(const struct loader *loader, const char *path, struct import *import,
+                       struct error *error) {
+    if (import->owners.unknown) {
+        size_t stem_length;
+        import->type = type_in_file_name(path, &stem_length);
+        const struct profile_type *type = import->type ? import->type : loader->type;
+        if (type)
+            import->unit = unit_of(type->unit);
+    }
+    if (import->type && loader->type && import->type != loader->type)
+        return error_set(
+            error, -ENODATA, "it holds %s, not %s%s", import->type->name, loader->type->name,
+            profile_type_includes(loader->type, import->type) ? ", which needs whole windows" : "");
+    if (!import->type)
+        import->type = loader->type;
+    return 0;
+}
+
+static int load_file(struct loader *loader, const char *path, struct error *error) {
+    bool is_stdin = text_equal(path, "-");
+    const char *name = is_stdin ? STANDARD_INPUT : path;
+    if (time_range_is_set(loader->catalog.range))
+        return error_set(error, -EINVAL,
+                         "a time range needs stackd's windows, and %s has no window metadata",
+                         name);
+    int fd = is_stdin ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return folder_access_error(error, negative_errno(), name);
+
+    CLEANUP(dataset_clear) struct dataset dataset = {profile_new(), .file_count = 1};
+    struct import import = {dataset.profile, loader->type, loader->query->binary};
+    CLEANUP(input_freep) struct input *input = NULL;
+    struct error cause;
+    int r = input_new(fd, &input, &cause);
+    if (r >= 0)
+        r = import_read(input, &import, &cause);
+    if (r >= 0)
+        r = settle_type(loader, path, &import, &cause);
+    if (r == -ENODATA && loader->catalog.windows.count + loader->files.count > 1) {
+        observer_warn(&loader->query->observer, "skipped %s: %s", name, cause.text);
+        return 0;
+    }
+    if (r < 0)
+        return error_set(error, r, "%s: %s", name, cause.text);
+
+    warn_of_skipped_lines(&loader->query->observer, name, import.format, &import.skipped);
+    if (import.remark.text[0])
+        observer_warn(&loader->query->observer, "%s: %s", name, import.remark.text);
+    dataset.type = import.type;
+    dataset.unit = import.unit;
+    dataset.owners = import.owners;
+    dataset.found = import.time;
+    dataset.duration = import.time.until - import.time.since;
+    dataset.has_untimed = dataset.duration == 0;
+    return take_in(loader, &dataset, NULL, name, error);
+}
+
+static int load_all(struct loader *loader, struct error *error) {
+    const struct catalog *catalog = &loader->catalog;
+    int r = 0;
+    if (catalog->windows.count > 0)
+        r = load_windows(loader, error);
+    else if (loader->files.count == 0)
+        r = catalog_explain_empty(catalog, loader->name, loader->query->utc, error);
+    for (size_t i = 0; i < loader->files.count && r >= 0; i++) {
+        r = load_file(loader, loader->files.items[i], error);
+        if (r >= 0)
+            r = step(loader, error);
+    }
+    if (r < 0 || loader->had_weight)
+        return r;
+    if (loader->sum.window_count == 0)
+        return error_set(error, -ENODATA, "%s: no stacks were found", loader->name);
+    bool is_cpu = loader->sum.type == PROFILE_TYPE(TYPE_CPU);
+    return error_set(error, -ENODATA, "%s recorded no %s from %s%s", loader->name,
+                     loader->sum.type->title,
+                     time_range_format(loader->sum.found, loader->query->utc).text,
+                     is_cpu ? "; --type offcpu shows what it waited for" : "");
+}
+
+int load_input(const struct query *query, const struct query_input *input,
+               const struct profile_type *type, bool may_be_filtered_out, struct dataset *dataset,
+               struct error *error) {
+    bool compares = query->base.sources.count > 0 || time_range_is_set(query->base.range);
+    bool names = query->debug_dirs.count > 0 || query->binary;
+    CLEANUP(loader_clear)
+    struct loader loader = {
+        .query = query,
+        .type = type,
+        .name = load_input_name(input),
+        .catalog = {input->range, compares || names, &query->observer},
+    };
+    int r = filter_new(query, &loader.filter, error);
+    for (size_t i = 0; i < input->sources.count && r >= 0; i++)
+        r = add_source(&loader, input->sources.items[i], error);
+    if (r < 0)
+        return r;
+    catalog_finish(&loader.catalog);
+
+    r = load_all(&loader, error);
+    if (r < 0)
+        return r;
+    if (!may_be_filtered_out && profile_total(loader.sum.profile) <= 0)
+        return filter_explain_empty(loader.filter, error);
+    return dataset_absorb(dataset, &loader.sum, error);
+}

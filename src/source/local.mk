@@ -1,0 +1,15 @@
+libstackd_a_SOURCES += \
+	src/source/baseline.c src/source/baseline.h \
+	src/source/catalog.c src/source/catalog.h \
+	src/source/dataset.c src/source/dataset.h \
+	src/source/filter.c src/source/filter.h \
+	src/source/folder.c src/source/folder.h \
+	src/source/json_value.c src/source/json_value.h \
+	src/source/load.c src/source/load.h \
+	src/source/observer.c src/source/observer.h \
+	src/source/query.c src/source/query.h \
+	src/source/thread_name.c src/source/thread_name.h \
+	src/source/time_text.c src/source/time_text.h \
+	src/source/top.c src/source/top.h \
+	src/source/window_info.c src/source/window_info.h \
+	src/source/window_merge.c src/source/window_merge.h

@@ -1,0 +1,16 @@
+/* How the code that reads profiles reports to whoever asked, since it never prints. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "util/base.h"
+
+/* Both functions may be NULL. */
+struct observer {
+    void (*warn)(void *data, const char *message);
+    /* Called after each window or file. Returning false cancels the work. */
+    bool (*progress)(void *data, size_t done, size_t count);
+    void *data;
+};
+
+void observer_warn(const struct observer *observer, const char *format, ...) PRINTF(2, 3);

@@ -1,0 +1,172 @@
+#include "source/window_info.h"
+
+#include <fcntl.h>
+
+#include "source/time_text.h"
+#include "store/name.h"
+#include "util/clock.h"
+#include "util/file.h"
+#include "util/text.h"
+
+enum {
+    MAX_METADATA_BYTES = 64 << 20
+};
+
+const char *const wait_state_names[WAIT_STATE_COUNT] = {
+    [WAIT_SLEEP] = "sleep",
+    [WAIT_UNINTERRUPTIBLE] = "uninterruptible",
+    [WAIT_STOPPED] = "stopped",
+    [WAIT_RUNQUEUE] = "runqueue",
+};
+
+static const char *text_member(const json_t *object, const char *key) {
+    const char *text = json_string_value(json_object_get(object, key));
+    return text ? text : "";
+}
+
+static char *printable_member(const json_t *object, const char *key) {
+    char *text = xstrdup(text_member(object, key));
+    text_make_printable(text);
+    return text;
+}
+
+static double number_member(const json_t *object, const char *key) {
+    double number = json_number_value(json_object_get(object, key));
+    return number > 0 && number < 0x1p63 ? number : 0;
+}
+
+static int read_times(const json_t *root, struct time_range *time, struct error *error) {
+    struct time_context context = {.utc = true};
+    if (time_parse(text_member(root, "start"), context, &time->since, NULL) < 0 ||
+        time_parse(text_member(root, "end"), context, &time->until, NULL) < 0 ||
+        time->until < time->since)
+        return error_set(error, -EBADMSG, "its metadata has no valid start and end");
+    return 0;
+}
+
+static int read_part(const json_t *entry, const struct profile_type *type, struct window_info *info,
+                     struct error *error) {
+    const char *file = text_member(entry, "file");
+    if (!*file || strchr(file, '/'))
+        return error_set(error, -EBADMSG, "its %s file is not named, or not beside it", type->name);
+
+    int kind = unit_from_name(text_member(entry, "unit"));
+    if (kind != (int)type->unit)
+        return error_set(error, -EBADMSG, "its %s file does not count %s", type->name,
+                         unit_name(type->unit));
+    struct unit unit = unit_of(type->unit);
+    if (unit.kind == UNIT_SAMPLES) {
+        if (info->frequency < 0.001 || info->frequency > 1e9)
+            return error_set(error, -EBADMSG, "its metadata has no valid frequency");
+        unit.usec_per_weight = USEC_PER_SEC / info->frequency;
+    }
+
+    int directory_length = (int)(basename(info->path) - info->path);
+    info->parts[type - profile_types] = (struct window_part){
+        .path = xasprintf("%.*s%s", directory_length, info->path, file),
+        .unit = unit,
+        .total = number_member(entry, "total"),
+        .truncated = number_member(entry, "truncated"),
+        .lost = number_member(entry, "lost"),
+    };
+    return 0;
+}
+
+static void read_summary(const json_t *root, struct window_info *info) {
+    const json_t *offcpu = json_object_get(json_object_get(root, "profiles"), "offcpu");
+    const json_t *states = json_object_get(offcpu, "states");
+    info->has_states = json_is_object(states);
+    for (int state = 0; state < WAIT_STATE_COUNT; state++)
+        info->states[state] = number_member(states, wait_state_names[state]);
+
+    const json_t *processes = json_object_get(root, "processes");
+    info->process_count = json_array_size(processes);
+    for (size_t i = 0; i < info->process_count; i++)
+        info->rss_bytes += number_member(json_array_get(processes, i), "rss_bytes");
+}
+
+static int read_root(const json_t *root, struct window_info *info, struct error *error) {
+    double format = number_member(root, "format");
+    if (format > WINDOW_FORMAT)
+        return error_set(
+            error, -EPROTONOSUPPORT,
+            "it is in format %.0f, from a newer stackd, and this stackctl reads format "
+            "%d; upgrade stackctl",
+            format, WINDOW_FORMAT);
+    if (format == 0)
+        return error_set(error, -EBADMSG, "it is not the metadata of a window");
+
+    info->target = printable_member(root, "target");
+    info->host = printable_member(root, "host");
+    info->partial = json_is_true(json_object_get(root, "partial"));
+    info->frequency = number_member(root, "frequency");
+    info->owners.process = true;
+    info->owners.thread =
+        !text_equal(text_member(json_object_get(root, "frames"), "threads"), "none");
+    read_summary(root, info);
+
+    int r = read_times(root, &info->time, error);
+    for (int id = 0; id < TYPE_COUNT && r >= 0; id++) {
+        const json_t *entry =
+            json_object_get(json_object_get(root, "profiles"), profile_types[id].name);
+        if (entry && id != TYPE_WALL)
+            r = read_part(entry, PROFILE_TYPE(id), info, error);
+    }
+    return r;
+}
+
+int window_info_parse(const char *path, struct span text, bool with_modules,
+                      struct window_info *info, struct error *error) {
+    json_error_t syntax;
+    json_auto_t *root = json_loadb(text.text, text.length, JSON_DECODE_INT_AS_REAL, &syntax);
+    if (!root)
+        return error_set(error, -EBADMSG, "its metadata is damaged at line %d: %s", syntax.line,
+                         syntax.text);
+
+    struct window_info loaded = {.path = xstrdup(path)};
+    int r = read_root(root, &loaded, error);
+    if (r < 0) {
+        window_info_clear(&loaded);
+        return r;
+    }
+    if (with_modules)
+        loaded.modules = json_incref(json_object_get(root, "modules"));
+    *info = loaded;
+    return 0;
+}
+
+int window_info_load(const char *path, bool with_modules, struct window_info *info,
+                     struct error *error) {
+    CLEANUP(freep) char *text = NULL;
+    size_t length;
+    int r = file_read_at(AT_FDCWD, path, MAX_METADATA_BYTES, &text, &length);
+    if (r < 0)
+        return error_set(error, r, "%s", strerror(-r));
+    size_t mark = text_after(text, "\xef\xbb\xbf") ? 3 : 0;
+    return window_info_parse(path, (struct span){text + mark, length - mark}, with_modules, info,
+                             error);
+}
+
+void window_info_clear(struct window_info *info) {
+    free(info->path);
+    free(info->target);
+    free(info->host);
+    for (int id = 0; id < TYPE_COUNT; id++)
+        free(info->parts[id].path);
+    json_decref(info->modules);
+    *info = (struct window_info){0};
+}
+
+const char *window_info_missing_file(const struct window_info *info) {
+    for (int id = 0; id < TYPE_COUNT; id++)
+        if (info->parts[id].path && access(info->parts[id].path, F_OK) < 0 && errno == ENOENT)
+            return info->parts[id].path;
+    return NULL;
+}
+
+bool window_info_holds(const struct window_info *info, const struct profile_type *type) {
+    for (int id = 0; id < TYPE_COUNT; id++)
+        if (info->parts[id].path && profile_type_includes(type, PROFILE_TYPE(id)))
+            return true;
+    return false;
+}

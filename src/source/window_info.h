@@ -1,0 +1,55 @@
+/* What a window's metadata file says. stackd-profiles(5) describes the file. */
+#pragma once
+
+#include <jansson.h>
+
+#include "formats/import.h"
+
+enum wait_state {
+    WAIT_SLEEP,
+    WAIT_UNINTERRUPTIBLE,
+    WAIT_STOPPED,
+    WAIT_RUNQUEUE,
+    WAIT_STATE_COUNT,
+};
+
+extern const char *const wait_state_names[WAIT_STATE_COUNT];
+
+struct window_part {
+    char *path; /* NULL if the window has no such file */
+    struct unit unit;
+    double total;
+    double truncated;
+    double lost;
+};
+
+struct window_info {
+    char *path;
+    char *target; /* printable, as is the host; either may be empty */
+    char *host;
+    struct time_range time;
+    bool partial;
+    double frequency;
+    struct owner_frames owners;
+    struct window_part parts[TYPE_COUNT];
+
+    bool has_states;
+    double states[WAIT_STATE_COUNT]; /* microseconds */
+    size_t process_count;
+    double rss_bytes; /* of all processes */
+    json_t *modules;  /* the array in the file, if asked for; or NULL */
+};
+
+/* Fails with -EPROTONOSUPPORT for a format newer than this program, and -EBADMSG for a damaged
+ * file. `error` does not name the file. */
+int window_info_load(const char *path, bool with_modules, struct window_info *info,
+                     struct error *error);
+/* The same from text. The window's files are taken to lie beside `path`. */
+int window_info_parse(const char *path, struct span text, bool with_modules,
+                      struct window_info *info, struct error *error);
+void window_info_clear(struct window_info *info);
+
+/* The path of a listed file that does not exist, or NULL. */
+const char *window_info_missing_file(const struct window_info *info);
+/* Whether it has a file that counts towards `type`. */
+bool window_info_holds(const struct window_info *info, const struct profile_type *type);

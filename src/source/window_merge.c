@@ -1,0 +1,136 @@
+#include "source/window_merge.h"
+
+#include <fcntl.h>
+#include <math.h>
+#include <string.h>
+
+#include "source/folder.h"
+#include "source/time_text.h"
+
+struct unit window_merge_unit(const struct catalog *catalog, const struct profile_type *type) {
+    struct unit unit = unit_of(type->unit);
+    VECTOR_FOREACH (window, &catalog->windows) {
+        const struct window_part *part = &window->parts[type - profile_types];
+        if (part->path &&
+            (unit.usec_per_weight == 0 || part->unit.usec_per_weight < unit.usec_per_weight))
+            unit = part->unit;
+    }
+    return unit;
+}
+
+static const char *module_name(const json_t *module) {
+    const char *name = json_string_value(json_object_get(module, "name"));
+    return name ? name : "";
+}
+
+static json_t *module_build(const json_t *module) {
+    json_t *build = json_object_get(module, "build_id");
+    return json_string_length(build) > 0 ? build : json_null();
+}
+
+bool window_merge_accepts(const struct window_merge *merge, const struct window_info *window) {
+    if (!merge->reader)
+        return true;
+    for (size_t i = 0; i < json_array_size(window->modules); i++) {
+        const json_t *module = json_array_get(window->modules, i);
+        const json_t *known = json_object_get(merge->modules, module_name(module));
+        if (known && !json_equal(module_build(known), module_build(module)))
+            return false;
+    }
+    return merge->dataset.owners.thread == window->owners.thread;
+}
+
+void warn_of_skipped_lines(const struct observer *observer, const char *name, const char *expected,
+                           const struct skipped_lines *skipped) {
+    if (skipped->count == 1)
+        observer_warn(observer, "%s: skipped 1 line that is not %s, line %zu: \"%s\"", name,
+                      expected, skipped->first_number, skipped->first_text);
+    else if (skipped->count > 1)
+        observer_warn(observer,
+                      "%s: skipped %zu lines that are not %s; the first is line %zu: \"%s\"", name,
+                      skipped->count, expected, skipped->first_number, skipped->first_text);
+}
+
+/* Takes `fd`. */
+static int read_part(struct window_merge *merge, const struct window_part *part, int fd,
+                     const struct observer *observer, struct error *error) {
+    double per_weight = merge->dataset.unit.usec_per_weight;
+    double scale = per_weight > 0 ? part->unit.usec_per_weight / per_weight : 1;
+    CLEANUP(input_freep) struct input *input = NULL;
+    struct folded_tally tally = {0};
+    struct error cause;
+    int r = input_new(fd, &input, &cause);
+    if (r >= 0)
+        r = folded_reader_read(merge->reader, input, scale, &tally, &cause);
+    if (r < 0)
+        return error_set(error, r, "%s: %s; copy it again, or move its window away", part->path,
+                         cause.text);
+
+    warn_of_skipped_lines(observer, part->path, folded_format.name, &tally.skipped);
+    if (fabs(tally.total - part->total) > part->total * 1e-9)
+        observer_warn(observer,
+                      "%s: holds %.0f %s, but its metadata says %.0f; was it cut short or edited?",
+                      part->path, tally.total, unit_name(part->unit.kind), part->total);
+    return 0;
+}
+
+static void count_window(struct window_merge *merge, const struct window_info *window) {
+    struct dataset *dataset = &merge->dataset;
+    dataset->window_count++;
+    dataset->duration += window->time.until - window->time.since;
+    time_range_extend(&dataset->found, window->time);
+    for (size_t i = 0; i < json_array_size(window->modules); i++) {
+        json_t *module = json_array_get(window->modules, i);
+        json_object_set(merge->modules, module_name(module), module);
+        json_object_set(dataset->builds, module_name(module), module_build(module));
+    }
+}
+
+struct part_files {
+    int fds[TYPE_COUNT];
+};
+
+static void close_parts(struct part_files *files) {
+    for (int id = 0; id < TYPE_COUNT; id++)
+        closep(&files->fds[id]);
+}
+
+int window_merge_add(struct window_merge *merge, struct catalog *catalog,
+                     const struct window_info *window, const struct profile_type *type,
+                     struct unit unit, struct error *error) {
+    /* All are opened first, so that retention cannot leave half a window in the sum. */
+    CLEANUP(close_parts) struct part_files files;
+    memset(&files, -1, sizeof(files));
+    for (int id = 0; id < TYPE_COUNT; id++) {
+        const char *path = window->parts[id].path;
+        if (!path || !profile_type_includes(type, PROFILE_TYPE(id)))
+            continue;
+        files.fds[id] = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+        if (files.fds[id] < 0 && errno != ENOENT)
+            return folder_access_error(error, negative_errno(), path);
+        if (files.fds[id] < 0) {
+            catalog_skip(catalog, window->path, "it was deleted just now");
+            return 0;
+        }
+    }
+
+    if (!merge->reader) {
+        merge->dataset =
+            (struct dataset){profile_new(), type, unit, window->owners, .builds = json_object()};
+        merge->reader = folded_reader_new(merge->dataset.profile);
+        merge->modules = json_object();
+    }
+    count_window(merge, window);
+    int r = 0;
+    for (int id = 0; id < TYPE_COUNT && r >= 0; id++)
+        if (files.fds[id] >= 0)
+            r = read_part(merge, &window->parts[id], take_fd(&files.fds[id]), catalog->observer,
+                          error);
+    return r;
+}
+
+void window_merge_clear(struct window_merge *merge) {
+    dataset_clear(&merge->dataset);
+    folded_reader_free(TAKE(merge->reader));
+    json_decref(TAKE(merge->modules));
+}
