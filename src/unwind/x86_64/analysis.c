@@ -7,14 +7,22 @@
 #define BUDGET_PER_BYTE 8
 #define MIN_BUDGET 4096
 
+#define MIN_COLD_DISTANCE 128
 #define MAX_SWITCHES 4
 #define ENTRY_DEPTH 8
+
+struct jump {
+    uint64_t from;
+    uint64_t to;
+};
 
 struct analysis {
     struct draft *draft;
     struct gaps gaps;
     struct trace trace;
+    VECTOR(struct jump) jumps; /* ascending */
     struct frame_state entry;
+    struct frame_state framed;
     /* The frames at the current function's indirect jumps. Code that no path reaches is either a
      * target of one of those, or the next function. */
     struct frame_state switches[MAX_SWITCHES];
@@ -38,7 +46,8 @@ static void absorb_padding(struct draft *draft, struct spans *ranges) {
     ranges->count = kept;
 }
 
-static void mark_call_targets(struct analysis *analysis, const struct span *range) {
+/* Reads a range from end to end, to mark the functions that it calls and to list its long jumps. */
+static void survey_range(struct analysis *analysis, const struct span *range) {
     const struct image *image = &analysis->draft->image;
     for (uint64_t at = range->start; at < span_end(range) && analysis->trace.budget > 0;) {
         analysis->trace.budget--;
@@ -52,9 +61,33 @@ static void mark_call_targets(struct analysis *analysis, const struct span *rang
             instruction.flow == FLOW_CALL ? gaps_at(&analysis->gaps, instruction.target) : NULL;
         if (callee)
             callee->is_start = true;
+        else if (instruction.flow != FLOW_CALL && instruction.target &&
+                 instruction.target + MIN_COLD_DISTANCE < at)
+            VECTOR_PUSH(&analysis->jumps, (struct jump){at - 1, instruction.target});
         if (instruction.flow == FLOW_JUMP || instruction.flow == FLOW_RETURN)
             at = instruction_skip_padding(image, at, span_end(range));
     }
+}
+
+/* Linkers gather the cold parts of all functions at the front, where one often ends in a call to
+ * abort and the next follows at once. A jump back across a function's start finds the boundary. */
+static void mark_cold_parts(struct analysis *analysis) {
+    uint64_t last_start = 0;
+    size_t next = 0;
+    VECTOR_FOREACH (range, &analysis->gaps.ranges) {
+        const struct gap_byte *bytes = gaps_at(&analysis->gaps, range->start);
+        for (uint64_t at = range->start; at < span_end(range); at++) {
+            if (bytes[at - range->start].is_start)
+                last_start = at;
+            for (; next < analysis->jumps.count && analysis->jumps.items[next].from <= at; next++) {
+                uint64_t to = analysis->jumps.items[next].to;
+                struct gap_byte *target = to < last_start ? gaps_at(&analysis->gaps, to) : NULL;
+                if (target)
+                    target->is_end = true;
+            }
+        }
+    }
+    VECTOR_CLEAR(&analysis->jumps);
 }
 
 static bool is_indirect_jump(const struct trace_node *node) {
@@ -95,9 +128,9 @@ static void commit_function(struct analysis *analysis, struct gap_byte *first) {
 
 /* Leaves the last trace's instructions to the kernel's guess, if that is likely to be right. */
 static void note_frame_pointer(struct analysis *analysis) {
-    if (!analysis->trace.saw_frame_pointer)
-        return;
     VECTOR_FOREACH (node, &analysis->trace.nodes) {
+        if (!frame_state_has_frame_pointer(&node->state))
+            continue;
         for (uint8_t i = 0; i < node->instruction.length; i++) {
             struct gap_byte *byte = gaps_at(&analysis->gaps, node->address + i);
             if (byte)
@@ -122,6 +155,16 @@ static bool ends_in_tail_call(const struct trace *trace) {
     return false;
 }
 
+/* `plausible` is the only frame that the code's calls fit, or NULL. */
+static void analyse_fragment(struct analysis *analysis, uint64_t start,
+                             const struct frame_state *plausible) {
+    struct trace *trace = &analysis->trace;
+    note_frame_pointer(analysis);
+    if (trace_run(trace, start, &analysis->framed) == TRACE_CONFIRMED ||
+        (plausible && trace_run(trace, start, plausible) == TRACE_PLAUSIBLE))
+        commit(analysis);
+}
+
 /* Tries each frame that code which nothing is known to reach could be running in. */
 static void analyse_orphan(struct analysis *analysis, uint64_t start, struct gap_byte *first) {
     struct trace *trace = &analysis->trace;
@@ -143,11 +186,9 @@ static void analyse_orphan(struct analysis *analysis, uint64_t start, struct gap
     if (result == TRACE_CONFIRMED || (result == TRACE_PLAUSIBLE && !plausible) ||
         (result == TRACE_UNTESTED && analysis->switch_count == 0 && ends_in_tail_call(trace)))
         commit_function(analysis, first);
-    else if (plausible_count == 1 && result != TRACE_PLAUSIBLE &&
-             trace_run(trace, start, plausible) == TRACE_PLAUSIBLE)
-        commit(analysis);
     else
-        note_frame_pointer(analysis);
+        analyse_fragment(analysis, start,
+                         plausible_count == 1 && result != TRACE_PLAUSIBLE ? plausible : NULL);
 }
 
 /* The address after the straight run of instructions from `at`, where another may begin. */
@@ -249,9 +290,11 @@ void analysis_fill_gaps(struct draft *draft, Elf *debug) {
     analysis.trace =
         (struct trace){draft, &analysis.gaps, budget < MAX_BUDGET ? budget : MAX_BUDGET};
     frame_state_init(&analysis.entry);
+    frame_state_init_framed(&analysis.framed);
 
     VECTOR_FOREACH (range, &analysis.gaps.ranges)
-        mark_call_targets(&analysis, range);
+        survey_range(&analysis, range);
+    mark_cold_parts(&analysis);
     VECTOR_FOREACH (range, &analysis.gaps.ranges)
         analyse_range(&analysis, range);
 

@@ -53,11 +53,10 @@ static void overwrite(struct frame_state *state, struct frame_value address, int
 }
 
 static void store(struct frame_state *state, struct frame_value address, int64_t size,
-                  uint8_t reg) {
+                  struct frame_value value) {
     overwrite(state, address, 0, size);
-    if (reg == NO_REGISTER || !is_on_stack(address) || state->slot_count == FRAME_MAX_SLOTS)
+    if (!is_on_stack(address) || state->slot_count == FRAME_MAX_SLOTS)
         return;
-    struct frame_value value = state->registers[reg];
     if (value.origin == ORIGIN_CALLER ||
         (value.origin == ORIGIN_CFA && address.origin != ORIGIN_CFA))
         state->slots[state->slot_count++] = (struct frame_slot){address, value};
@@ -83,53 +82,84 @@ void frame_state_init(struct frame_state *state) {
     }
 }
 
-static void pop(struct frame_state *state, uint8_t reg) {
+void frame_state_init_framed(struct frame_state *state) {
+    *state = (struct frame_state){
+        .slots = {{{ORIGIN_CFA, -8}, return_address}, {{ORIGIN_CFA, -16}, callers_rbp}},
+        .slot_count = 2};
+    state->registers[UNWIND_RBP] = state->slots[1].address;
+}
+
+static struct frame_value pop(struct frame_state *state) {
     struct frame_value *rsp = &state->registers[UNWIND_RSP];
     struct frame_value value = load(state, *rsp);
     overwrite(state, *rsp, 0, 8);
     *rsp = add(*rsp, 8);
-    if (reg != NO_REGISTER)
-        state->registers[reg] = value;
+    return value;
+}
+
+static struct frame_value read_register(const struct frame_state *state, uint8_t reg) {
+    return reg == NO_REGISTER ? unknown : state->registers[reg];
+}
+
+static struct frame_value operand_address(const struct frame_state *state,
+                                          const struct instruction *instruction) {
+    return add(read_register(state, instruction->base), instruction->offset);
 }
 
 static void apply_move(struct frame_state *state, const struct instruction *instruction) {
     struct frame_value *registers = state->registers;
-    uint8_t reg = instruction->reg;
+    struct frame_value address = operand_address(state, instruction);
+    struct frame_value value = read_register(state, instruction->reg);
     switch (instruction->move) {
     case MOVE_COPY:
-        registers[reg] = add(registers[instruction->base], instruction->offset);
+        registers[instruction->reg] = address;
         break;
     case MOVE_LOAD:
-        registers[reg] = load(state, add(registers[instruction->base], instruction->offset));
+        registers[instruction->reg] = load(state, address);
         break;
     case MOVE_STORE:
-        store(state, add(registers[instruction->base], instruction->offset),
-              instruction->store_size, reg);
+        store(state, address, instruction->store_size, value);
         break;
     case MOVE_PUSH:
-        store(state, add(registers[UNWIND_RSP], -8), 8, reg);
+        if (instruction->reg == NO_REGISTER)
+            value = load(state, address);
         registers[UNWIND_RSP] = add(registers[UNWIND_RSP], -8);
+        store(state, registers[UNWIND_RSP], 8, value);
+        break;
+    case MOVE_POP:
+        value = pop(state);
+        if (instruction->reg == NO_REGISTER)
+            store(state, operand_address(state, instruction), 8, value);
+        else
+            registers[instruction->reg] = value;
         break;
     case MOVE_LEAVE:
         registers[UNWIND_RSP] = registers[UNWIND_RBP];
-        pop(state, UNWIND_RBP);
-        break;
-    case MOVE_POP:
-        pop(state, reg);
+        registers[UNWIND_RBP] = pop(state);
         break;
     default:
         break;
     }
 }
 
+/* On another stack, a return address in a register leads nowhere. */
+static void switch_stacks(struct frame_state *state) {
+    for (int reg = 0; reg < UNWIND_REGISTERS; reg++) {
+        if (equal(state->registers[reg], return_address))
+            state->registers[reg] = unknown;
+    }
+}
+
 bool frame_state_apply(struct frame_state *state, const struct instruction *instruction,
                        uint32_t id) {
-    bool leaves = instruction->move == MOVE_LEAVE ||
-                  (instruction->move == MOVE_COPY && instruction->reg == UNWIND_RSP &&
-                   instruction->base == UNWIND_RBP);
+    bool sets_rsp = (instruction->move == MOVE_COPY || instruction->move == MOVE_LOAD) &&
+                    instruction->reg == UNWIND_RSP;
+    bool leaves = instruction->move == MOVE_LEAVE || (sets_rsp && instruction->base == UNWIND_RBP);
     if (leaves && equal(state->registers[UNWIND_RBP], callers_rbp))
         return false;
 
+    if (!is_on_stack(state->registers[UNWIND_RSP]))
+        anchor_stack(state, 2 * id);
     apply_move(state, instruction);
     unsigned clobbers = instruction->clobbers;
     if (instruction->flow == FLOW_CALL) {
@@ -138,8 +168,12 @@ bool frame_state_apply(struct frame_state *state, const struct instruction *inst
     }
     for (; clobbers; clobbers &= clobbers - 1)
         state->registers[__builtin_ctz(clobbers)] = unknown;
-    if (!is_on_stack(state->registers[UNWIND_RSP]))
-        anchor_stack(state, id);
+
+    if (!is_on_stack(state->registers[UNWIND_RSP])) {
+        if (sets_rsp)
+            switch_stacks(state);
+        anchor_stack(state, 2 * id + 1);
+    }
     return true;
 }
 
@@ -171,10 +205,16 @@ bool frame_state_has_frame_pointer(const struct frame_state *state) {
     return equal(load(state, rbp), callers_rbp) && equal(load(state, add(rbp, 8)), return_address);
 }
 
+/* V8 lifts the return address off the stack to push or drop any number of arguments beneath it. */
+static bool has_moved_return_address(const struct frame_state *state) {
+    return !equal(load(state, (struct frame_value){ORIGIN_CFA, -8}), return_address);
+}
+
 bool frame_state_can_meet(const struct frame_state *state, const struct frame_state *other) {
     int64_t depth = frame_state_depth(state);
     int64_t other_depth = frame_state_depth(other);
     return depth == other_depth || depth == 0 || other_depth == 0 ||
+           (has_moved_return_address(state) && has_moved_return_address(other)) ||
            (frame_state_has_frame_pointer(state) && frame_state_has_frame_pointer(other));
 }
 
@@ -190,6 +230,8 @@ enum frame_verdict frame_state_check_rule(const struct frame_state *state,
                                           const struct unwind_rule *rule) {
     if (rule->kind != UNWIND_CFA && rule->kind != UNWIND_PLT)
         return FRAME_UNDECIDED;
+    if (rule->base == UNWIND_RSP && rule->offset == 8)
+        return frame_state_check_return(state);
     struct frame_value base = state->registers[rule->base];
     if (base.origin == ORIGIN_CFA)
         return -base.offset == rule->offset ? FRAME_AGREES : FRAME_DISAGREES;
@@ -239,13 +281,13 @@ static struct unwind_rule find_cfa(const struct frame_state *state, bool outlive
     return (struct unwind_rule){.kind = UNWIND_STOP};
 }
 
-static struct cfi_column find_column(const struct frame_state *state, int column) {
+static struct cfi_column find_column(const struct frame_state *state, int column, bool has_cfa) {
     struct frame_value wanted = {ORIGIN_CALLER, column};
     for (uint32_t i = 0; i < state->slot_count; i++) {
         struct frame_value address = state->slots[i].address;
         if (!equal(state->slots[i].value, wanted))
             continue;
-        if (address.origin == ORIGIN_CFA)
+        if (address.origin == ORIGIN_CFA && has_cfa)
             return (struct cfi_column){CFI_AT_CFA, 0, address.offset};
         uint8_t base = find_base(state, address, false);
         if (base != NO_REGISTER)
@@ -263,10 +305,15 @@ struct unwind_rule frame_state_rule(const struct frame_state *state) {
     if (row.cfa.kind == UNWIND_STOP)
         row.cfa = find_cfa(state, false);
 
-    row.columns[CFI_RETURN_COLUMN] = find_column(state, CFI_RETURN_COLUMN);
+    /* A caller whose arguments are shuffled cannot rely on rsp, so any value near it will do. */
+    bool has_cfa = row.cfa.kind != UNWIND_STOP;
+    if (!has_cfa && has_moved_return_address(state))
+        row.cfa = (struct unwind_rule){.kind = UNWIND_CFA, .base = UNWIND_RSP};
+
+    row.columns[CFI_RETURN_COLUMN] = find_column(state, CFI_RETURN_COLUMN, has_cfa);
     for (int i = 0; i < UNWIND_SAVED_COUNT; i++) {
         int reg = UNWIND_SAVED_REGISTER(i);
-        struct cfi_column column = find_column(state, reg);
+        struct cfi_column column = find_column(state, reg, has_cfa);
         /* A slot is safer than the register, which a callee outside the ABI may change. */
         bool is_saved = column.place == CFI_AT_CFA || column.place == CFI_AT_REGISTER;
         if (is_saved || !equal(state->registers[reg], (struct frame_value){ORIGIN_CALLER, reg}))

@@ -38,6 +38,8 @@ enum frame_verdict {
 
 /* The state at a function's first instruction. */
 void frame_state_init(struct frame_state *state);
+/* The state anywhere inside a function that keeps a frame pointer. */
+void frame_state_init_framed(struct frame_state *state);
 /* `id` tells the instruction from the others of its function. Returns false if it takes down a
  * frame that the function never set up. */
 bool frame_state_apply(struct frame_state *state, const struct instruction *instruction,

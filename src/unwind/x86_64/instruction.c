@@ -66,9 +66,13 @@ static enum instruction_move find_move(struct instruction *instruction,
     instruction->reg = decoded->operand_count_visible ? register_operand(operands) : NO_REGISTER;
     switch (decoded->mnemonic) {
     case ZYDIS_MNEMONIC_PUSH:
-    case ZYDIS_MNEMONIC_PUSHFQ:
+        set_address(instruction, operands);
         return MOVE_PUSH;
     case ZYDIS_MNEMONIC_POP:
+        set_address(instruction, operands);
+        return MOVE_POP;
+    case ZYDIS_MNEMONIC_PUSHFQ:
+        return MOVE_PUSH;
     case ZYDIS_MNEMONIC_POPFQ:
         return MOVE_POP;
     case ZYDIS_MNEMONIC_LEAVE:
@@ -161,8 +165,10 @@ bool instruction_decode(struct instruction *instruction, const struct image *ima
     if (!decode(image, address, &decoded, operands) || is_implausible(&decoded))
         return false;
 
-    *instruction = (struct instruction){
-        .length = decoded.length, .flow = find_flow(&decoded), .is_padding = is_padding(&decoded)};
+    *instruction = (struct instruction){.length = decoded.length,
+                                        .base = NO_REGISTER,
+                                        .flow = find_flow(&decoded),
+                                        .is_padding = is_padding(&decoded)};
     if (decoded.raw.imm[0].is_relative)
         instruction->target = address + decoded.length + decoded.raw.imm[0].value.u;
     if (instruction->flow != FLOW_NEXT && instruction->flow != FLOW_BRANCH)

@@ -20,7 +20,7 @@ enum instruction_move {
     MOVE_COPY,  /* reg = base + offset */
     MOVE_LOAD,  /* reg = *(base + offset) */
     MOVE_STORE, /* *(base + offset) = reg, which is NO_REGISTER for any other value */
-    MOVE_PUSH,  /* reg may be NO_REGISTER, as for MOVE_POP */
+    MOVE_PUSH,  /* reg, or else *(base + offset), or else another value; and so for MOVE_POP */
     MOVE_POP,
     MOVE_LEAVE,
 };

@@ -45,19 +45,31 @@ static void leave(struct trace *trace, const struct trace_node *arrival,
         judge(trace, frame_state_check_rule(&arrival->state, rule), arrival->suspect);
 }
 
+static void enqueue(struct trace *trace, uint32_t number) {
+    if (!trace->nodes.items[number].is_pending)
+        VECTOR_PUSH(&trace->pending, number);
+    trace->nodes.items[number].is_pending = true;
+}
+
 static void meet(struct trace *trace, uint32_t number, const struct trace_node *arrival) {
     struct trace_node *node = &trace->nodes.items[number];
+    if (node->from == arrival->from) {
+        node->state = arrival->state;
+        enqueue(trace, number);
+        return;
+    }
+    node->from = 0;
     if (!frame_state_can_meet(&node->state, &arrival->state)) {
         bool blames_first = !arrival->follows_call && (node->follows_call || !arrival->suspect);
         refute(trace, blames_first ? node->suspect : arrival->suspect);
     } else if (frame_state_merge(&node->state, &arrival->state)) {
-        VECTOR_PUSH(&trace->pending, number);
+        enqueue(trace, number);
     }
 }
 
 static void add_node(struct trace *trace, const struct trace_node *arrival) {
-    VECTOR_PUSH(&trace->pending, (uint32_t)trace->nodes.count);
     VECTOR_PUSH(&trace->nodes, *arrival);
+    enqueue(trace, (uint32_t)trace->nodes.count - 1);
     /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
     table_put(&trace->node_numbers, arrival->address, (void *)trace->nodes.count);
 
@@ -108,6 +120,7 @@ static bool is_dead_end(const struct trace *trace, uint64_t call) {
 }
 
 static void visit(struct trace *trace, uint32_t number) {
+    trace->nodes.items[number].is_pending = false;
     struct trace_node path = trace->nodes.items[number];
     const struct instruction *instruction = &path.instruction;
     if (instruction->flow == FLOW_RETURN)
@@ -121,14 +134,11 @@ static void visit(struct trace *trace, uint32_t number) {
         return;
 
     if (!frame_state_apply(&path.state, instruction, number)) {
-        trace->saw_frame_pointer = true;
         refute(trace, path.suspect);
         return;
     }
-    if (instruction->move == MOVE_COPY && frame_state_has_frame_pointer(&path.state))
-        trace->saw_frame_pointer = true;
-
     uint64_t next = path.address + instruction->length;
+    path.from = next;
     path.follows_call =
         instruction->flow == FLOW_CALL || (path.follows_call && instruction->is_padding);
     if (instruction->flow != FLOW_CALL && instruction->target) {
@@ -148,20 +158,20 @@ static void explore(struct trace *trace, uint64_t start, const struct frame_stat
     trace->result = TRACE_UNTESTED;
 
     add_node(trace, &(struct trace_node){.address = start, .state = *state});
-    while (trace->pending.count > 0 && trace->result != TRACE_REFUTED) {
+    /* Breadth first, so that paths meet before what follows is visited. */
+    for (size_t i = 0; i < trace->pending.count && trace->result != TRACE_REFUTED; i++) {
         if (trace->budget == 0 || trace->nodes.count >= MAX_NODES) {
             refute(trace, 0);
             return;
         }
         trace->budget--;
-        visit(trace, trace->pending.items[--trace->pending.count]);
+        visit(trace, trace->pending.items[i]);
     }
 }
 
 enum trace_result trace_run(struct trace *trace, uint64_t start, const struct frame_state *state) {
     trace->start = *gaps_at(trace->gaps, start);
     trace->dead_ends.count = 0;
-    trace->saw_frame_pointer = false;
     for (;;) {
         explore(trace, start, state);
         if (trace->result != TRACE_REFUTED || !trace->culprit ||

@@ -17,7 +17,9 @@ struct trace_node {
     struct instruction instruction;
     struct frame_state state; /* before the instruction */
     uint64_t suspect;         /* the last call on the way here that may never return, or 0 */
-    bool follows_call;        /* with nothing but padding in between */
+    uint64_t from;     /* the end of the only instruction that leads here, or 0 if paths meet */
+    bool follows_call; /* with nothing but padding in between */
+    bool is_pending;
 };
 
 /* Set the first three fields and zero the rest. One trace serves any number of runs. */
@@ -27,8 +29,7 @@ struct trace {
     uint64_t budget; /* the instructions that may yet be visited */
 
     VECTOR(struct trace_node) nodes; /* the instructions that the last run reached */
-    bool saw_frame_pointer;
-    bool entered_function; /* a path led into the middle of known code */
+    bool entered_function;           /* a path led into the middle of known code */
 
     struct table node_numbers;
     VECTOR(uint32_t) pending;
