@@ -45,17 +45,45 @@ static void leave(struct trace *trace, const struct trace_node *arrival,
         judge(trace, frame_state_check_rule(&arrival->state, rule), arrival->suspect);
 }
 
+static bool precedes(const struct trace *trace, uint32_t a, uint32_t b) {
+    return trace->nodes.items[a].address < trace->nodes.items[b].address;
+}
+
+/* Pending nodes form a heap by address, so that paths meet before what follows is visited. */
 static void enqueue(struct trace *trace, uint32_t number) {
-    if (!trace->nodes.items[number].is_pending)
-        VECTOR_PUSH(&trace->pending, number);
+    if (trace->nodes.items[number].is_pending)
+        return;
     trace->nodes.items[number].is_pending = true;
+    size_t i = trace->pending.count;
+    VECTOR_PUSH(&trace->pending, number);
+    uint32_t *heap = trace->pending.items;
+    for (; i > 0 && precedes(trace, number, heap[(i - 1) / 2]); i = (i - 1) / 2)
+        heap[i] = heap[(i - 1) / 2];
+    heap[i] = number;
+}
+
+static uint32_t dequeue(struct trace *trace) {
+    uint32_t *heap = trace->pending.items;
+    uint32_t first = heap[0];
+    size_t count = --trace->pending.count;
+    size_t i = 0;
+    for (size_t child = 1; child < count; i = child, child = 2 * i + 1) {
+        child += child + 1 < count && precedes(trace, heap[child + 1], heap[child]);
+        if (!precedes(trace, heap[child], heap[count]))
+            break;
+        heap[i] = heap[child];
+    }
+    heap[i] = heap[count];
+    trace->nodes.items[first].is_pending = false;
+    return first;
 }
 
 static void meet(struct trace *trace, uint32_t number, const struct trace_node *arrival) {
     struct trace_node *node = &trace->nodes.items[number];
     if (node->from == arrival->from) {
+        if (memcmp(&node->state, &arrival->state, sizeof(node->state)) != 0)
+            enqueue(trace, number);
         node->state = arrival->state;
-        enqueue(trace, number);
         return;
     }
     node->from = 0;
@@ -120,7 +148,6 @@ static bool is_dead_end(const struct trace *trace, uint64_t call) {
 }
 
 static void visit(struct trace *trace, uint32_t number) {
-    trace->nodes.items[number].is_pending = false;
     struct trace_node path = trace->nodes.items[number];
     const struct instruction *instruction = &path.instruction;
     if (instruction->flow == FLOW_RETURN)
@@ -158,14 +185,13 @@ static void explore(struct trace *trace, uint64_t start, const struct frame_stat
     trace->result = TRACE_UNTESTED;
 
     add_node(trace, &(struct trace_node){.address = start, .state = *state});
-    /* Breadth first, so that paths meet before what follows is visited. */
-    for (size_t i = 0; i < trace->pending.count && trace->result != TRACE_REFUTED; i++) {
+    while (trace->pending.count > 0 && trace->result != TRACE_REFUTED) {
         if (trace->budget == 0 || trace->nodes.count >= MAX_NODES) {
             refute(trace, 0);
             return;
         }
         trace->budget--;
-        visit(trace, trace->pending.items[i]);
+        visit(trace, dequeue(trace));
     }
 }
 
