@@ -2,6 +2,8 @@ bin_PROGRAMS += stackctl
 stackctl_SOURCES = \
 	src/ctl/cli.c src/ctl/cli.h \
 	src/ctl/cmd_export.c \
+	src/ctl/cmd_flame.c \
+	src/ctl/cmd_graph.c \
 	src/ctl/cmd_top.c \
 	src/ctl/commands.h \
 	src/ctl/grid.c src/ctl/grid.h \

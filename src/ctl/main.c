@@ -5,7 +5,9 @@
 #include "util/text.h"
 
 static const struct cli_command commands[] = {
+    {"flame", "SOURCE...", "Draw a flame graph, as SVG or HTML", cmd_flame},
     {"top", "SOURCE...", "List the functions that take the most", cmd_top},
+    {"graph", "SOURCE...", "Draw a call graph", cmd_graph},
     {"export", "SOURCE...", "Merge, and convert for other tools", cmd_export},
 };
 

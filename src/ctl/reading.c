@@ -1,5 +1,6 @@
 #include "ctl/reading.h"
 
+#include "ctl/output.h"
 #include "ctl/time_options.h"
 #include "source/folder.h"
 #include "util/text.h"
@@ -87,6 +88,20 @@ int reading_run(struct reading *reading) {
     if (r == -EINVAL)
         cli_usage_error(reading->cli, "%s", error.text);
     return r < 0 ? cli_fail("%s", error.text) : EXIT_SUCCESS;
+}
+
+const char *reading_format(const struct reading *reading, const char *const *extensions) {
+    const char *path = reading->output_path;
+    if (!path || !strchr(basename(path), '.'))
+        return extensions[0];
+    struct error choices = {""};
+    for (size_t i = 0; extensions[i]; i++) {
+        if (output_has_extension(path, extensions[i]))
+            return extensions[i];
+        error_format(&choices, "%s%s%s", choices.text, i ? ", " : "", extensions[i]);
+    }
+    cli_usage_error(reading->cli, "the name %s does not tell the format; end it in one of %s", path,
+                    choices.text);
 }
 
 void reading_clear(struct reading *reading) {

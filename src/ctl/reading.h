@@ -24,6 +24,9 @@ struct reading {
 
 /* Parses the shared options, the command's own, and the sources. Exits as cli_parse does. */
 void reading_parse(struct reading *reading, struct cli *cli, const struct cli_option *options);
+/* Which of `extensions` (".svg", ended by NULL) the output's name has: the first if it has none.
+ * Exits if it has another. */
+const char *reading_format(const struct reading *reading, const char *const *extensions);
 /* Runs the query, and prints its progress, warnings and errors. Returns an exit code. */
 int reading_run(struct reading *reading);
 void reading_clear(struct reading *reading);

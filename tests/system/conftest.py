@@ -31,3 +31,18 @@ def pytest_runtest_makereport():
 def lab():
     with Lab() as new_lab:
         yield new_lab
+
+
+@pytest.fixture(scope="session")
+def session_browser(tmp_path_factory):
+    browser = pytest.importorskip("harness.browser").Browser(tmp_path_factory.mktemp("browser"))
+    yield browser
+    browser.close()
+
+
+@pytest.fixture
+def browser(session_browser):
+    """Fails the test if a page throws, or tries to load what it may not."""
+    yield session_browser
+    session_browser.open("about:blank")
+    assert session_browser.errors() == []
