@@ -4,6 +4,8 @@ stackctl_SOURCES = \
 	src/ctl/cmd_export.c \
 	src/ctl/cmd_flame.c \
 	src/ctl/cmd_graph.c \
+	src/ctl/cmd_list.c \
+	src/ctl/cmd_symbolize.c \
 	src/ctl/cmd_top.c \
 	src/ctl/commands.h \
 	src/ctl/grid.c src/ctl/grid.h \

@@ -9,6 +9,8 @@ static const struct cli_command commands[] = {
     {"top", "SOURCE...", "List the functions that take the most", cmd_top},
     {"graph", "SOURCE...", "Draw a call graph", cmd_graph},
     {"export", "SOURCE...", "Merge, and convert for other tools", cmd_export},
+    {"list", "[TARGET]", "Show the targets on disk, or each window of one", cmd_list},
+    {"symbolize", "[FILE]", "Put names and source lines to the addresses in text", cmd_symbolize},
 };
 
 static void show_help(FILE *stream) {

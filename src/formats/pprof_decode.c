@@ -109,10 +109,10 @@ static void name_location(struct decoder *decoder, const Pprof__Location *locati
     const Pprof__Mapping *mapping = table_get(&decoder->mappings, location->mapping_id);
     const char *module = mapping ? basename(string_at(decoder, mapping->filename)) : "";
     CLEANUP(freep)
-    char *name =
-        *module ? xasprintf("%s+0x%" PRIx64, module,
-                            location->address - mapping->memory_start + mapping->file_offset)
-                : xasprintf("0x%" PRIx64, location->address);
+    char *name = *module
+                     ? xasprintf("%s@0x%" PRIx64, module,
+                                 location->address - mapping->memory_start + mapping->file_offset)
+                     : xasprintf("0x%" PRIx64, location->address);
     frame_list_push(frames, profile, name, strlen(name), "");
 }
 

@@ -84,7 +84,11 @@ void profile_merge(struct profile *profile, const struct profile *other, double 
         const char *name = interner_get(&other->names, frame, &length);
         renumbered[frame] = interner_add(&profile->names, name, length);
     }
+    profile_merge_renumbered(profile, other, renumbered, scale);
+}
 
+void profile_merge_renumbered(struct profile *profile, const struct profile *other,
+                              const uint32_t *renumbered, double scale) {
     VECTOR(uint32_t) frames = {0};
     for (size_t i = 0; i < profile_stack_count(other); i++) {
         struct profile_stack stack = profile_stack(other, i);

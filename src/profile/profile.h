@@ -38,6 +38,10 @@ double profile_total(const struct profile *profile);
 /* Adds each stack of `other`, with its weight times `scale`. */
 void profile_merge(struct profile *profile, const struct profile *other, double scale);
 
+/* The same, where frame n of `other` becomes frame renumbered[n]. */
+void profile_merge_renumbered(struct profile *profile, const struct profile *other,
+                              const uint32_t *renumbered, double scale);
+
 void profile_scale(struct profile *profile, double scale);
 
 /* Divides every weight by `unit` and makes it a whole number. Each remainder is carried to the next

@@ -47,42 +47,27 @@ void dataset_keep_owners(struct dataset *dataset, struct owner_frames keep) {
 }
 
 void dataset_rename_frames(struct dataset *dataset, frame_rename_fn rename, void *data) {
-    /* Frame n becomes replacements[starts[n]] up to replacements[starts[n + 1]]. */
     size_t count = profile_frame_count(dataset->profile);
-    CLEANUP(freep) size_t *starts = xcalloc(count + 1, sizeof(*starts));
-    frame_list replacements = {0};
-    struct profile *renamed = profile_new();
+    CLEANUP(freep) uint32_t *renumbered = xcalloc(count, sizeof(*renumbered));
+    CLEANUP(profile_freep) struct profile *renamed = profile_new();
+    bool changed = false;
     for (uint32_t frame = 0; frame < count; frame++) {
-        const char *old = profile_frame_name(dataset->profile, frame);
-        CLEANUP(freep) char *new = rename(data, old);
-        for (const char *name = new ? new : old; name;) {
-            size_t length = strcspn(name, ";");
-            frame_list_push(&replacements, renamed, name, length, "");
-            name = name[length] ? name + length + 1 : NULL;
-        }
-        starts[frame + 1] = replacements.count;
+        CLEANUP(freep) char *name = rename(data, profile_frame_name(dataset->profile, frame));
+        renumbered[frame] = name ? profile_frame(renamed, name, strlen(name))
+                                 : copy_frame(renamed, dataset->profile, frame);
+        changed |= name != NULL;
     }
-
-    frame_list frames = {0};
-    for (size_t i = 0; i < profile_stack_count(dataset->profile) && replacements.items; i++) {
-        struct profile_stack stack = profile_stack(dataset->profile, i);
-        frames.count = 0;
-        for (size_t level = 0; level < stack.depth; level++)
-            for (size_t at = starts[stack.frames[level]]; at < starts[stack.frames[level] + 1];
-                 at++)
-                VECTOR_PUSH(&frames, replacements.items[at]);
-        profile_add(renamed, frames.items, frames.count, stack.weight);
-    }
-    VECTOR_CLEAR(&frames);
-    VECTOR_CLEAR(&replacements);
-    dataset_replace(dataset, renamed);
+    if (!changed)
+        return;
+    profile_merge_renumbered(renamed, dataset->profile, renumbered, 1);
+    dataset_replace(dataset, TAKE(renamed));
 }
 
 size_t frame_module_length(const char *name) {
-    const char *plus = strrchr(name, '+');
-    const char *digits = plus ? text_after(plus, "+0x") : NULL;
-    bool unnamed = digits && *digits && !digits[strspn(digits, "0123456789abcdef")];
-    return unnamed ? (size_t)(plus - name) : 0;
+    const char *x = strrchr(name, 'x');
+    bool unnamed = x && x - name > 2 && x[-1] == '0' && (x[-2] == '+' || x[-2] == '@') && x[1] &&
+                   !x[1 + strspn(x + 1, "0123456789abcdef")];
+    return unnamed ? (size_t)(x - 2 - name) : 0;
 }
 
 /* Bare folded text: counts of who knows what. It is taken to be like whatever it meets. */

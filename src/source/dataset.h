@@ -32,9 +32,10 @@ int dataset_absorb(struct dataset *dataset, struct dataset *other, struct error 
 
 /* Drops the process or thread frames that `keep` does not ask for. */
 void dataset_keep_owners(struct dataset *dataset, struct owner_frames keep);
-/* Returns a new name, or NULL to keep the old one. The text may hold ';' to make several frames. */
+/* Returns a new name, or NULL to keep the old one. */
 typedef char *(*frame_rename_fn)(void *data, const char *name);
 void dataset_rename_frames(struct dataset *dataset, frame_rename_fn rename, void *data);
 
-/* The length of "libfoo.so" in "libfoo.so+0x1a2b0"; 0 for a frame that has a name. */
+/* The length of "libfoo.so" in "libfoo.so+0x1a2b0", which gives an ELF address, and in
+ * "libfoo.so@0x1a2b0", which gives a file offset. 0 for a frame that has a name. */
 size_t frame_module_length(const char *name);

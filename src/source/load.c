@@ -5,6 +5,7 @@
 
 #include "source/filter.h"
 #include "source/folder.h"
+#include "source/namer.h"
 #include "source/time_text.h"
 #include "source/window_merge.h"
 #include "util/text.h"
@@ -16,6 +17,7 @@ struct loader {
     const struct profile_type *type; /* NULL if none was asked for */
     char *name;
     struct filter *filter;
+    struct namer *namer; /* NULL if frames are to stay as they are */
     struct catalog catalog;
     bool has_folder;
     VECTOR(char *) files; /* that belong to no window */
@@ -28,6 +30,7 @@ struct loader {
 static void loader_clear(struct loader *loader) {
     free(loader->name);
     filter_free(loader->filter);
+    namer_free(loader->namer);
     catalog_clear(&loader->catalog);
     VECTOR_FOREACH (file, &loader->files)
         free(*file);
@@ -71,9 +74,11 @@ static int step(struct loader *loader, struct error *error) {
 }
 
 /* Names, filters and adds what was read. */
-static int take_in(struct loader *loader, struct dataset *dataset, const json_t *modules UNUSED,
+static int take_in(struct loader *loader, struct dataset *dataset, const json_t *modules,
                    const char *name, struct error *error) {
     loader->had_weight |= profile_total(dataset->profile) > 0;
+    if (loader->namer)
+        namer_name_frames(loader->namer, dataset, modules);
     struct error cause;
     int r = filter_apply(loader->filter, dataset, &cause);
     if (r < 0)
@@ -187,8 +192,7 @@ static int load_windows(struct loader *loader, struct error *error) {
 static int settle_type(const struct loader *loader, const char *path, struct import *import,
                        struct error *error) {
     if (import->owners.unknown) {
-        size_t stem_length;
-        import->type = type_in_file_name(path, &stem_length);
+        import->type = type_in_file_name(path, NULL);
         const struct profile_type *type = import->type ? import->type : loader->type;
         if (type)
             import->unit = unit_of(type->unit);
@@ -268,7 +272,7 @@ int load_input(const struct query *query, const struct query_input *input,
                const struct profile_type *type, bool may_be_filtered_out, struct dataset *dataset,
                struct error *error) {
     bool compares = query->base.sources.count > 0 || time_range_is_set(query->base.range);
-    bool names = query->debug_dirs.count > 0 || query->binary;
+    bool names = query->name_frames || query->debug_dirs.count > 0 || query->binary;
     CLEANUP(loader_clear)
     struct loader loader = {
         .query = query,
@@ -277,6 +281,8 @@ int load_input(const struct query *query, const struct query_input *input,
         .catalog = {input->range, compares || names, &query->observer},
     };
     int r = filter_new(query, &loader.filter, error);
+    if (r >= 0 && names)
+        r = namer_new(&query->debug_dirs, query->binary, &query->observer, &loader.namer, error);
     for (size_t i = 0; i < input->sources.count && r >= 0; i++)
         r = add_source(&loader, input->sources.items[i], error);
     if (r < 0)
@@ -286,6 +292,8 @@ int load_input(const struct query *query, const struct query_input *input,
     r = load_all(&loader, error);
     if (r < 0)
         return r;
+    if (loader.namer)
+        namer_report(loader.namer);
     if (!may_be_filtered_out && profile_total(loader.sum.profile) <= 0)
         return filter_explain_empty(loader.filter, error);
     return dataset_absorb(dataset, &loader.sum, error);

@@ -1,11 +1,14 @@
 libstackd_a_SOURCES += \
+	src/source/annotate.c src/source/annotate.h \
 	src/source/baseline.c src/source/baseline.h \
 	src/source/catalog.c src/source/catalog.h \
 	src/source/dataset.c src/source/dataset.h \
 	src/source/filter.c src/source/filter.h \
 	src/source/folder.c src/source/folder.h \
 	src/source/json_value.c src/source/json_value.h \
+	src/source/listing.c src/source/listing.h \
 	src/source/load.c src/source/load.h \
+	src/source/namer.c src/source/namer.h \
 	src/source/observer.c src/source/observer.h \
 	src/source/query.c src/source/query.h \
 	src/source/thread_name.c src/source/thread_name.h \

@@ -37,6 +37,7 @@ struct query {
 
     text_list debug_dirs;
     const char *binary;
+    bool name_frames; /* from the system's debug files; either of the above implies it */
 
     bool utc; /* for times in descriptions and errors */
     struct observer observer;

@@ -1,0 +1,133 @@
+#include "source/listing.h"
+
+#include <string.h>
+#include <sys/stat.h>
+
+#include "source/folder.h"
+#include "source/json_value.h"
+#include "source/time_text.h"
+#include "util/clock.h"
+
+static int load_incidents(struct listing *listing, struct time_range range, struct error *error) {
+    CLEANUP(freep) char *path = xasprintf("%s/" WINDOW_INCIDENTS_FOLDER, listing->path);
+    CLEANUP(folder_clear) struct folder folder = {0};
+    int r = folder_scan(path, &folder, error);
+    VECTOR_FOREACH (name, &folder.subfolders) {
+        CLEANUP(freep) char *stem = xstrndup(*name, strcspn(*name, "-_"));
+        uint64_t start = 0;
+        time_parse(stem, (struct time_context){.utc = true}, &start, NULL);
+        if (time_range_overlaps(range, (struct time_range){start, start + USEC_PER_SEC}))
+            VECTOR_PUSH(&listing->incidents, (struct incident){xstrdup(*name), start});
+    }
+    return r == -ENOENT || r == -ENOTDIR ? 0 : r;
+}
+
+static int load_summary(struct listing *listing, struct error *error) {
+    CLEANUP(folder_clear) struct folder folder = {0};
+    int r = folder_scan(listing->path, &folder, error);
+    listing->window_count = folder.stems.count;
+    if (folder.stems.count == 0)
+        return r;
+
+    struct window_stem ends[] = {folder.stems.items[0], folder.stems.items[folder.stems.count - 1]};
+    for (size_t i = 0; i < COUNT_OF(ends); i++) {
+        CLEANUP(freep) char *path = folder_metadata_path(listing->path, ends[i]);
+        uint64_t start = (uint64_t)ends[i].second * USEC_PER_SEC;
+        CLEANUP(window_info_clear) struct window_info window = {.time = {start, start}};
+        window_info_load(path, false, &window, NULL);
+        time_range_extend(&listing->found, window.time);
+    }
+    return 0;
+}
+
+static int load_windows(struct listing *listing, bool is_folder, struct error *error) {
+    struct catalog *catalog = &listing->catalog;
+    int r = (is_folder ? catalog_add_folder : catalog_add_file)(catalog, listing->path, error);
+    if (r == 0 && !is_folder)
+        return error_set(error, -EBADMSG,
+                         "%s is not a window, or a folder of them; try stackctl top",
+                         listing->path);
+    catalog_finish(catalog);
+    listing->window_count = catalog->windows.count;
+    VECTOR_FOREACH (window, &catalog->windows)
+        time_range_extend(&listing->found, window->time);
+    return r;
+}
+
+int listing_load(struct listing *listing, const char *name, const char *path,
+                 struct time_range range, bool detailed, const struct observer *observer,
+                 struct error *error) {
+    *listing = (struct listing){xstrdup(name), xstrdup(path), .detailed = detailed,
+                                .catalog = {.range = range, .observer = observer}};
+    struct stat status;
+    if (stat(path, &status) < 0)
+        return errno == ENOENT ? 0 : folder_access_error(error, negative_errno(), path);
+    int r = detailed ? load_windows(listing, S_ISDIR(status.st_mode), error)
+                     : load_summary(listing, error);
+    return r < 0 ? r : load_incidents(listing, detailed ? range : (struct time_range){0}, error);
+}
+
+void listing_clear(struct listing *listing) {
+    free(TAKE(listing->name));
+    free(TAKE(listing->path));
+    VECTOR_FOREACH (incident, &listing->incidents)
+        free(incident->name);
+    VECTOR_CLEAR(&listing->incidents);
+    catalog_clear(&listing->catalog);
+}
+
+double window_average_threads(const struct window_info *window, double microseconds) {
+    uint64_t length = window->time.until - window->time.since;
+    return length > 0 ? microseconds / (double)length : 0;
+}
+
+double window_cpu_microseconds(const struct window_info *window) {
+    return window->parts[TYPE_CPU].total * window->parts[TYPE_CPU].unit.usec_per_weight;
+}
+
+static json_t *parts_to_json(const struct window_info *window) {
+    json_t *parts = json_object();
+    for (int id = 0; id < TYPE_COUNT; id++) {
+        const struct window_part *part = &window->parts[id];
+        if (part->path)
+            json_object_set_new(parts, profile_types[id].name,
+                                json_pack("{ss so so so}", "unit", unit_name(part->unit.kind),
+                                          "total", json_weight(part->total), "truncated",
+                                          json_weight(part->truncated), "lost",
+                                          json_weight(part->lost)));
+    }
+    return parts;
+}
+
+static json_t *window_to_json(const struct window_info *window) {
+    json_t *waits = window->has_states ? json_object() : NULL;
+    for (int state = 0; waits && state < WAIT_STATE_COUNT; state++)
+        json_object_set_new(waits, wait_state_names[state], json_weight(window->states[state]));
+    double cpu = 100 * window_average_threads(window, window_cpu_microseconds(window));
+    return json_pack("{so ss ss so so sb so so? so? sI so so}", "path",
+                     json_printable(window->path), "host", window->host, "target", window->target,
+                     "start", json_time(window->time.since), "end", json_time(window->time.until),
+                     "partial", window->partial, "frequency", json_weight(window->frequency),
+                     "cpu_percent", window->parts[TYPE_CPU].path ? json_weight(cpu) : NULL,
+                     "wait_microseconds", waits, "processes", (json_int_t)window->process_count,
+                     "rss_bytes", json_weight(window->rss_bytes), "profiles",
+                     parts_to_json(window));
+}
+
+json_t *listing_to_json(const struct listing *listing) {
+    json_t *incidents = json_array();
+    VECTOR_FOREACH (incident, &listing->incidents) {
+        CLEANUP(freep)
+        char *path = xasprintf("%s/" WINDOW_INCIDENTS_FOLDER "/%s", listing->path, incident->name);
+        json_array_append_new(
+            incidents, json_pack("{so so so}", "name", json_printable(incident->name), "path",
+                                 json_printable(path), "start", json_time(incident->start)));
+    }
+    json_t *windows = listing->detailed ? json_array() : NULL;
+    VECTOR_FOREACH (window, &listing->catalog.windows)
+        json_array_append_new(windows, window_to_json(window));
+    return json_pack("{so so so so sI so so*}", "name", json_printable(listing->name), "path",
+                     json_printable(listing->path), "start", json_time(listing->found.since), "end",
+                     json_time(listing->found.until), "window_count",
+                     (json_int_t)listing->window_count, "incidents", incidents, "windows", windows);
+}
