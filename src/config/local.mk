@@ -13,3 +13,11 @@ libstackd_a_SOURCES += \
 	src/config/value.c src/config/value.h
 
 dist_man_MANS += man/stackd.conf.5
+
+unit_tests += tests/unit/test_value tests/unit/test_config tests/unit/test_config_syntax \
+	tests/unit/test_schedule
+tests_unit_test_value_LDADD = $(unit_libs)
+tests_unit_test_config_LDADD = $(unit_libs)
+tests_unit_test_config_syntax_LDADD = $(unit_libs)
+tests_unit_test_schedule_LDADD = $(unit_libs)
+EXTRA_DIST += tests/fixtures/config tests/unit/config_text.h

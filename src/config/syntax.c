@@ -34,7 +34,8 @@ static struct quoted find_quoted(const char *text) {
     struct quoted quoted = {.start = quote_at(text, is_double)};
     for (size_t at = quoted.start; quoted.start && text[at]; at++) {
         size_t mark = quote_at(text + at, is_double);
-        if (mark && strchr(",#;", *skip_blanks(text + at + mark)))
+        const char *next = skip_blanks(text + at + mark);
+        if (mark && (strchr(",#;", *next) || (next[-1] == ' ' && quote_at(next, is_double))))
             return (struct quoted){quoted.start, at, at + mark};
     }
     return quoted;
@@ -52,7 +53,9 @@ char *syntax_unquote(char *text) {
 static bool starts_value(const char *text, size_t at, enum syntax syntax) {
     while (at > 0 && text[at - 1] == ' ')
         at--;
-    return at == 0 || (syntax != SYNTAX_TEXT && strchr(",=", text[at - 1]));
+    if (at == 0 || syntax == SYNTAX_TEXT)
+        return at == 0;
+    return strchr(text[at] == ' ' ? ",=\"'" : ",=", text[at - 1]);
 }
 
 /* For the # or ; at `at`: 1 if it starts a comment, 0 if it is part of the value. */
@@ -109,8 +112,10 @@ static int add_value(string_list *values, const char *text, struct error *error)
 /* Cuts the first item off `*rest`. A comma stays in quotes, in [a,b] or {a,b}, and as "\,". */
 static char *take_item(char **rest, enum syntax syntax) {
     const char *separators = syntax == SYNTAX_WORDS ? ", " : ",";
-    char *item = *rest;
-    size_t at = 0;
+    char *item = *rest + strspn(*rest, " ");
+    size_t at = find_quoted(item).after;
+    if (at > 0)
+        separators = ", ";
     for (; item[at] && !strchr(separators, item[at]); at++) {
         const char *close = NULL;
         if (item[at] == '[' || item[at] == '{')

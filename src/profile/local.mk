@@ -6,3 +6,6 @@ libstackd_a_SOURCES += \
 	src/profile/selection.c src/profile/selection.h \
 	src/profile/type.c src/profile/type.h \
 	src/profile/unit.c src/profile/unit.h
+
+unit_tests += tests/unit/test_profile
+tests_unit_test_profile_LDADD = $(unit_libs)

@@ -13,3 +13,9 @@ libstackd_a_SOURCES += \
 	src/store/writer.c src/store/writer.h
 
 dist_man_MANS += man/stackd-profiles.5
+
+unit_tests += tests/unit/test_window_files tests/unit/test_retention tests/unit/test_store
+tests_unit_test_window_files_LDADD = $(unit_libs)
+tests_unit_test_retention_LDADD = $(unit_libs)
+tests_unit_test_store_LDADD = $(unit_libs)
+EXTRA_DIST += tests/unit/sample_window.h

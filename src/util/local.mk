@@ -12,3 +12,9 @@ libstackd_a_SOURCES += \
 	src/util/table.c src/util/table.h \
 	src/util/text.c src/util/text.h \
 	src/util/vector.h
+
+unit_tests += tests/unit/test_util tests/unit/test_pool tests/unit/test_log
+tests_unit_test_util_LDADD = $(unit_libs)
+tests_unit_test_pool_LDADD = $(unit_libs)
+tests_unit_test_log_LDADD = $(unit_libs)
+EXTRA_DIST += tests/unit/scratch.h

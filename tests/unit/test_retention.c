@@ -1,0 +1,170 @@
+/* Which windows are deleted, on an injected clock and injected free space. */
+#include "sample_window.h"
+#include "store/retention.h"
+
+#define S USEC_PER_SEC
+#define MEBIBYTE (UINT64_C(1) << 20)
+#define ARCHIVE CLEANUP(archive_freep) struct archive
+
+/* Targets a and b keep 60 s windows for 100 s and for ever; all others, for 1000 s. */
+static struct archive *open_archive(void) {
+    static const struct policy policy = {
+        .path = ".",
+        .group = (gid_t)-1,
+        .max_disk = 100 * MEBIBYTE,
+        .keep_free = 10 * MEBIBYTE,
+        .default_retention = 1000 * S,
+        .target_count = 2,
+        .targets = {{"a", false, 60 * S, 100 * S, 1}, {"b", false, 60 * S, CONFIG_FOREVER, 0.5}},
+    };
+    struct archive *archive = archive_new(&policy);
+    assert_int_equal(archive_open(archive, NULL), 0);
+    archive_refresh(archive);
+    return archive;
+}
+
+/* A window of exactly 2 MiB, in sparse files. */
+static void plant_as(const char *folder, const char *target, int64_t second, uint32_t sequence) {
+    mkdir(folder, 0700);
+    for (int metadata = 0; metadata < 2; metadata++) {
+        struct window_file file = {{second, sequence}, metadata};
+        CLEANUP(freep) char *path = xasprintf("%s/%s", folder, window_file_format(&file).text);
+        CLEANUP(freep) char *text = xasprintf("{\"target\": \"%s\"}", target);
+        scratch_write(path, text);
+        assert_int_equal(truncate(path, MEBIBYTE), 0);
+    }
+}
+
+static void plant(const char *target, int64_t second) {
+    plant_as(target, target, second, 0);
+}
+
+#define WINDOW_AT(time) "19700101T00" time ".cpu.folded 19700101T00" time ".json "
+
+static void age_counts_from_the_end_of_the_window(void **state UNUSED) {
+    plant("a", 0);
+    plant("a", 60);
+    plant("b", 0);
+    plant("former", 0);
+    ARCHIVE *archive = open_archive();
+
+    assert_int_equal(retention_enforce(archive, 160 * S - 1, UINT64_MAX, NULL), 0);
+    assert_folder_holds("a", WINDOW_AT("0000Z") WINDOW_AT("0100Z"));
+    retention_enforce(archive, 160 * S, UINT64_MAX, NULL);
+    assert_folder_holds("a", WINDOW_AT("0100Z"));
+    assert_folder_holds("former", WINDOW_AT("0000Z"));
+    retention_enforce(archive, 1000 * S, UINT64_MAX, NULL);
+    assert_folder_holds("a", "");
+    assert_folder_holds("former", "");
+    assert_folder_holds("b", WINDOW_AT("0000Z"));
+    assert_int_equal(retention_used(archive), 2 * MEBIBYTE);
+}
+
+static void the_oldest_of_all_targets_go_first(void **state UNUSED) {
+    plant("b", 1);
+    plant("former", 2);
+    plant_as("a", "a", 3, 2);
+    plant_as("a", "a", 3, 10);
+    plant("b", 4);
+    plant("a", 5);
+    ARCHIVE *archive = open_archive();
+
+    retention_enforce(archive, 0, 6 * MEBIBYTE, NULL);
+    assert_folder_holds("a", WINDOW_AT("0003Z_10") WINDOW_AT("0005Z"));
+    assert_folder_holds("b", WINDOW_AT("0004Z"));
+    assert_folder_holds("former", "");
+    retention_enforce(archive, 0, 0, NULL);
+    assert_folder_holds("a", WINDOW_AT("0005Z"));
+    assert_folder_holds("b", WINDOW_AT("0004Z"));
+}
+
+static void only_own_files_are_deleted(void **state UNUSED) {
+    plant("a", 0);
+    plant_as("a-saved", "a", 0, 0);
+    plant_as("a/incidents", "a", 0, 0);
+    plant("linked", 0);
+    assert_int_equal(rename("linked", ".elsewhere") ?: symlink(".elsewhere", "linked"), 0);
+    assert_int_equal(symlink("notes", "a/19700101T000000Z.offcpu.folded"), 0);
+    mkdir("a/19700101T000001Z.json", 0700);
+    scratch_write("a/19700101T000000Z.svg", "");
+    scratch_write("a/.notes.tmp", "");
+    scratch_write("a-saved/19700101T000009Z.cpu.folded", "");
+    ARCHIVE *archive = open_archive();
+
+    retention_enforce(archive, 9999 * S, 0, NULL);
+    assert_folder_holds("a", ".notes.tmp 19700101T000000Z.offcpu.folded 19700101T000000Z.svg "
+                             "19700101T000001Z.json incidents ");
+    assert_folder_holds("a/incidents", WINDOW_AT("0000Z"));
+    assert_folder_holds("a-saved", WINDOW_AT("0000Z") "19700101T000009Z.cpu.folded ");
+    assert_folder_holds(".elsewhere", WINDOW_AT("0000Z"));
+}
+
+static void start_up_removes_what_a_kill_left(void **state UNUSED) {
+    plant("a", 0);
+    scratch_write("a/19700101T000100Z.cpu.folded", "renamed before the kill");
+    scratch_write("a/.19700101T000100Z.offcpu.folded.tmp", "");
+    scratch_write("a/.19700101T000100Z.json.tmp", "");
+    ARCHIVE *archive = open_archive();
+    assert_folder_holds("a", WINDOW_AT("0000Z"));
+}
+
+static void a_folder_is_read_again_only_when_others_change_it(void **state UNUSED) {
+    plant("a", 60);
+    ARCHIVE *archive = open_archive();
+    const struct inventory *folder = archive_find(archive, "a");
+
+    /* Growing a file does not touch its folder, so a scan would give itself away. */
+    assert_int_equal(truncate("a/19700101T000100Z.json", 9 * MEBIBYTE), 0);
+    CLEANUP(window_freep) struct window *window = sample_window("a", 30);
+    assert_int_equal(archive_write(archive, window, false, NULL), 0);
+    archive_refresh(archive);
+    assert_in_range(folder->bytes, 2 * MEBIBYTE + 1, 3 * MEBIBYTE);
+    assert_int_equal(inventory_oldest(folder)->second, 30);
+
+    /* A folder's time may tick more slowly than this test runs. */
+    for (int tries = 0; tries < 10000 && inventory_count(folder) == 2; tries++) {
+        usleep(1000);
+        plant("a", 0);
+        archive_refresh(archive);
+    }
+    assert_int_equal(inventory_count(folder), 3);
+    assert_true(folder->bytes > 12 * MEBIBYTE);
+}
+
+static void keep_free_is_at_most_a_twentieth_of_the_disk(void **state UNUSED) {
+    plant("a", 0);
+    ARCHIVE *archive = open_archive();
+    static const struct {
+        uint64_t size, available, budget;
+    } disks[] = {{1000, 500, 100}, {1000, 50, 42}, {1000, 9, 1},
+                 {1000, 0, 0},     {100, 9, 6},    {0, 0, 100}};
+    for (size_t i = 0; i < COUNT_OF(disks); i++) {
+        struct disk_space space = {disks[i].size * MEBIBYTE, disks[i].available * MEBIBYTE};
+        assert_int_equal(retention_budget(archive, space), disks[i].budget * MEBIBYTE);
+    }
+}
+
+static void reach_shares_the_budget_between_targets(void **state UNUSED) {
+    plant("a", 0);
+    ARCHIVE *archive = open_archive();
+    assert_int_equal(retention_reach(archive, 4 * MEBIBYTE), CONFIG_FOREVER);
+
+    /* Each minute a adds 2 MiB, for 100 s at most, and b 1 MiB: it is active half the time. */
+    plant("b", 0);
+    archive_refresh(archive);
+    assert_in_range(retention_reach(archive, 3 * MEBIBYTE), 59 * S, 60 * S);
+    assert_in_range(retention_reach(archive, 10 * MEBIBYTE), 399 * S, 400 * S);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        scratch_test(age_counts_from_the_end_of_the_window),
+        scratch_test(the_oldest_of_all_targets_go_first),
+        scratch_test(only_own_files_are_deleted),
+        scratch_test(start_up_removes_what_a_kill_left),
+        scratch_test(a_folder_is_read_again_only_when_others_change_it),
+        scratch_test(keep_free_is_at_most_a_twentieth_of_the_disk),
+        scratch_test(reach_shares_the_budget_between_targets),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
