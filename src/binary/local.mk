@@ -8,3 +8,15 @@ libstackd_a_SOURCES += \
 	src/binary/mapping.c src/binary/mapping.h
 
 check_PROGRAMS += tests/bench/index_files
+
+binary_lab_libs = tests/unit/libbinary_lab.a $(unit_libs)
+if HAVE_CMOCKA
+check_LIBRARIES = tests/unit/libbinary_lab.a
+endif
+tests_unit_libbinary_lab_a_SOURCES = tests/unit/binary_lab.c tests/unit/binary_lab.h
+tests_unit_libbinary_lab_a_CPPFLAGS = $(AM_CPPFLAGS) -DSAMPLES='"$(abs_srcdir)/tests/unit/samples"'
+EXTRA_DIST += tests/unit/samples
+
+unit_tests += tests/unit/test_index_cache tests/unit/test_kallsyms
+tests_unit_test_index_cache_LDADD = $(binary_lab_libs)
+tests_unit_test_kallsyms_LDADD = $(binary_lab_libs)

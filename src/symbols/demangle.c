@@ -6,7 +6,6 @@
 #include <sys/time.h>
 
 #include "util/base.h"
-#include "util/failpoint.h"
 #include "util/text.h"
 
 /* Without this, libiberty declares a basename that clashes with the C library's. */
@@ -103,8 +102,6 @@ static void drop_thunk_parameters(char *name) {
 }
 
 static bool run_demanglers(const char *symbol, struct output *output) {
-    if (failpoint("demangle-crash") < 0)
-        raise(SIGSEGV);
     /* Rust goes first: its older symbols are valid C++ too. */
     if (rust_demangle_callback(symbol, DMGL_NO_OPTS, on_text, output))
         return true;

@@ -4,6 +4,7 @@
 
 #include "symbols/demangle.h"
 #include "symbols/dwarf_walk.h"
+#include "util/text.h"
 
 enum {
     /* What is remembered is forgotten past these sizes. */
@@ -108,11 +109,22 @@ static bool is_mangled(const char *symbol) {
     return symbol && symbol[0] == '_' && (symbol[1] == 'Z' || symbol[1] == 'R');
 }
 
+static bool has_call_operator(Dwarf_Die *type) {
+    DIE_FOREACH (member, type) {
+        const char *name = dwarf_diename(&member);
+        if (name && text_after(name, "operator()"))
+            return true;
+    }
+    return false;
+}
+
 static const char *own_name(Dwarf_Die *die) {
     const char *name = dwarf_diename(die);
     if (name)
         return name;
-    return dwarf_tag(die) == DW_TAG_namespace ? "(anonymous namespace)" : "{unnamed type}";
+    if (dwarf_tag(die) == DW_TAG_namespace)
+        return "(anonymous namespace)";
+    return has_call_operator(die) ? "{lambda}" : "{unnamed type}";
 }
 
 /* For C++ functions with no symbol: GCC gives none to static ones, nor to lambdas. */

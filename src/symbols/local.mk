@@ -17,3 +17,13 @@ libstackd_a_SOURCES += \
 	src/symbols/symbolizer.c src/symbols/symbolizer.h \
 	src/symbols/symtab.c src/symbols/symtab.h \
 	src/symbols/x86_64/plt.c
+
+unit_tests += \
+	tests/unit/test_debug_files \
+	tests/unit/test_demangle \
+	tests/unit/test_inlines \
+	tests/unit/test_names
+tests_unit_test_debug_files_LDADD = $(binary_lab_libs)
+tests_unit_test_demangle_LDADD = $(binary_lab_libs)
+tests_unit_test_inlines_LDADD = $(binary_lab_libs)
+tests_unit_test_names_LDADD = $(binary_lab_libs)

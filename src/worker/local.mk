@@ -4,3 +4,6 @@ libstackd_a_SOURCES += \
 	src/worker/sandbox.c src/worker/sandbox.h \
 	src/worker/work.c \
 	src/worker/worker.c src/worker/worker.h
+
+unit_tests += tests/unit/test_worker
+tests_unit_test_worker_LDADD = $(binary_lab_libs)

@@ -1,0 +1,96 @@
+#include <inttypes.h>
+#include <string.h>
+
+#include "binary/kallsyms.h"
+#include "binary_lab.h"
+
+static const char listing[] = "0000000000001000 A fixed_percpu_data\n"
+                              "ffffffff81000000 T _stext\n"
+                              "ffffffff81000000 T startup_64\n"
+                              "ffffffff81000100 t __pfx_finish_task_switch.isra.0\n"
+                              "ffffffff81000110 t finish_task_switch.cold\n"
+                              "ffffffff81000150 t finish_task_switch.isra.0\n"
+                              "ffffffff81000200 T __ia32_sys_getpid\n"
+                              "ffffffff81000200 T __x64_sys_getpid\n"
+                              "ffffffff81000300 T __memcpy\n"
+                              "ffffffff81000300 W memcpy\n"
+                              "ffffffff81000400 T _etext\n"
+                              "ffffffff82000000 D jiffies\n"
+                              "ffffffffc0005100 t ext4_last\t[ext4]\n"
+                              "ffffffffc0003000 t ext4_first\t[ext4]\n"
+                              "ffffffffc0020000 d ext4_data\t[ext4]\n"
+                              "ffffffffc0030000 t xfs_only\t[xfs]\n"
+                              "ffffffffc0040008 t bpf_prog_0123456789abcdef_one\t[bpf]\n"
+                              "ffffffffc0040808 t bpf_prog_0123456789abcdef_two\t[bpf]\n";
+
+static void assert_name(const struct kallsyms *symbols, uint64_t address, const char *expected) {
+    char buffer[KALLSYMS_NAME_SIZE];
+    const char *name = kallsyms_name(symbols, address, buffer);
+    assert_string_equal(name ? name : "?", expected);
+}
+
+static void test_functions_and_the_gaps_between_them(void **state UNUSED) {
+    static const struct {
+        uint64_t address;
+        const char *name;
+    } cases[] = {
+        {0x1000, "?"},
+        {0xffffffff80ffffff, "?"},
+        {0xffffffff81000000, "startup_64"},
+        {0xffffffff810000ff, "startup_64"},
+        {0xffffffff81000100, "?"},
+        {0xffffffff81000110, "finish_task_switch"},
+        {0xffffffff810001ff, "finish_task_switch"},
+        {0xffffffff81000200, "__x64_sys_getpid"},
+        {0xffffffff810003ff, "memcpy"},
+        {0xffffffff81000400, "?"},
+        {0xffffffff82000000, "?"},
+        {0xffffffffc00050ff, "ext4_first"},
+        {0xffffffffc0005100, "ext4_last"},
+        {0xffffffffc0006000, "?"},
+        {0xffffffffc0030010, "xfs_only"},
+        {0xffffffffc0031000, "?"},
+        {0xffffffffc0040010, "bpf_prog_0123456789abcdef_one"},
+        {0xffffffffc0040400, "?"},
+        {UINT64_MAX, "?"},
+    };
+    shell("printf '%s' >list", listing);
+    CLEANUP(kallsyms_freep) struct kallsyms *symbols = NULL;
+    assert_int_equal(kallsyms_load("list", &symbols), 0);
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        assert_name(symbols, cases[i].address, cases[i].name);
+}
+
+static void test_many_names_with_shared_beginnings(void **state UNUSED) {
+    const uint64_t base = 0xffffffff81000000;
+    shell("seq 3000 | awk '{ printf \"ffffffff81%%06x T function_%%d\\n\", $1 * 256, $1 * 7 }"
+          " $1 %% 3 { printf \"ffffffff81%%06x t __pfx_next\\n\", $1 * 256 + 240 }' >list");
+    CLEANUP(kallsyms_freep) struct kallsyms *symbols = NULL;
+    assert_int_equal(kallsyms_load("list", &symbols), 0);
+    for (uint64_t i = 1; i <= 3000; i++) {
+        char name[32];
+        snprintf(name, sizeof(name), "function_%" PRIu64, i * 7);
+        assert_name(symbols, base + i * 256, name);
+        assert_name(symbols, base + i * 256 + 255, i % 3 ? "?" : name);
+    }
+}
+
+static void test_hidden_addresses(void **state UNUSED) {
+    shell("printf '%s' | sed 's/^[0-9a-f]*/0000000000000000/' >list", listing);
+    struct kallsyms *symbols;
+    assert_int_equal(kallsyms_load("list", &symbols), -EPERM);
+    assert_int_equal(kallsyms_load("missing", &symbols), -ENOENT);
+
+    CLEANUP(freep) char *variant = kallsyms_find_variant("list", "finish_task_switch");
+    assert_string_equal(variant, "finish_task_switch.isra.0");
+    assert_null(kallsyms_find_variant("list", "finish_task"));
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        LAB_TEST(test_functions_and_the_gaps_between_them),
+        LAB_TEST(test_many_names_with_shared_beginnings),
+        LAB_TEST(test_hidden_addresses),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
