@@ -6,7 +6,7 @@
 #include "ctl/output.h"
 #include "ctl/reading.h"
 #include "ctl/time_options.h"
-#include "source/folder.h"
+#include "source/directory.h"
 #include "source/listing.h"
 #include "util/clock.h"
 #include "util/text.h"
@@ -46,8 +46,8 @@ static int add_target(struct lister *lister, const char *name, struct error *err
 
 /* Those in the configuration, then those that only left windows behind. */
 static int add_all_targets(struct lister *lister, struct error *error) {
-    CLEANUP(folder_clear) struct folder folder = {0};
-    int r = folder_scan(lister->config->output_dir, &folder, error);
+    CLEANUP(directory_clear) struct directory folder = {0};
+    int r = directory_scan(lister->config->output_dir, &folder, error);
     if (r == -ENOENT)
         r = 0;
     for (size_t i = 0; i < lister->config->targets.count && r >= 0; i++)

@@ -2,7 +2,7 @@
 
 #include "ctl/output.h"
 #include "ctl/time_options.h"
-#include "source/folder.h"
+#include "source/directory.h"
 #include "util/text.h"
 
 void reading_parse(struct reading *reading, struct cli *cli, const struct cli_option *options) {

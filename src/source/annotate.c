@@ -5,7 +5,7 @@
 #include <limits.h>
 
 #include "profile/frame.h"
-#include "source/folder.h"
+#include "source/directory.h"
 #include "util/text.h"
 
 #define HEX_DIGITS "0123456789abcdefABCDEF"
@@ -19,7 +19,7 @@ struct place {
 int annotator_load_maps(struct annotator *annotator, const char *path, struct error *error) {
     CLEANUP(fclosep) FILE *file = fopen(path, "re");
     if (!file)
-        return folder_access_error(error, negative_errno(), path);
+        return directory_access_error(error, negative_errno(), path);
     char line[PATH_MAX + 128];
     while (fgets(line, sizeof(line), file)) {
         struct code_mapping mapping;

@@ -1,6 +1,6 @@
 #include "source/catalog.h"
 
-#include "source/folder.h"
+#include "source/directory.h"
 #include "source/time_text.h"
 #include "util/clock.h"
 #include "util/text.h"
@@ -23,7 +23,7 @@ static int load_window(struct catalog *catalog, const char *path, struct window_
     struct error cause;
     int r = window_info_load(path, catalog->with_modules, info, &cause);
     if (r == -EACCES)
-        return folder_access_error(error, r, path);
+        return directory_access_error(error, r, path);
     if (r < 0)
         return error_set(error, r, "%s: %s", path, cause.text);
     time_range_extend(&catalog->extent, info->time);
@@ -46,7 +46,7 @@ static void offer(struct catalog *catalog, struct window_info *info) {
 
 static int add_stem(struct catalog *catalog, const char *folder, struct window_stem stem,
                     bool only_for_extent, struct error *error) {
-    CLEANUP(freep) char *path = folder_metadata_path(folder, stem);
+    CLEANUP(freep) char *path = directory_metadata_path(folder, stem);
     struct window_info info;
     struct error cause;
     int r = load_window(catalog, path, &info, &cause);
@@ -62,7 +62,7 @@ static int add_stem(struct catalog *catalog, const char *folder, struct window_s
     return 0;
 }
 
-static int add_stems(struct catalog *catalog, const char *path, const struct folder *folder,
+static int add_stems(struct catalog *catalog, const char *path, const struct directory *folder,
                      struct error *error) {
     const struct window_stem *stems = folder->stems.items;
     size_t count = folder->stems.count;
@@ -83,8 +83,8 @@ static int add_stems(struct catalog *catalog, const char *path, const struct fol
 }
 
 static int add_tree(struct catalog *catalog, const char *path, int depth, struct error *error) {
-    CLEANUP(folder_clear) struct folder folder = {0};
-    int r = folder_scan(path, &folder, error);
+    CLEANUP(directory_clear) struct directory folder = {0};
+    int r = directory_scan(path, &folder, error);
     if (r < 0)
         return r;
     if (depth == 0)

@@ -3,15 +3,15 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "source/folder.h"
+#include "source/directory.h"
 #include "source/json_value.h"
 #include "source/time_text.h"
 #include "util/clock.h"
 
 static int load_incidents(struct listing *listing, struct time_range range, struct error *error) {
     CLEANUP(freep) char *path = xasprintf("%s/" WINDOW_INCIDENTS_FOLDER, listing->path);
-    CLEANUP(folder_clear) struct folder folder = {0};
-    int r = folder_scan(path, &folder, error);
+    CLEANUP(directory_clear) struct directory folder = {0};
+    int r = directory_scan(path, &folder, error);
     VECTOR_FOREACH (name, &folder.subfolders) {
         CLEANUP(freep) char *stem = xstrndup(*name, strcspn(*name, "-_"));
         uint64_t start = 0;
@@ -23,15 +23,15 @@ static int load_incidents(struct listing *listing, struct time_range range, stru
 }
 
 static int load_summary(struct listing *listing, struct error *error) {
-    CLEANUP(folder_clear) struct folder folder = {0};
-    int r = folder_scan(listing->path, &folder, error);
+    CLEANUP(directory_clear) struct directory folder = {0};
+    int r = directory_scan(listing->path, &folder, error);
     listing->window_count = folder.stems.count;
     if (folder.stems.count == 0)
         return r;
 
     struct window_stem ends[] = {folder.stems.items[0], folder.stems.items[folder.stems.count - 1]};
     for (size_t i = 0; i < COUNT_OF(ends); i++) {
-        CLEANUP(freep) char *path = folder_metadata_path(listing->path, ends[i]);
+        CLEANUP(freep) char *path = directory_metadata_path(listing->path, ends[i]);
         uint64_t start = (uint64_t)ends[i].second * USEC_PER_SEC;
         CLEANUP(window_info_clear) struct window_info window = {.time = {start, start}};
         window_info_load(path, false, &window, NULL);
@@ -61,7 +61,7 @@ int listing_load(struct listing *listing, const char *name, const char *path,
                                 .catalog = {.range = range, .observer = observer}};
     struct stat status;
     if (stat(path, &status) < 0)
-        return errno == ENOENT ? 0 : folder_access_error(error, negative_errno(), path);
+        return errno == ENOENT ? 0 : directory_access_error(error, negative_errno(), path);
     int r = detailed ? load_windows(listing, S_ISDIR(status.st_mode), error)
                      : load_summary(listing, error);
     return r < 0 ? r : load_incidents(listing, detailed ? range : (struct time_range){0}, error);

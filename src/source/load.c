@@ -3,8 +3,8 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "source/directory.h"
 #include "source/filter.h"
-#include "source/folder.h"
 #include "source/namer.h"
 #include "source/time_text.h"
 #include "source/window_merge.h"
@@ -215,7 +215,7 @@ static int load_file(struct loader *loader, const char *path, struct error *erro
                          name);
     int fd = is_stdin ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
-        return folder_access_error(error, negative_errno(), name);
+        return directory_access_error(error, negative_errno(), name);
 
     CLEANUP(dataset_clear) struct dataset dataset = {profile_new(), .file_count = 1};
     struct import import = {dataset.profile, loader->type, loader->query->binary};

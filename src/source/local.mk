@@ -3,8 +3,8 @@ libstackd_a_SOURCES += \
 	src/source/baseline.c src/source/baseline.h \
 	src/source/catalog.c src/source/catalog.h \
 	src/source/dataset.c src/source/dataset.h \
+	src/source/directory.c src/source/directory.h \
 	src/source/filter.c src/source/filter.h \
-	src/source/folder.c src/source/folder.h \
 	src/source/json_value.c src/source/json_value.h \
 	src/source/listing.c src/source/listing.h \
 	src/source/load.c src/source/load.h \
@@ -16,3 +16,9 @@ libstackd_a_SOURCES += \
 	src/source/top.c src/source/top.h \
 	src/source/window_info.c src/source/window_info.h \
 	src/source/window_merge.c src/source/window_merge.h
+
+unit_tests += tests/unit/test_time_text tests/unit/test_thread_name tests/unit/test_import
+tests_unit_test_time_text_LDADD = $(unit_libs)
+tests_unit_test_thread_name_LDADD = $(unit_libs)
+tests_unit_test_import_LDADD = $(unit_libs)
+EXTRA_DIST += tests/bench/big_flame.py tests/bench/day_of_windows.py tests/bench/made_up_stacks.py

@@ -2,7 +2,7 @@
 
 #include <sys/stat.h>
 
-#include "source/folder.h"
+#include "source/directory.h"
 #include "util/text.h"
 
 #define HEX_DIGITS "0123456789abcdef"
@@ -33,7 +33,7 @@ int namer_new(const text_list *debug_dirs, const char *binary, const struct obse
     VECTOR_FOREACH (dir, debug_dirs) {
         CLEANUP(closedirp) DIR *readable = opendir(*dir);
         if (!readable)
-            return folder_access_error(error, negative_errno(), *dir);
+            return directory_access_error(error, negative_errno(), *dir);
         VECTOR_PUSH(&new->dirs, *dir);
     }
     VECTOR_PUSH(&new->dirs, NULL);

@@ -4,7 +4,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "source/folder.h"
+#include "source/directory.h"
 #include "source/time_text.h"
 
 struct unit window_merge_unit(const struct catalog *catalog, const struct profile_type *type) {
@@ -107,7 +107,7 @@ int window_merge_add(struct window_merge *merge, struct catalog *catalog,
             continue;
         files.fds[id] = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
         if (files.fds[id] < 0 && errno != ENOENT)
-            return folder_access_error(error, negative_errno(), path);
+            return directory_access_error(error, negative_errno(), path);
         if (files.fds[id] < 0) {
             catalog_skip(catalog, window->path, "it was deleted just now");
             return 0;

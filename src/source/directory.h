@@ -5,19 +5,19 @@
 #include "util/error.h"
 #include "util/vector.h"
 
-struct folder {
+struct directory {
     VECTOR(struct window_stem) stems; /* of the metadata files, oldest first */
     VECTOR(char *) subfolders;        /* sorted names */
     size_t other_files;               /* names that start with a dot do not count */
 };
 
-int folder_scan(const char *path, struct folder *folder, struct error *error);
-void folder_clear(struct folder *folder);
+int directory_scan(const char *path, struct directory *folder, struct error *error);
+void directory_clear(struct directory *folder);
 
 /* The path of a window's metadata, which the caller frees. */
-char *folder_metadata_path(const char *path, struct window_stem stem);
+char *directory_metadata_path(const char *path, struct window_stem stem);
 /* Says that `path` could not be read, with what to do if permission was denied. Returns `code`. */
-int folder_access_error(struct error *error, int code, const char *path);
+int directory_access_error(struct error *error, int code, const char *path);
 
 /* Whether `word` could be the name of a target, and so is more than a path. */
 bool source_is_bare_word(const char *word);

@@ -1,4 +1,4 @@
-#include "source/folder.h"
+#include "source/directory.h"
 
 #include <ctype.h>
 #include <fcntl.h>
@@ -19,27 +19,27 @@ static int compare_names(const void *a, const void *b) {
     return strcmp(*(char *const *)a, *(char *const *)b);
 }
 
-static void add_entry(struct folder *folder, DIR *directory, const struct dirent *entry) {
+static void add_entry(struct directory *folder, DIR *entries, const struct dirent *entry) {
     struct window_file file;
     bool of_window = window_file_parse(entry->d_name, &file) == 0;
     if (of_window && file.metadata)
         VECTOR_PUSH(&folder->stems, file.stem);
-    else if (!of_window && entry->d_type != DT_REG && is_directory(dirfd(directory), entry->d_name))
+    else if (!of_window && entry->d_type != DT_REG && is_directory(dirfd(entries), entry->d_name))
         VECTOR_PUSH(&folder->subfolders, xstrdup(entry->d_name));
     else
         folder->other_files++;
 }
 
-int folder_scan(const char *path, struct folder *folder, struct error *error) {
-    CLEANUP(closedirp) DIR *directory = opendir(path);
-    if (!directory)
-        return folder_access_error(error, negative_errno(), path);
+int directory_scan(const char *path, struct directory *folder, struct error *error) {
+    CLEANUP(closedirp) DIR *entries = opendir(path);
+    if (!entries)
+        return directory_access_error(error, negative_errno(), path);
 
-    struct folder found = {0};
+    struct directory found = {0};
     const struct dirent *entry;
-    while ((entry = readdir(directory)))
+    while ((entry = readdir(entries)))
         if (entry->d_name[0] != '.')
-            add_entry(&found, directory, entry);
+            add_entry(&found, entries, entry);
     if (found.stems.count > 0)
         qsort(found.stems.items, found.stems.count, sizeof(*found.stems.items), compare_stems);
     if (found.subfolders.count > 0)
@@ -48,18 +48,18 @@ int folder_scan(const char *path, struct folder *folder, struct error *error) {
     return 0;
 }
 
-void folder_clear(struct folder *folder) {
+void directory_clear(struct directory *folder) {
     VECTOR_FOREACH (name, &folder->subfolders)
         free(*name);
     VECTOR_CLEAR(&folder->subfolders);
     VECTOR_CLEAR(&folder->stems);
 }
 
-char *folder_metadata_path(const char *path, struct window_stem stem) {
+char *directory_metadata_path(const char *path, struct window_stem stem) {
     return xasprintf("%s/%s.json", path, window_stem_format(stem).text);
 }
 
-int folder_access_error(struct error *error, int code, const char *path) {
+int directory_access_error(struct error *error, int code, const char *path) {
     return error_set(error, code, "cannot read %s: %s%s", path, strerror(-code),
                      code == -EACCES ? "; join the group that owns it, or use sudo" : "");
 }
@@ -69,8 +69,8 @@ bool source_is_bare_word(const char *word) {
 }
 
 static int explain_unknown_word(const char *output_dir, const char *word, struct error *error) {
-    CLEANUP(folder_clear) struct folder folder = {0};
-    if (folder_scan(output_dir, &folder, error) == -EACCES)
+    CLEANUP(directory_clear) struct directory folder = {0};
+    if (directory_scan(output_dir, &folder, error) == -EACCES)
         return -EACCES;
 
     char targets[256] = "";
@@ -93,7 +93,7 @@ int source_resolve(const char *output_dir, const char *source, char **path, stru
     }
     if (!text_equal(source, "-") && access(source, F_OK) < 0)
         return bare ? explain_unknown_word(output_dir, source, error)
-                    : folder_access_error(error, negative_errno(), source);
+                    : directory_access_error(error, negative_errno(), source);
 
     *path = xstrdup(source);
     for (size_t end = strlen(*path); end > 1 && (*path)[end - 1] == '/'; end--)
