@@ -61,10 +61,11 @@ static bool starts_value(const char *text, size_t at, enum syntax syntax) {
 /* For the # or ; at `at`: 1 if it starts a comment, 0 if it is part of the value. */
 static int starts_comment(const char *text, size_t at, enum syntax syntax, struct error *error) {
     if (at == 0 || syntax == SYNTAX_WORD || syntax == SYNTAX_WORDS) {
-        /* "cpu;offcpu" is a list with the wrong separator, not a value and a comment. */
-        bool joins = at > 0 && text[at] == ';' && text[at - 1] != ' ' && text[at + 1] > ' ';
+        /* "cpu; offcpu" is more likely a list with the wrong separator than a comment. */
+        bool joins = at > 0 && text[at] == ';' && text[at - 1] != ' ' && text[at + 1];
         return joins && syntax == SYNTAX_WORDS
-                   ? error_set(error, -EINVAL, "separate values with commas, not ';'")
+                   ? error_set(error, -EINVAL,
+                               "separate values with commas, or put a space before a comment's ';'")
                    : 1;
     }
     bool blank_before = text[at - 1] == ' ';

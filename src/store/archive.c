@@ -36,6 +36,7 @@ void archive_set_policy(struct archive *archive, const struct policy *policy) {
     VECTOR_FOREACH (folder, &archive->folders)
         if (!policy_find(&archive->policy, (*folder)->name) && policy_find(policy, (*folder)->name))
             (*folder)->scanned = false;
+    archive->scan_all |= policy->group != archive->policy.group;
     archive->policy = *policy;
 }
 
@@ -98,9 +99,10 @@ static void find_new_folders(struct archive *archive) {
 
 void archive_refresh(struct archive *archive) {
     uint64_t now = clock_now(CLOCK_MONOTONIC);
-    bool full_scan = now - archive->last_full_scan >= FULL_SCAN_INTERVAL;
+    bool full_scan = archive->scan_all || now - archive->last_full_scan >= FULL_SCAN_INTERVAL;
     if (full_scan)
         archive->last_full_scan = now;
+    archive->scan_all = false;
 
     share(archive, archive->fd);
     find_new_folders(archive);
@@ -109,8 +111,7 @@ void archive_refresh(struct archive *archive) {
         if (full_scan)
             folder->changed = (struct timespec){0};
         CLEANUP(closep) int fd = folder_open(archive->fd, folder->name);
-        if (fd < 0 ||
-            inventory_refresh(folder, fd, policy_find(&archive->policy, folder->name)) < 0) {
+        if (fd < 0 || inventory_refresh(folder, fd, &archive->policy) < 0) {
             inventory_free(folder);
             VECTOR_SWAP_REMOVE(&archive->folders, i);
         }
@@ -121,7 +122,7 @@ static int write_into(struct archive *archive, int fd, const struct window *wind
     struct inventory *folder = find_or_add(archive, window->target);
     share(archive, fd);
     /* A folder that cannot be read is no reason to lose the window. */
-    bool is_current = inventory_refresh(folder, fd, true) >= 0;
+    bool is_current = inventory_refresh(folder, fd, &archive->policy) >= 0;
 
     struct written_window written;
     int r =

@@ -10,7 +10,8 @@ struct archive {
     int fd; /* holds the lock; -1 while the directory cannot be had */
     VECTOR(struct inventory *) folders;
     uint64_t last_full_scan; /* on the monotonic clock */
-    bool replaced;           /* the directory was found deleted or moved; the owner resets this */
+    bool scan_all;
+    bool replaced; /* the directory was found deleted or moved; the owner resets this */
     bool group_refused;
 };
 

@@ -7,6 +7,7 @@
 #include "store/writer.h"
 #include "util/failpoint.h"
 #include "util/file.h"
+#include "util/log.h"
 #include "util/text.h"
 
 enum {
@@ -85,11 +86,10 @@ static void find_windows(struct inventory *inventory, DIR *folder) {
         struct stat status;
         if (!text_ends_with(entry->d_name, ".json") ||
             window_file_parse(entry->d_name, &file) < 0 ||
-            !is_regular(folder, entry->d_name, &status))
+            (entry->d_type != DT_REG && !is_regular(folder, entry->d_name, &status)))
             continue;
-        struct stored_window window = {file.stem.second, file.stem.sequence, 0};
-        add_bytes(inventory, &window, file_footprint(&status));
-        VECTOR_PUSH(&inventory->windows, window);
+        VECTOR_PUSH(&inventory->windows,
+                    (struct stored_window){file.stem.second, file.stem.sequence, 0});
     }
     if (inventory->windows.count > 0)
         qsort(inventory->windows.items, inventory->windows.count, sizeof(struct stored_window),
@@ -104,20 +104,31 @@ static struct stored_window *find_window(struct inventory *inventory, struct win
                    compare_windows);
 }
 
-static void weigh_profiles(struct inventory *inventory, DIR *folder, bool tidy) {
+/* For old windows too: systemd resets the group of all in a state directory at each start. */
+static void share_file(DIR *folder, const char *name, const struct stat *status, gid_t group) {
+    if (group != (gid_t)-1 && status->st_gid != group && status->st_uid == geteuid() &&
+        status->st_nlink == 1 &&
+        fchownat(dirfd(folder), name, (uid_t)-1, group, AT_SYMLINK_NOFOLLOW) < 0)
+        log_debug("cannot change the group of %s: %m", name);
+}
+
+static void adopt_files(struct inventory *inventory, DIR *folder, gid_t group) {
+    folder_share(dirfd(folder), group);
     rewinddir(folder);
     for (const struct dirent *entry; (entry = readdir(folder));) {
         struct window_file file;
         struct stat status;
-        bool is_profile = window_file_parse(entry->d_name, &file) >= 0 && !file.metadata;
-        if ((!is_profile && !window_is_temporary(entry->d_name)) ||
+        bool is_final = window_file_parse(entry->d_name, &file) >= 0;
+        if ((!is_final && !window_is_temporary(entry->d_name)) ||
             !is_regular(folder, entry->d_name, &status))
             continue;
-        struct stored_window *window = is_profile ? find_window(inventory, file.stem) : NULL;
-        if (window)
+        struct stored_window *window = is_final ? find_window(inventory, file.stem) : NULL;
+        if (window) {
             add_bytes(inventory, window, file_footprint(&status));
-        else if (tidy)
+            share_file(folder, entry->d_name, &status, group);
+        } else if (!inventory->scanned && !(is_final && file.metadata)) {
             unlinkat(dirfd(folder), entry->d_name, 0);
+        }
     }
 }
 
@@ -144,7 +155,7 @@ static void forget_windows(struct inventory *inventory) {
     inventory->bytes = 0;
 }
 
-static int scan(struct inventory *inventory, int folder_fd, bool is_target) {
+static int scan(struct inventory *inventory, int folder_fd, const struct policy *policy) {
     CLEANUP(closedirp) DIR *folder = NULL;
     int r = failpoint("store-scan") ?: folder_list(folder_fd, &folder);
     if (r < 0)
@@ -152,8 +163,8 @@ static int scan(struct inventory *inventory, int folder_fd, bool is_target) {
 
     forget_windows(inventory);
     find_windows(inventory, folder);
-    if (is_target || holds_own_windows(inventory, folder_fd))
-        weigh_profiles(inventory, folder, !inventory->scanned);
+    if (policy_find(policy, inventory->name) || holds_own_windows(inventory, folder_fd))
+        adopt_files(inventory, folder, policy->group);
     else
         forget_windows(inventory);
     inventory->scanned = true;
@@ -167,12 +178,12 @@ static struct timespec last_change(int folder_fd) {
     return status.st_ctim;
 }
 
-int inventory_refresh(struct inventory *inventory, int folder_fd, bool is_target) {
+int inventory_refresh(struct inventory *inventory, int folder_fd, const struct policy *policy) {
     struct timespec changed = last_change(folder_fd);
     if (inventory->scanned && changed.tv_sec == inventory->changed.tv_sec &&
         changed.tv_nsec == inventory->changed.tv_nsec)
         return 0;
-    return scan(inventory, folder_fd, is_target);
+    return scan(inventory, folder_fd, policy);
 }
 
 void inventory_note_change(struct inventory *inventory, int folder_fd) {

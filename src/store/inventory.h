@@ -4,6 +4,7 @@
 #include <time.h>
 
 #include "store/name.h"
+#include "store/policy.h"
 #include "util/vector.h"
 
 /* 16 bytes: a week of 1 s windows is 600,000 of these. */
@@ -26,9 +27,9 @@ struct inventory *inventory_new(const char *name);
 void inventory_free(struct inventory *inventory);
 
 /* Reads the folder again if anyone else has changed it. The first time, also removes what a killed
- * daemon left there. Unless `is_target`, a folder whose windows do not carry its name is someone's
- * copy: it is left alone, and counts as empty. */
-int inventory_refresh(struct inventory *inventory, int folder_fd, bool is_target);
+ * daemon left there. A folder that no target owns and whose windows do not carry its name is
+ * someone's copy: it is left alone, and counts as empty. */
+int inventory_refresh(struct inventory *inventory, int folder_fd, const struct policy *policy);
 /* Call after changing a refreshed folder, so that the change is not taken for someone else's. */
 void inventory_note_change(struct inventory *inventory, int folder_fd);
 

@@ -150,7 +150,7 @@ static const struct {
     {TARGET "zzz = 9", "unknown key 'zzz'; stackd.conf(5)"},
     {TARGET "threads = nmae", "did you mean 'name'?"},
     {TARGET "profiles = cpu, off-cpu", "did you mean 'offcpu'?"},
-    {TARGET "profiles = cpu;offcpu", "with commas"},
+    {TARGET "profiles = cpu; offcpu", "with commas"},
     {TARGET "frequency = 0", "1 to 9999"},
     {TARGET "frequency = 1.000", "whole number"},
     {TARGET "max_depth = 1025", "1 to 1024"},

@@ -180,6 +180,7 @@ static void reload_changes_limits_and_directory(void **state UNUSED) {
 
 /* Without the right to the group, the window must still be written. */
 static void output_group_is_applied_or_reported(void **state UNUSED) {
+    write_window("b", 0);
     rig.config->output_group = 4242;
     scratch_write("probe", "");
     bool permitted = chown("probe", (uid_t)-1, 4242) == 0;
@@ -187,7 +188,8 @@ static void output_group_is_applied_or_reported(void **state UNUSED) {
     assert_string_equal(write_window("a", 0), "");
     assert_int_equal(count_occurrences(rig.log, "output_group"), !permitted);
 
-    static const char *const paths[] = {"out", "out/a", ("out/a/" SAMPLE_STEM ".json")};
+    static const char *const paths[] = {"out", "out/a", ("out/a/" SAMPLE_STEM ".json"), "out/b",
+                                        ("out/b/" SAMPLE_STEM ".json")};
     for (size_t i = 0; i < COUNT_OF(paths); i++) {
         struct stat status;
         assert_int_equal(stat(paths[i], &status), 0);
