@@ -20,3 +20,6 @@ EXTRA_DIST += tests/unit/samples
 unit_tests += tests/unit/test_index_cache tests/unit/test_kallsyms
 tests_unit_test_index_cache_LDADD = $(binary_lab_libs)
 tests_unit_test_kallsyms_LDADD = $(binary_lab_libs)
+
+# The seeds of fuzz_index are real indexes.
+fuzz/fuzz_index: | tests/bench/index_files

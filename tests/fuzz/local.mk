@@ -29,12 +29,15 @@ fuzz-link-%: fuzz/tests/fuzz/fuzz_%.o $(fuzz_objects)
 	$(AM_V_CCLD)$(CLANG) $(FUZZ_FLAGS) -o fuzz/fuzz_$* $< fuzz/lib$*.a \
 		$(filter-out libstackd.a,$(LDADD))
 
+# Seeds that are binaries are not committed. A script among the seeds writes them into a folder.
+fuzz_seed_script = $(or $(wildcard $(srcdir)/tests/fuzz/seeds/$*/make-seeds.sh),:)
+
 fuzz-run-%: fuzz/fuzz_%
-	$(MKDIR_P) fuzz/corpus/$*
+	$(MKDIR_P) fuzz/corpus/$* && $(fuzz_seed_script) fuzz/corpus/$*
 	$< $(FUZZ_OPTIONS) -max_total_time=$(FUZZ_SECONDS) fuzz/corpus/$* $(srcdir)/tests/fuzz/seeds/$*
 
 fuzz-smoke-%: fuzz/fuzz_%
-	$(AM_V_at)rm -rf fuzz/smoke/$* && $(MKDIR_P) fuzz/smoke/$*
+	$(AM_V_at)rm -rf fuzz/smoke/$* && $(MKDIR_P) fuzz/smoke/$* && $(fuzz_seed_script) fuzz/smoke/$*
 	$(AM_V_at)if $< $(FUZZ_OPTIONS) -seed=1 -runs=$(FUZZ_RUNS) fuzz/smoke/$* \
 		$(srcdir)/tests/fuzz/seeds/$* >fuzz/$*.log 2>&1; then echo "PASS: fuzz_$*"; \
 	else tail -n 60 fuzz/$*.log; echo "FAIL: fuzz_$*"; exit 1; fi

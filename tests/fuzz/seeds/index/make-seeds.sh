@@ -1,0 +1,7 @@
+#!/bin/sh
+# Usage: make-seeds.sh FOLDER, from the build directory.
+set -eu
+binaries=$(mktemp -d)
+trap 'rm -r "$binaries"' EXIT
+"$(dirname "$0")/../elf/make-seeds.sh" "$binaries"
+tests/bench/index_files "$1" "$binaries"/* >/dev/null
