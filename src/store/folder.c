@@ -61,7 +61,7 @@ int folder_share(int fd, gid_t group) {
         return 0;
     if (fstat(fd, &status) < 0)
         return negative_errno();
-    if (status.st_gid == group || status.st_uid != geteuid() || status.st_mode & S_IXOTH)
+    if (status.st_gid == group || status.st_uid != geteuid() || status.st_mode & S_IROTH)
         return 0;
     return fchown(fd, (uid_t)-1, group) < 0 ? negative_errno() : 0;
 }

@@ -18,7 +18,7 @@ int folder_create(int parent_fd, const char *name);
 /* Starts reading the entries. `fd` stays the caller's. */
 int folder_list(int fd, DIR **entries);
 
-/* Hands a folder to `group`, if it is ours and not open to everyone already. */
+/* Hands a folder to `group`, if it is ours and not readable by everyone already. */
 int folder_share(int fd, gid_t group);
 
 /* Whether two paths are the same, or lead to the same place. */
