@@ -52,9 +52,9 @@ struct unwind_rule {
     __u8 index_scale; /* 0 when there is no index */
     __s32 offset;
     __s32 addend;
-    __s16 return_offset;  /* bytes from the CFA; -8 after a call */
-    __u8 return_register; /* vfork keeps its return address in a register */
-    __u8 saved_from_base;  /* bit i: saved[i] counts from saved_base, not from the CFA */
+    __s16 return_offset;             /* bytes from the CFA; -8 after a call */
+    __u8 return_register;            /* vfork keeps its return address in a register */
+    __u8 saved_from_base;            /* bit i: saved[i] counts from saved_base, not from the CFA */
     __s16 saved[UNWIND_SAVED_COUNT]; /* in 8-byte words, or UNWIND_SAVED_SAME or _LOST */
     __u8 saved_base;
     __u8 unused[3];

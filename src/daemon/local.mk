@@ -1,0 +1,9 @@
+libstackd_a_SOURCES += \
+	src/daemon/clock_watch.c src/daemon/clock_watch.h \
+	src/daemon/daemon.c src/daemon/daemon.h \
+	src/daemon/profiler.c src/daemon/profiler.h \
+	src/daemon/recording.c src/daemon/recording.h \
+	src/daemon/target.c src/daemon/target.h
+
+sbin_PROGRAMS += stackd
+stackd_SOURCES = src/daemon/main.c

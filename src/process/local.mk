@@ -1,0 +1,8 @@
+libstackd_a_SOURCES += \
+	src/process/examiner.c src/process/examiner.h \
+	src/process/facts.c src/process/facts.h \
+	src/process/matcher.c src/process/matcher.h \
+	src/process/pidfiles.c src/process/pidfiles.h \
+	src/process/procfs.c src/process/procfs.h \
+	src/process/roster.c src/process/roster.h \
+	src/process/tracker.c src/process/tracker.h

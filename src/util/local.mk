@@ -11,6 +11,7 @@ libstackd_a_SOURCES += \
 	src/util/rate_limit.h \
 	src/util/table.c src/util/table.h \
 	src/util/text.c src/util/text.h \
+	src/util/timer.c src/util/timer.h \
 	src/util/vector.h
 
 unit_tests += tests/unit/test_util tests/unit/test_pool tests/unit/test_log

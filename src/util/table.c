@@ -61,6 +61,12 @@ void *table_remove(struct table *table, uint64_t key) {
     return value;
 }
 
+struct table table_copy(const struct table *table) {
+    struct table copy = *table;
+    copy.slots = xmemdup(table->slots, table->capacity * sizeof(*table->slots));
+    return copy;
+}
+
 void table_clear(struct table *table, void (*destroy)(void *value)) {
     struct table old = *table;
     *table = (struct table){0};

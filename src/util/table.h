@@ -19,6 +19,7 @@ void *table_get(const struct table *table, uint64_t key);
 /* Both return the value that the key had, if any. The table never owns values. */
 void *table_put(struct table *table, uint64_t key, void *value);
 void *table_remove(struct table *table, uint64_t key);
+struct table table_copy(const struct table *table);
 /* Empties the table, and passes each value to `destroy` unless that is NULL. */
 void table_clear(struct table *table, void (*destroy)(void *value));
 

@@ -1,0 +1,130 @@
+/* The few kernel types and constants that the programs use. CO-RE finds the real offsets at load
+ * time, so only names matter here. A ___suffix marks one version's form of a type. */
+#pragma once
+
+#include <linux/bpf.h>
+#include <linux/types.h>
+#include <stdbool.h>
+#include <stddef.h>
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+
+#define KERNEL_TYPE __attribute__((preserve_access_index))
+
+#define TASK_UNINTERRUPTIBLE 0x2
+#define TASK_STOPPED 0x4
+#define TASK_TRACED 0x8
+#define TASK_DEAD 0x80
+#define TASK_NOLOAD 0x400
+#define TASK_FROZEN 0x8000
+
+#define PF_KTHREAD 0x00200000
+#define VM_EXEC 0x4
+#define PAGE_SHIFT 12
+
+struct super_block {
+    __u32 s_dev;
+} KERNEL_TYPE;
+
+struct inode {
+    struct super_block *i_sb;
+    unsigned long i_ino;
+    long long i_size;
+    long long i_mtime_sec;
+    __u32 i_mtime_nsec;
+    __u32 i_generation;
+} KERNEL_TYPE;
+
+struct timespec64 {
+    long long tv_sec;
+    long tv_nsec;
+} KERNEL_TYPE;
+
+struct inode___until_6_6 {
+    struct timespec64 i_mtime;
+} KERNEL_TYPE;
+
+struct inode___until_6_10 {
+    struct timespec64 __i_mtime; /* NOLINT(bugprone-reserved-identifier,cert-*) */
+} KERNEL_TYPE;
+
+struct file {
+    struct inode *f_inode;
+} KERNEL_TYPE;
+
+struct maple_tree {
+    void *ma_root;
+} KERNEL_TYPE;
+
+typedef struct {
+    void *vdso;
+} KERNEL_TYPE mm_context_t;
+
+struct mm_struct {
+    struct maple_tree mm_mt;
+    unsigned long start_code;
+    mm_context_t context;
+} KERNEL_TYPE;
+
+struct vm_area_struct {
+    unsigned long vm_start;
+    unsigned long vm_end;
+    struct mm_struct *vm_mm;
+    unsigned long vm_flags;
+    unsigned long vm_pgoff;
+    struct file *vm_file;
+} KERNEL_TYPE;
+
+struct upid {
+    int nr;
+    struct pid_namespace *ns;
+} KERNEL_TYPE;
+
+struct pid {
+    unsigned int level;
+    struct upid numbers[1];
+} KERNEL_TYPE;
+
+typedef struct {
+    int counter;
+} KERNEL_TYPE atomic_t;
+
+struct signal_struct {
+    atomic_t live;
+} KERNEL_TYPE;
+
+struct task_struct {
+    unsigned int __state; /* NOLINT(bugprone-reserved-identifier,cert-*) */
+    unsigned int flags;
+    int on_cpu;
+    struct mm_struct *mm;
+    unsigned in_execve : 1;
+    int pid;
+    int tgid;
+    struct task_struct *group_leader;
+    struct pid *thread_pid;
+    unsigned long nvcsw;
+    unsigned long nivcsw;
+    __u64 start_time;
+    char comm[16];
+    struct signal_struct *signal;
+    __u64 self_exec_id;
+    struct bpf_local_storage *bpf_storage;
+} KERNEL_TYPE;
+
+/* These three are context structures, whose layout is ABI. */
+
+struct bpf_iter_meta {
+    struct seq_file *seq;
+};
+
+struct bpf_iter__task {
+    struct bpf_iter_meta *meta;
+    struct task_struct *task;
+};
+
+struct bpf_perf_event_data {
+    __u64 regs[21];
+    __u64 sample_period;
+};

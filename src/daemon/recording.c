@@ -1,0 +1,165 @@
+#include "daemon/recording.h"
+
+#include <string.h>
+
+#include "util/clock.h"
+#include "util/text.h"
+
+/* All that the pool needs to make the window. */
+struct closing {
+    struct recording *recording;
+    struct window *window;
+    unsigned kinds;
+    member_list members;
+    void (*then)(void *data);
+    void *data;
+};
+
+void recording_free(struct recording *recording) {
+    if (recording)
+        slice_free(recording->slice);
+    free(recording);
+}
+
+void recording_open(struct recording *recording, struct instant now, const struct roster *roster) {
+    recording->is_open = true;
+    recording->start = now;
+    recording->omitted_start = roster->omitted;
+}
+
+void recording_add(struct recording *recording, struct slice **slice, bool may_take) {
+    if (!recording->slice && may_take) {
+        recording->slice = TAKE(*slice);
+        return;
+    }
+    if (!recording->slice)
+        recording->slice = slice_new();
+    slice_merge(recording->slice, *slice);
+}
+
+static json_t *printable_string(const char *text) {
+    CLEANUP(freep) char *copy = xstrdup(text ? text : "");
+    text_make_printable(copy);
+    return json_string(copy);
+}
+
+static json_t *describe_processes(member_list *members) {
+    json_t *list = json_array();
+    VECTOR_FOREACH (member, members) {
+        if (!member->left)
+            (void)process_usage_read(member->pid, &member->usage);
+        json_t *process = json_pack("{s:i, s:o, s:o, s:i, s:I}", "pid", member->pid, "comm",
+                                    printable_string(member->comm), "exe",
+                                    printable_string(member->exe), "threads", member->usage.threads,
+                                    "rss_bytes", (json_int_t)member->usage.rss_bytes);
+        if (member->left)
+            json_object_set_new(process, "gone", json_true());
+        json_array_append_new(list, process);
+    }
+    return list;
+}
+
+static int compare_modules(const void *a, const void *b) {
+    const struct module *first = a;
+    const struct module *second = b;
+    int order = strcmp(first->unique_name, second->unique_name);
+    return order ? order : strcmp(first->path, second->path);
+}
+
+static json_t *describe_modules(const struct slice *slice) {
+    VECTOR(struct module) sorted = {0};
+    VECTOR_RESERVE(&sorted, slice->modules.count);
+    const struct module *module;
+    TABLE_FOREACH (module, &slice->modules)
+        VECTOR_PUSH(&sorted, *module);
+    qsort(sorted.items, sorted.count, sizeof(*sorted.items), compare_modules);
+
+    json_t *list = json_array();
+    VECTOR_FOREACH (item, &sorted)
+        if (item == sorted.items || compare_modules(item - 1, item) != 0)
+            json_array_append_new(list, json_pack("{s:s, s:s, s:s}", "name", item->unique_name,
+                                                  "path", item->path, "build_id", item->build_id));
+    VECTOR_CLEAR(&sorted);
+    return list;
+}
+
+static bool has_weight(const struct slice *slice) {
+    for (int kind = 0; kind < PROFILE_KIND_COUNT; kind++)
+        if (profile_stack_count(slice->profiles[kind]) > 0)
+            return true;
+    return false;
+}
+
+/* How many of a slice's units make one of the file's. */
+static uint64_t unit_of(enum profile_kind kind, unsigned frequency) {
+    return kind == PROFILE_CPU ? NSEC_PER_SEC / frequency : NSEC_PER_USEC;
+}
+
+static void make_window(void *data) {
+    struct closing *closing = data;
+    struct window *window = closing->window;
+    struct slice *slice = closing->recording->slice;
+    slice_shorten_module_names(slice);
+    json_object_set_new(window->details, "processes", describe_processes(&closing->members));
+    json_object_set_new(window->details, "modules", describe_modules(slice));
+    if (closing->members.count == 0 && !has_weight(slice))
+        return;
+
+    for (int kind = 0; kind < PROFILE_KIND_COUNT; kind++) {
+        if (!(closing->kinds & PROFILE_BIT(kind)))
+            continue;
+        window->profiles[kind] = TAKE(slice->profiles[kind]);
+        profile_round(window->profiles[kind], (double)unit_of(kind, window->frequency));
+    }
+}
+
+static void on_window_made(void *data, bool abandoned) {
+    struct closing *closing = data;
+    if (abandoned) {
+        window_free(closing->window);
+    } else {
+        closing->recording->done(closing->recording->data, closing->window);
+        closing->then(closing->data);
+    }
+    recording_free(closing->recording);
+    member_list_clear(&closing->members);
+    free(closing);
+}
+
+static void describe_settings(json_t *details, const struct recording *recording,
+                              const struct target_config *config) {
+    static const char *const process_frames[] = {"name", "pid"};
+    static const char *const thread_frames[] = {"name", "tid", "none"};
+    json_t *labels = json_object();
+    VECTOR_FOREACH (label, &config->labels)
+        json_object_set_new(labels, label->key, printable_string(label->value));
+    json_object_set_new(details, "labels", labels);
+    json_object_set_new(details, "frames",
+                        json_pack("{s:s, s:s}", "processes", process_frames[config->processes],
+                                  "threads", thread_frames[config->threads]));
+    if (config->profiles & PROFILE_BIT(PROFILE_OFFCPU))
+        json_object_set_new(details, "offcpu_resolution_us",
+                            json_integer((json_int_t)recording->slice->offcpu_resolution));
+}
+
+void recording_close(struct recording *recording, uint64_t end, const struct target_config *config,
+                     const struct roster *roster, struct pool *pool, void (*then)(void *data),
+                     void *data) {
+    if (!recording->slice)
+        recording->slice = slice_new();
+    struct window *window = window_new(config->name);
+    window->start = recording->start.wall;
+    window->end = window->start + (end - recording->start.monotonic);
+    window->partial = recording->partial || window->end - window->start < recording->length;
+    window->frequency = recording->frequency;
+    describe_settings(window->details, recording, config);
+    if (roster->omitted > recording->omitted_start)
+        json_object_set_new(window->details, "processes_omitted",
+                            json_integer((json_int_t)(roster->omitted - recording->omitted_start)));
+
+    struct closing *closing = NEW(struct closing);
+    *closing = (struct closing){
+        recording, window, config->profiles, roster_during(roster, recording->start.monotonic, end),
+        then,      data};
+    pool_submit(pool, make_window, on_window_made, closing);
+}

@@ -1,0 +1,50 @@
+/* One target's timeline. Its channel is cut wherever a recording starts or ends, and each slice
+ * goes to all the recordings that are open, so an extra one takes nothing from the regular windows.
+ */
+#pragma once
+
+#include "daemon/recording.h"
+#include "process/tracker.h"
+#include "sampler/sampler.h"
+
+struct target;
+
+struct target_context {
+    sd_event *loop;
+    struct pool *pool;
+    struct sampler *sampler;
+    window_fn on_window; /* the regular ones; NULL to record only on request */
+    void *data;
+};
+
+/* It samples nothing until it is started. `config` must outlive it, or be replaced. */
+struct target *target_new(const struct target_context *context, const struct target_config *config);
+/* Finish it first, or free the pool. */
+void target_free(struct target *target);
+
+const struct target_config *target_config(const struct target *target);
+/* With one that is equal. */
+void target_replace_config(struct target *target, const struct target_config *config);
+struct roster *target_roster(struct target *target);
+bool target_is_sampling(const struct target *target);
+
+/* Carries out the tracker's decision. */
+int target_adopt(struct target *target, const struct assignment *assignment);
+
+/* Does nothing the second time. */
+void target_start(struct target *target);
+
+/* Records an extra window from now, even outside the schedule. It is cut short if the target
+ * finishes, and `done` gets NULL if that was before it began. */
+void target_record(struct target *target, uint64_t length, unsigned frequency, window_fn done,
+                   void *data);
+
+/* Both end the regular window now, and call `done`, if it is not NULL, when all windows that have
+ * ended are handed over. That is never from inside the call. A finished target records no more, and
+ * its last `done` may free it. */
+typedef void (*target_done_fn)(void *data);
+void target_flush(struct target *target, target_done_fn done, void *data);
+void target_finish(struct target *target, target_done_fn done, void *data);
+
+/* The wall clock was set, or the host has woken from suspend. */
+void target_on_clock_change(struct target *target);

@@ -1,0 +1,49 @@
+/* What is known of a process from /proc. Reading blocks. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "config/config.h"
+
+#define PROCESS_NAME_SIZE 16
+
+struct process_usage {
+    unsigned threads;
+    uint64_t rss_bytes;
+};
+
+/* Parts that are read only on request. */
+enum fact {
+    FACT_CMDLINE = 1 << 0,
+    FACT_CGROUP = 1 << 1,
+};
+
+struct process_facts {
+    pid_t pid;
+    pid_t inner_pid; /* in its own PID namespace */
+    pid_t parent;
+    uid_t user;       /* effective */
+    uint64_t started; /* on CLOCK_BOOTTIME, rounded down to a clock tick */
+    char comm[PROCESS_NAME_SIZE];
+    struct process_usage usage;
+    char *exe; /* these three may be NULL */
+    char *cmdline;
+    char *cgroup;
+};
+
+/* `process_fd` is the directory of the process, and `thread_fd` that of any thread that is alive.
+ * Fails with -ESRCH for kernel threads too. */
+int process_facts_read_at(int process_fd, int thread_fd, unsigned wanted,
+                          struct process_facts *facts);
+int process_facts_read(pid_t pid, unsigned wanted, struct process_facts *facts);
+void process_facts_clear(struct process_facts *facts);
+
+/* Whether a file written at `modified`, on the wall clock, can have come from this process. */
+bool process_may_have_written(const struct process_facts *facts, time_t modified);
+
+int process_usage_read(pid_t pid, struct process_usage *usage);
+
+/* Both append to `pids`. */
+void process_list_all(pid_list *pids);
+void process_list_children(pid_t pid, pid_list *pids);

@@ -1,0 +1,78 @@
+#include "process/roster.h"
+
+#include "util/clock.h"
+
+static void member_free(void *object) {
+    free(((struct member *)object)->exe);
+    free(object);
+}
+
+void member_list_clear(member_list *members) {
+    VECTOR_FOREACH (member, members)
+        free(member->exe);
+    VECTOR_CLEAR(members);
+}
+
+void member_set_exe(struct member *member, const char *exe) {
+    free(member->exe);
+    member->exe = exe ? xstrdup(exe) : NULL;
+}
+
+void roster_clear(struct roster *roster) {
+    table_clear(&roster->present, member_free);
+    member_list_clear(&roster->departed);
+}
+
+struct member *roster_join(struct roster *roster, pid_t pid) {
+    struct member *member = NEW(struct member);
+    member->pid = pid;
+    member->joined = clock_now(CLOCK_MONOTONIC);
+    table_put(&roster->present, (uint64_t)pid, member);
+    return member;
+}
+
+void roster_leave(struct roster *roster, struct member *member) {
+    table_remove(&roster->present, (uint64_t)member->pid);
+    member->left = clock_now(CLOCK_MONOTONIC);
+    if (roster->departed.count < ROSTER_MAX_DEPARTED) {
+        VECTOR_PUSH(&roster->departed, *member);
+        member->exe = NULL;
+    } else {
+        roster->omitted++;
+    }
+    member_free(member);
+}
+
+void roster_forget_before(struct roster *roster, uint64_t time) {
+    for (size_t i = roster->departed.count; i-- > 0;) {
+        if (roster->departed.items[i].left >= time)
+            continue;
+        free(roster->departed.items[i].exe);
+        VECTOR_SWAP_REMOVE(&roster->departed, i);
+    }
+}
+
+static void copy_if_during(member_list *copies, const struct member *member, uint64_t from,
+                           uint64_t to) {
+    if (member->joined > to || (member->left && member->left < from))
+        return;
+    struct member copy = *member;
+    copy.exe = member->exe ? xstrdup(member->exe) : NULL;
+    VECTOR_PUSH(copies, copy);
+}
+
+static int compare_pids(const void *a, const void *b) {
+    return ((const struct member *)a)->pid - ((const struct member *)b)->pid;
+}
+
+member_list roster_during(const struct roster *roster, uint64_t from, uint64_t to) {
+    member_list copies = {0};
+    const struct member *present;
+    TABLE_FOREACH (present, &roster->present)
+        copy_if_during(&copies, present, from, to);
+    VECTOR_FOREACH (departed, &roster->departed)
+        copy_if_during(&copies, departed, from, to);
+    if (copies.count > 1)
+        qsort(copies.items, copies.count, sizeof(*copies.items), compare_pids);
+    return copies;
+}

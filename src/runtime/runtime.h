@@ -1,0 +1,32 @@
+/* What a language runtime provides so that its generated code gets names.
+ *
+ * All of it runs on the pool, for one process at a time, and all that it reads is untrusted. */
+#pragma once
+
+#include "process/facts.h"
+
+struct runtime_process {
+    struct process_facts facts;
+    uint64_t image; /* as in struct stack_header */
+    int thread_fd;  /* a live thread's directory in /proc; negative once the process is gone */
+};
+
+struct runtime_frame {
+    uint32_t type; /* enum runtime_frame_type */
+    uint64_t address;
+    uint64_t detail;
+
+    char *function;      /* NULL until a runtime has named it */
+    string_list inlined; /* outermost first */
+};
+
+struct runtime {
+    /* Returns the runtime's state for a process, or NULL. It is asked again before each naming. */
+    void *(*detect)(const struct runtime_process *process);
+    /* Names those of the frames that it knows and that have no name yet. They come by address. */
+    void (*name)(void *state, const struct runtime_process *process, struct runtime_frame *frames,
+                 size_t count);
+    void (*free)(void *state);
+};
+
+extern const struct runtime perf_map_runtime;

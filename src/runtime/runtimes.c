@@ -1,0 +1,248 @@
+#include "runtime/runtimes.h"
+
+#include <fcntl.h>
+
+#include "process/procfs.h"
+#include "util/clock.h"
+#include "util/log.h"
+#include "util/table.h"
+#include "util/timer.h"
+
+#define PATIENCE USEC_PER_SEC
+
+/* In the order in which they get to name a frame. */
+static const struct runtime *const all_runtimes[] = {&perf_map_runtime};
+
+typedef VECTOR(struct runtime_frame) frame_list;
+
+/* A process that runs generated code. */
+struct host {
+    struct runtimes *runtimes;
+    pid_t pid;
+    frame_list wanted;
+    frame_list named;
+    unsigned rounds_gone; /* its last samples may still be in the kernel's other buffer */
+    bool superseded;      /* by exec */
+    bool busy;
+    bool awaited;
+
+    /* The job's own while it is busy. */
+    bool may_read;
+    int process_fd;
+    struct runtime_process process;
+    void *states[COUNT_OF(all_runtimes)];
+    frame_list naming;
+};
+
+struct runtimes {
+    struct pool *pool;
+    struct table hosts; /* by image */
+    size_t awaited;
+    struct timer deadline;
+    void (*done)(void *data);
+    void *data;
+    bool limit_reported;
+};
+
+static void frame_list_clear(frame_list *frames) {
+    VECTOR_FOREACH (frame, frames) {
+        free(frame->function);
+        VECTOR_FOREACH (name, &frame->inlined)
+            free(*name);
+        VECTOR_CLEAR(&frame->inlined);
+    }
+    VECTOR_CLEAR(frames);
+}
+
+static void host_free(void *object) {
+    struct host *host = object;
+    if (host->busy) /* in the hands of a stuck thread */
+        return;
+    for (size_t i = 0; i < COUNT_OF(all_runtimes); i++)
+        if (host->states[i])
+            all_runtimes[i]->free(host->states[i]);
+    frame_list_clear(&host->wanted);
+    frame_list_clear(&host->named);
+    frame_list_clear(&host->naming);
+    process_facts_clear(&host->process.facts);
+    closep(&host->process_fd);
+    free(host);
+}
+
+static int compare_frames(const void *a, const void *b) {
+    const struct runtime_frame *first = a;
+    const struct runtime_frame *second = b;
+    if (first->address != second->address)
+        return first->address < second->address ? -1 : 1;
+    if (first->detail != second->detail)
+        return first->detail < second->detail ? -1 : 1;
+    return (int)first->type - (int)second->type;
+}
+
+static void sort_unique(frame_list *frames) {
+    if (frames->count == 0)
+        return;
+    qsort(frames->items, frames->count, sizeof(*frames->items), compare_frames);
+    size_t kept = 1;
+    for (size_t i = 1; i < frames->count; i++)
+        if (compare_frames(&frames->items[kept - 1], &frames->items[i]) != 0)
+            frames->items[kept++] = frames->items[i];
+    frames->count = kept;
+}
+
+static bool is_alive(const struct host *host) {
+    return faccessat(host->process_fd, "stat", F_OK, 0) == 0;
+}
+
+static void run_host(void *data) {
+    struct host *host = data;
+    struct runtime_process *process = &host->process;
+    CLEANUP(closep) int thread_fd = host->may_read ? procfs_open_live_thread(host->pid) : -1;
+    if (thread_fd >= 0 && is_alive(host))
+        process_facts_clear(&process->facts);
+    if (!is_alive(host) || (thread_fd >= 0 && process_facts_read_at(host->process_fd, thread_fd, 0,
+                                                                    &process->facts) < 0))
+        closep(&thread_fd);
+    process->thread_fd = thread_fd;
+
+    sort_unique(&host->naming);
+    for (size_t i = 0; i < COUNT_OF(all_runtimes); i++) {
+        if (!host->states[i] && thread_fd >= 0)
+            host->states[i] = all_runtimes[i]->detect(process);
+        if (host->states[i] && host->naming.count > 0)
+            all_runtimes[i]->name(host->states[i], process, host->naming.items, host->naming.count);
+    }
+}
+
+static void finish_round(void *data) {
+    struct runtimes *runtimes = data;
+    struct host *host;
+    TABLE_FOREACH (host, &runtimes->hosts)
+        host->awaited = false;
+    runtimes->awaited = 0;
+    timer_unset(&runtimes->deadline);
+    runtimes->done(runtimes->data);
+}
+
+static void on_host_done(void *data, bool abandoned);
+
+static void start_job(struct host *host) {
+    host->busy = true;
+    host->may_read = !host->superseded;
+    host->naming = host->wanted;
+    host->wanted = (frame_list){0};
+    pool_submit(host->runtimes->pool, run_host, on_host_done, host);
+}
+
+static void on_host_done(void *data, bool abandoned) {
+    struct host *host = data;
+    host->busy = false;
+    if (abandoned || !host->awaited || host->wanted.count > 0) {
+        frame_list_clear(&host->naming);
+        if (!abandoned && host->awaited)
+            start_job(host);
+        return;
+    }
+    host->named = host->naming;
+    host->naming = (frame_list){0};
+    host->awaited = false;
+    if (--host->runtimes->awaited == 0)
+        finish_round(host->runtimes);
+}
+
+static struct host *add_host(struct runtimes *runtimes, pid_t pid, uint64_t image) {
+    if (runtimes->hosts.count >= RUNTIMES_MAX_PROCESSES) {
+        if (!runtimes->limit_reported)
+            log_warning("more than %d processes run generated code; in the rest it has no names",
+                        RUNTIMES_MAX_PROCESSES);
+        runtimes->limit_reported = true;
+        return NULL;
+    }
+    int process_fd = procfs_open(pid);
+    if (process_fd < 0)
+        return NULL;
+    struct host *host = NEW(struct host);
+    *host = (struct host){runtimes, pid, .process_fd = process_fd, .process.image = image};
+    table_put(&runtimes->hosts, image, host);
+    return host;
+}
+
+void runtimes_notice(struct runtimes *runtimes, pid_t pid, uint64_t image) {
+    struct host *host = table_get(&runtimes->hosts, image) ? NULL : add_host(runtimes, pid, image);
+    if (host)
+        start_job(host);
+}
+
+void runtimes_on_exec(struct runtimes *runtimes, pid_t pid, uint64_t image) {
+    struct host *host;
+    TABLE_FOREACH (host, &runtimes->hosts)
+        host->superseded |= host->pid == pid && host->process.image != image;
+}
+
+static struct runtime_frame frame_from(const __u64 words[2]) {
+    return (struct runtime_frame){FRAME_RUNTIME_TYPE(words[0]), FRAME_RUNTIME_ADDRESS(words[0]),
+                                  words[1]};
+}
+
+void runtimes_want(struct runtimes *runtimes, const struct stack_header *stack) {
+    struct host *host = table_get(&runtimes->hosts, stack->image);
+    const __u64 *words = stack_words(stack);
+    for (size_t at = stack->kernel_words; host && at < stack->word_count;
+         at += FRAME_WORDS(words[at]))
+        if (words[at] & FRAME_RUNTIME_BIT)
+            VECTOR_PUSH(&host->wanted, frame_from(&words[at]));
+}
+
+void runtimes_resolve(struct runtimes *runtimes, void (*done)(void *data), void *data) {
+    runtimes->done = done;
+    runtimes->data = data;
+    struct host *host;
+    TABLE_FOREACH (host, &runtimes->hosts) {
+        host->awaited = host->wanted.count > 0;
+        runtimes->awaited += host->awaited;
+        if (host->awaited && !host->busy)
+            start_job(host);
+    }
+    if (runtimes->awaited == 0)
+        done(data);
+    else
+        timer_set_in(&runtimes->deadline, PATIENCE);
+}
+
+const struct runtime_frame *runtimes_find(const struct runtimes *runtimes, uint64_t image,
+                                          const __u64 words[2]) {
+    const struct host *host = table_get(&runtimes->hosts, image);
+    struct runtime_frame frame = frame_from(words);
+    if (!host || host->named.count == 0)
+        return NULL;
+    return bsearch(&frame, host->named.items, host->named.count, sizeof(frame), compare_frames);
+}
+
+void runtimes_release(struct runtimes *runtimes) {
+    VECTOR(uint64_t) gone = {0};
+    struct host *host;
+    TABLE_FOREACH (host, &runtimes->hosts) {
+        frame_list_clear(&host->wanted);
+        frame_list_clear(&host->named);
+        if (!host->busy && (host->superseded || !is_alive(host)) && ++host->rounds_gone > 1)
+            VECTOR_PUSH(&gone, host->process.image);
+    }
+    VECTOR_FOREACH (image, &gone)
+        host_free(table_remove(&runtimes->hosts, *image));
+    VECTOR_CLEAR(&gone);
+}
+
+struct runtimes *runtimes_new(sd_event *loop, struct pool *pool) {
+    struct runtimes *runtimes = NEW(struct runtimes);
+    runtimes->pool = pool;
+    timer_init(&runtimes->deadline, loop, finish_round, runtimes);
+    return runtimes;
+}
+
+void runtimes_free(struct runtimes *runtimes) {
+    if (!runtimes)
+        return;
+    timer_clear(&runtimes->deadline);
+    table_clear(&runtimes->hosts, host_free);
+    free(runtimes);
+}

@@ -1,0 +1,194 @@
+#include "sampler/internal.h"
+
+#include "util/clock.h"
+
+_Static_assert(CONFIG_MAX_TARGETS <= TARGET_SLOTS, "each target needs a slot");
+
+#define NEVER UINT64_MAX
+/* Targets whose edges coincide share one pass over the threads, and one drain. */
+#define CUT_GATHER_TIME 200
+
+/* The kernel reads these words as they are written. */
+#define PUBLISH(place, value) __atomic_store_n(&(place), value, __ATOMIC_SEQ_CST)
+
+static uint32_t new_id(struct sampler *sampler, size_t slot) {
+    sampler->serial = sampler->serial % (UINT32_MAX / TARGET_SLOTS) + 1;
+    return sampler->serial * TARGET_SLOTS + (uint32_t)slot;
+}
+
+static uint32_t flags_for(const struct target_config *config) {
+    bool names_processes = config->selectors.pids.count || config->selectors.pidfiles.count;
+    return (config->kernel_stacks ? TARGET_KERNEL_STACKS : 0) |
+           (config->children ? TARGET_CHILDREN : 0) | (names_processes ? 0 : TARGET_FORKS_MATCH) |
+           (config->processes == PROCESS_FRAME_PID ? TARGET_BY_PID : 0) |
+           (config->threads != THREAD_FRAME_NONE ? TARGET_BY_THREAD_NAME : 0) |
+           (config->threads == THREAD_FRAME_TID ? TARGET_BY_TID : 0);
+}
+
+static void publish_edge(struct channel *channel, uint64_t time) {
+    uint64_t nanoseconds = time == NEVER ? NEVER - 1 : time * NSEC_PER_USEC;
+    channel->edge = time;
+    PUBLISH(channel->slot->edge, nanoseconds | !channel->side);
+}
+
+struct channel *channel_new(struct sampler *sampler, const struct target_config *config,
+                            void *owner) {
+    size_t index = 0;
+    while (sampler->channels[index])
+        index++;
+    struct channel *channel = NEW(struct channel);
+    *channel =
+        (struct channel){sampler, owner, *config, &sampler->programs->control->targets[index]};
+    sampler->channels[index] = channel;
+
+    *channel->slot = (struct target_slot){
+        .flags = flags_for(config), .max_depth = config->max_depth, .started = NEVER};
+    publish_edge(channel, NEVER);
+    PUBLISH(channel->slot->id, new_id(sampler, index));
+    sampler_update_hooks(sampler);
+    return channel;
+}
+
+void channel_free(struct channel *channel) {
+    if (!channel)
+        return;
+    channel->sampler->channels[TARGET_SLOT(channel->slot->id)] = NULL;
+    PUBLISH(channel->slot->id, 0);
+    channel_stop(channel);
+    free(channel);
+}
+
+void channel_set_populated(struct channel *channel, bool populated) {
+    if (channel->populated == populated)
+        return;
+    channel->populated = populated;
+    sampler_update_hooks(channel->sampler);
+}
+
+static void set_resolution(struct target_slot *slot, uint64_t resolution) {
+    uint64_t quantum = resolution * NSEC_PER_USEC;
+    if (slot->least_quantum == quantum)
+        return;
+    PUBLISH(slot->least_quantum, quantum);
+    PUBLISH(slot->quantum, quantum);
+    PUBLISH(slot->greatest_quantum, quantum);
+}
+
+unsigned channel_sample(struct channel *channel, unsigned frequency, uint64_t offcpu_resolution) {
+    struct target_slot *slot = channel->slot;
+    bool starting = !channel->started;
+    unsigned limit = ticker_frequency_limit();
+    channel->frequency = frequency < limit ? frequency : limit;
+    channel->started = true;
+    set_resolution(slot, offcpu_resolution);
+    sampler_update_hooks(channel->sampler);
+
+    if (starting) {
+        PUBLISH(slot->run, new_id(channel->sampler, TARGET_SLOT(slot->id)));
+        PUBLISH(slot->started, clock_now(CLOCK_MONOTONIC) * NSEC_PER_USEC);
+    }
+    if (channel->config.profiles & PROFILE_BIT(PROFILE_CPU))
+        PUBLISH(slot->cpu_period, NSEC_PER_SEC / channel->frequency);
+    if (channel->config.profiles & PROFILE_BIT(PROFILE_OFFCPU))
+        PUBLISH(slot->flags, slot->flags | TARGET_OFF_CPU);
+    return channel->frequency;
+}
+
+void channel_stop(struct channel *channel) {
+    struct target_slot *slot = channel->slot;
+    PUBLISH(slot->cpu_period, 0);
+    PUBLISH(slot->flags, slot->flags & ~(uint32_t)TARGET_OFF_CPU);
+    PUBLISH(slot->started, NEVER);
+    PUBLISH(slot->run, 0);
+    publish_edge(channel, NEVER);
+    for (size_t side = 0; side < 2; side++)
+        stack_namer_free(TAKE(channel->namers[side]));
+    channel->started = false;
+    sampler_update_hooks(channel->sampler);
+}
+
+uint64_t channel_set_edge(struct channel *channel, uint64_t time) {
+    uint64_t now = clock_now(CLOCK_MONOTONIC);
+    if (channel->edge > now)
+        publish_edge(channel, time > now ? time : now);
+    return channel->edge;
+}
+
+void channel_cut(struct channel *channel, slice_fn done) {
+    channel->cut = CUT_WANTED;
+    channel->cut_done = done;
+    if (!timer_is_set(&channel->sampler->cut_timer))
+        timer_set_in(&channel->sampler->cut_timer, CUT_GATHER_TIME);
+}
+
+void channels_start_cuts(void *data) {
+    struct sampler *sampler = data;
+    bool any = false;
+    bool any_waits = false;
+    for (size_t i = 0; i < TARGET_SLOTS && !sampler->charging_waits; i++) {
+        struct channel *channel = sampler->channels[i];
+        if (!channel || channel->cut != CUT_WANTED)
+            continue;
+        channel->cut = CUT_CHARGING_WAITS;
+        PUBLISH(channel->slot->cutting, true);
+        any = true;
+        any_waits |= channel->populated && channel->slot->flags & TARGET_OFF_CPU;
+    }
+    sampler->charging_waits |= any;
+    if (any_waits)
+        open_waits_charge(sampler->open_waits);
+    else if (any)
+        channels_on_waits_charged(sampler, NULL);
+}
+
+void channels_on_waits_charged(void *data, struct harvest *harvest) {
+    struct sampler *sampler = data;
+    uint64_t ticket = collector_request(sampler->collector, harvest);
+    sampler->charging_waits = false;
+    for (size_t i = 0; i < TARGET_SLOTS; i++) {
+        struct channel *channel = sampler->channels[i];
+        if (channel && channel->cut == CUT_WANTED)
+            timer_set_in(&sampler->cut_timer, 0);
+        if (!channel || channel->cut != CUT_CHARGING_WAITS)
+            continue;
+        PUBLISH(channel->slot->cutting, false);
+        channel->cut = CUT_DRAINING;
+        channel->drain_ticket = ticket;
+    }
+}
+
+static struct stack_namer *namer_of(struct channel *channel, unsigned side) {
+    if (!channel->namers[side])
+        channel->namers[side] = stack_namer_new(&channel->sampler->names, &channel->config);
+    return channel->namers[side];
+}
+
+void channels_on_sum(void *data, const struct sum *sum, const struct stack_header *stack) {
+    struct channel *channel = ((struct sampler *)data)->channels[TARGET_SLOT(sum->run)];
+    if (channel && channel->started && (!stack || sum->run == channel->slot->run))
+        stack_namer_add(namer_of(channel, sum->side), stack, sum->charge, sum->weight);
+}
+
+static void finish_cut(struct channel *channel) {
+    struct target_slot *slot = channel->slot;
+    struct slice *slice = stack_namer_finish(namer_of(channel, channel->side));
+    slice->offcpu_resolution = slot->greatest_quantum / NSEC_PER_USEC;
+    PUBLISH(slot->greatest_quantum, slot->quantum);
+
+    channel->namers[channel->side] = NULL;
+    channel->side = !channel->side;
+    channel->cut = CUT_NONE;
+    publish_edge(channel, NEVER);
+    channel->cut_done(channel->owner, slice);
+}
+
+void channels_on_drained(void *data, uint64_t ticket) {
+    struct sampler *sampler = data;
+    if (library_tidy(sampler->names.library))
+        finder_forget(sampler->finder);
+    for (size_t i = 0; i < TARGET_SLOTS; i++) {
+        struct channel *channel = sampler->channels[i];
+        if (channel && channel->cut == CUT_DRAINING && channel->drain_ticket <= ticket)
+            finish_cut(channel);
+    }
+}

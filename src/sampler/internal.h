@@ -1,0 +1,68 @@
+/* What sampler.c and channel.c share. */
+#pragma once
+
+#include "sampler/collector.h"
+#include "sampler/finder.h"
+#include "sampler/open_waits.h"
+#include "sampler/sampler.h"
+#include "sampler/ticker.h"
+#include "util/timer.h"
+
+enum cut_state {
+    CUT_NONE,
+    CUT_WANTED,
+    CUT_CHARGING_WAITS,
+    CUT_DRAINING,
+};
+
+struct channel {
+    struct sampler *sampler;
+    void *owner;
+    struct target_config config; /* a shallow copy, for its plain values only */
+    struct target_slot *slot;
+
+    bool started;
+    bool populated;
+    unsigned frequency;
+
+    unsigned side; /* of the slice that is open */
+    struct stack_namer *namers[2];
+    uint64_t edge;
+    enum cut_state cut;
+    uint64_t drain_ticket;
+    slice_fn cut_done;
+};
+
+struct sampler {
+    struct programs *programs;
+    struct indexer *indexer;
+    struct kernel_names kernel_names;
+    struct name_sources names;
+    struct finder *finder;
+    struct open_waits *open_waits;
+    struct collector *collector;
+
+    struct ticker ticker;
+    struct timer ticker_timer;
+    bool ticker_failing;
+
+    struct ring_buffer *events;
+    sd_event_source *events_source;
+    unsigned events_in_turn;
+    process_event_fn on_process;
+    void *data;
+
+    struct channel *channels[TARGET_SLOTS];
+    uint32_t serial;
+    struct timer cut_timer;
+    bool charging_waits;
+};
+
+/* Attaches just what the channels now need. */
+void sampler_update_hooks(struct sampler *sampler);
+
+/* The steps of a cut. Each takes the sampler. */
+void channels_start_cuts(void *data);
+void channels_on_waits_charged(void *data, struct harvest *harvest);
+void channels_on_sum(void *data, const struct sum *sum, const struct stack_header *stack);
+void channels_on_drained(void *data, uint64_t ticket);

@@ -1,0 +1,255 @@
+#include "sampler/library.h"
+
+#include <bpf/bpf.h>
+#include <elf.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+
+#include "sampler/tables.h"
+#include "util/clock.h"
+#include "util/file.h"
+#include "util/log.h"
+#include "util/table.h"
+#include "util/text.h"
+#include "util/vector.h"
+
+/* A sleeping server's binaries look unused too, so nothing is evicted until room is short, and the
+ * shorter it is, the sooner. */
+static const struct pressure {
+    size_t binaries;
+    size_t table_bytes;
+    uint64_t idle_time;
+} pressures[] = {
+    {MAX_BINARIES / 4, TABLES_MAX_BYTES / 4, 600 * USEC_PER_SEC},
+    {MAX_BINARIES * 3 / 4, TABLES_MAX_BYTES * 3 / 4, 5 * USEC_PER_SEC},
+};
+
+#define PURGE_INTERVAL (60 * USEC_PER_SEC)
+
+struct library {
+    int binaries_fd;
+    struct indexer *indexer;
+    struct tables *tables;
+    struct table binaries; /* by id */
+    size_t pending;
+    bool inlines;
+    uint64_t last_tidy;
+    uint64_t next_purge;
+};
+
+static void binary_free(void *object) {
+    struct binary *binary = object;
+    binary_index_free(binary->index);
+    free(binary->path);
+    free(binary);
+}
+
+static void publish(struct binary *binary, enum binary_state state) {
+    binary->entry.state = state;
+    int r =
+        bpf_map_update_elem(binary->library->binaries_fd, &binary->key, &binary->entry, BPF_ANY);
+    if (r < 0)
+        log_warning("%s: stacks will be truncated here: more than %d binaries are in use",
+                    binary->path, MAX_BINARIES);
+}
+
+static enum binary_state upload_table(struct binary *binary) {
+    struct unwind_layout layout;
+    const uint32_t *words = binary_index_table(binary->index, &layout);
+    int r = tables_add(binary->library->tables, words, &layout, &binary->entry.table);
+    if (r >= 0)
+        return BINARY_READY;
+    log_warning("%s: stacks will be truncated here: cannot load its unwind table: %s", binary->path,
+                r == -ENOSPC ? "the tables have reached their size limit" : strerror(-r));
+    return BINARY_UNUSABLE;
+}
+
+static void on_index(void *data, struct binary_index *index, bool more, const char *failure) {
+    struct binary *binary = data;
+    binary->indexing = more;
+    if (failure)
+        log_warning("%s: %s: %s", binary->path,
+                    binary->index ? "its debug information is left out"
+                                  : "its frames will have no names",
+                    failure);
+    if (index) {
+        binary_index_free(binary->index);
+        binary->index = index;
+    }
+    if (binary->awaiting_table) {
+        binary->awaiting_table = false;
+        binary->library->pending--;
+        publish(binary, index ? upload_table(binary) : failure ? BINARY_UNUSABLE : BINARY_NOT_ELF);
+        log_debug("%s: ready", binary->path);
+    }
+    if (index)
+        binary_index_rest(index);
+}
+
+static struct binary *binary_new(struct library *library, const struct mapped_file *file) {
+    struct binary *binary = NEW(struct binary);
+    binary->path = xstrdup(file->path);
+    const char *slash = strrchr(binary->path, '/');
+    binary->name = slash ? slash + 1 : binary->path;
+    binary->library = library;
+    binary->key = file->key;
+    binary->entry.id = file->id;
+    binary->awaiting_table = true;
+    binary->last_used = clock_now(CLOCK_MONOTONIC);
+    library->pending++;
+    table_put(&library->binaries, file->id, binary);
+    publish(binary, BINARY_LOADING);
+    return binary;
+}
+
+void library_add(struct library *library, struct mapped_file *file) {
+    struct binary *binary = table_get(&library->binaries, file->id);
+    if (binary && (binary->indexing || binary->has_inlines || !library->inlines))
+        return;
+    if (!binary)
+        binary = binary_new(library, file);
+
+    binary->indexing = true;
+    binary->has_inlines = library->inlines;
+    struct index_request request = {take_fd(&file->fd), take_fd(&file->root_fd), file->path,
+                                    file->owner, library->inlines};
+    indexer_submit(library->indexer, &request, on_index, binary);
+}
+
+/* Every 64-bit process has the same vDSO as this one. */
+static int add_vdso(struct library *library) {
+    const Elf64_Ehdr *image = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
+    if (!image)
+        return 0;
+    char path[] = "[vdso]";
+    struct mapped_file file = {memfd_create("vdso", MFD_CLOEXEC), -1, path, .id = BINARY_ID_VDSO};
+    int r = file.fd < 0 ? negative_errno()
+                        : file_write_all(file.fd, image,
+                                         image->e_shoff + image->e_shnum * sizeof(Elf64_Shdr));
+    if (r >= 0)
+        library_add(library, &file);
+    closep(&file.fd);
+    return r;
+}
+
+int library_new(struct programs *programs, struct indexer *indexer, struct library **result,
+                struct error *error) {
+    struct library *library = NEW(struct library);
+    library->binaries_fd = programs->binaries_fd;
+    library->indexer = indexer;
+    library->tables = tables_new(programs->table_chunks_fd);
+    int r = add_vdso(library);
+    if (r < 0) {
+        library_free(library);
+        return error_set(error, r, "cannot copy the vDSO: %s", strerror(-r));
+    }
+    *result = library;
+    return 0;
+}
+
+void library_free(struct library *library) {
+    if (!library)
+        return;
+    table_clear(&library->binaries, binary_free);
+    tables_free(library->tables);
+    free(library);
+}
+
+bool library_want_inlines(struct library *library, bool wanted) {
+    bool outdated = wanted && !library->inlines;
+    library->inlines = wanted;
+    return outdated;
+}
+
+const struct binary *library_use(struct library *library, uint32_t id) {
+    struct binary *binary = table_get(&library->binaries, id);
+    if (binary && binary->last_used <= library->last_tidy)
+        binary->last_used = clock_now(CLOCK_MONOTONIC);
+    return binary;
+}
+
+size_t library_pending(const struct library *library) {
+    return library->pending;
+}
+
+size_t library_count(const struct library *library) {
+    return library->binaries.count;
+}
+
+static bool is_idle(const struct binary *binary, uint64_t since) {
+    struct binary_entry entry = {0};
+    if (binary->indexing || binary->entry.id == BINARY_ID_VDSO || binary->last_used >= since)
+        return false;
+    bpf_map_lookup_elem(binary->library->binaries_fd, &binary->key, &entry);
+    return entry.last_seen / NSEC_PER_USEC < since;
+}
+
+static void evict(struct library *library, struct binary *binary) {
+    bpf_map_delete_elem(library->binaries_fd, &binary->key);
+    if (binary->entry.state == BINARY_READY)
+        tables_remove(library->tables, &binary->entry.table);
+    binary_free(table_remove(&library->binaries, binary->entry.id));
+}
+
+static bool is_under(const struct library *library, const struct pressure *pressure) {
+    return library->binaries.count > pressure->binaries ||
+           tables_bytes_used(library->tables) > pressure->table_bytes;
+}
+
+static int compare_last_use(const void *a, const void *b) {
+    uint64_t first = (*(struct binary *const *)a)->last_used;
+    uint64_t second = (*(struct binary *const *)b)->last_used;
+    return (first > second) - (first < second);
+}
+
+static void relieve(struct library *library, const struct pressure *pressure, uint64_t now) {
+    if (!is_under(library, pressure) || now < pressure->idle_time)
+        return;
+    VECTOR(struct binary *) all = {0};
+    VECTOR_RESERVE(&all, library->binaries.count);
+    struct binary *binary;
+    TABLE_FOREACH (binary, &library->binaries)
+        VECTOR_PUSH(&all, binary);
+    qsort(all.items, all.count, sizeof(void *), compare_last_use);
+    for (size_t i = 0; i < all.count && is_under(library, pressure); i++)
+        if (is_idle(all.items[i], now - pressure->idle_time))
+            evict(library, all.items[i]);
+    VECTOR_CLEAR(&all);
+}
+
+/* Forgets the binaries whose processes were gone before their files could be opened. */
+static void purge_unclaimed(struct library *library, uint64_t now) {
+    VECTOR(struct binary_key) stale = {0};
+    struct binary_key key;
+    struct binary_entry entry;
+    const void *previous = NULL;
+    for (int i = 0; i < MAX_BINARIES; i++, previous = &key) {
+        if (bpf_map_get_next_key(library->binaries_fd, previous, &key) < 0)
+            break;
+        if (bpf_map_lookup_elem(library->binaries_fd, &key, &entry) == 0 &&
+            entry.state == BINARY_WANTED && entry.last_seen != 0 &&
+            entry.last_seen / NSEC_PER_USEC + PURGE_INTERVAL < now)
+            VECTOR_PUSH(&stale, key);
+    }
+    VECTOR_FOREACH (item, &stale)
+        bpf_map_delete_elem(library->binaries_fd, item);
+    VECTOR_CLEAR(&stale);
+}
+
+bool library_tidy(struct library *library) {
+    uint64_t now = clock_now(CLOCK_MONOTONIC);
+    struct binary *binary;
+    TABLE_FOREACH (binary, &library->binaries)
+        if (binary->index && binary->last_used > library->last_tidy)
+            binary_index_rest(binary->index);
+    library->last_tidy = now;
+
+    if (now >= library->next_purge) {
+        purge_unclaimed(library, now);
+        library->next_purge = now + PURGE_INTERVAL;
+    }
+    size_t before = library->binaries.count;
+    for (size_t i = 0; i < COUNT_OF(pressures); i++)
+        relieve(library, &pressures[i], now);
+    return library->binaries.count < before;
+}

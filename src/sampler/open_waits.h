@@ -1,0 +1,20 @@
+/* Charges the waits that are still open at a window's edge, as bpf/open_waits.h describes. A
+ * thread's stack is remembered while it does not run, so a long sleep is walked once. */
+#pragma once
+
+#include "sampler/harvest.h"
+#include "util/pool.h"
+
+struct open_waits;
+
+/* The callee may take what `harvest` holds. */
+typedef void (*waits_charged_fn)(void *data, struct harvest *harvest);
+
+struct open_waits *open_waits_new(sd_event *loop, struct pool *pool, struct programs *programs,
+                                  waits_charged_fn charged, void *data);
+/* Free the pool first. */
+void open_waits_free(struct open_waits *waits);
+
+/* Charges the targets whose slots are `cutting`, and then calls `charged`, perhaps at once. A stuck
+ * process delays that only briefly: its time is kept, with kernel stacks alone. */
+void open_waits_charge(struct open_waits *waits);

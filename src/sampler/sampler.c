@@ -1,0 +1,224 @@
+#include "sampler/internal.h"
+
+#include <bpf/libbpf.h>
+#include <string.h>
+
+#include "sampler/host.h"
+#include "util/clock.h"
+#include "util/log.h"
+
+/* A buffer holds this long's worth of stacks if every CPU is busy and no two are the same. */
+enum {
+    TYPICAL_STACK_BYTES = 300,
+    BUFFER_SECONDS = 1,
+    MIN_BUFFER_BYTES = 2 << 20,
+    MAX_BUFFER_BYTES = 32 << 20,
+    MAX_EVENTS_PER_TURN = 256,
+};
+
+#define HOTPLUG_SETTLE_TIME (100 * USEC_PER_MSEC)
+#define TICKER_RETRY_TIME (5 * USEC_PER_SEC)
+
+static size_t buffer_bytes_for(const struct config *config) {
+    size_t frequency = 0;
+    VECTOR_FOREACH (target, &config->targets)
+        frequency = target->frequency > frequency ? target->frequency : frequency;
+    size_t bytes =
+        frequency * (size_t)sysconf(_SC_NPROCESSORS_ONLN) * TYPICAL_STACK_BYTES * BUFFER_SECONDS;
+    return bytes < MIN_BUFFER_BYTES   ? MIN_BUFFER_BYTES
+           : bytes > MAX_BUFFER_BYTES ? MAX_BUFFER_BYTES
+                                      : bytes;
+}
+
+struct needs {
+    bool any_channel;
+    bool inlines;
+    bool off_cpu;
+    unsigned frequency;
+};
+
+static struct needs needs_of(const struct sampler *sampler) {
+    struct needs needs = {0};
+    for (size_t i = 0; i < TARGET_SLOTS; i++) {
+        const struct channel *channel = sampler->channels[i];
+        needs.any_channel |= channel != NULL;
+        needs.inlines |= channel && channel->config.inlines;
+        if (!channel || !channel->started || !channel->populated)
+            continue;
+        needs.off_cpu |= (channel->config.profiles & PROFILE_BIT(PROFILE_OFFCPU)) != 0;
+        if (channel->config.profiles & PROFILE_BIT(PROFILE_CPU) &&
+            channel->frequency > needs.frequency)
+            needs.frequency = channel->frequency;
+    }
+    return needs;
+}
+
+static void reopen_ticker(void *data) {
+    struct sampler *sampler = data;
+    struct error error;
+    bool failed = ticker_set(&sampler->ticker, sampler->programs->tick_fd,
+                             needs_of(sampler).frequency, &error) < 0;
+    if (failed && !sampler->ticker_failing)
+        log_error("on-CPU sampling has stopped, and will be tried again: %s", error.text);
+    if (failed)
+        timer_set_in(&sampler->ticker_timer, TICKER_RETRY_TIME);
+    sampler->ticker_failing = failed;
+}
+
+void sampler_update_hooks(struct sampler *sampler) {
+    struct needs needs = needs_of(sampler);
+    struct error error;
+    if (programs_set_attached(sampler->programs, HOOKS_PROCESSES, needs.any_channel, &error) < 0)
+        log_error("some new processes will be missed: %s", error.text);
+    if (programs_set_attached(sampler->programs, HOOKS_OFF_CPU, needs.off_cpu, &error) < 0)
+        log_error("off-CPU profiles will be incomplete: %s", error.text);
+    if (needs.frequency != sampler->ticker.frequency)
+        reopen_ticker(sampler);
+    if (library_want_inlines(sampler->names.library, needs.inlines))
+        finder_forget(sampler->finder);
+}
+
+static void *owner_of(const struct sampler *sampler, uint32_t target) {
+    const struct channel *channel = sampler->channels[TARGET_SLOT(target)];
+    return channel && channel->slot->id == target ? channel->owner : NULL;
+}
+
+static int on_event(void *data, void *record, size_t size UNUSED) {
+    struct sampler *sampler = data;
+    const struct event *event = record;
+    switch (event->type) {
+    case EVENT_BINARY_WANTED:
+        finder_fetch(sampler->finder, event);
+        break;
+    case EVENT_RUNTIME_SEEN:
+        runtimes_notice(sampler->names.runtimes, (pid_t)event->pid, event->image);
+        break;
+    case EVENT_DRAIN_WANTED:
+        collector_request(sampler->collector, NULL);
+        break;
+    case EVENT_CPU_HOTPLUG:
+        timer_set_in(&sampler->ticker_timer, HOTPLUG_SETTLE_TIME);
+        break;
+    default:
+        if (event->type == EVENT_EXEC)
+            runtimes_on_exec(sampler->names.runtimes, (pid_t)event->pid, event->image);
+        sampler->on_process(sampler->data, event, owner_of(sampler, event->target));
+    }
+    /* However fast events come, the loop's other work gets its turn. */
+    return ++sampler->events_in_turn < MAX_EVENTS_PER_TURN ? 0 : -EAGAIN;
+}
+
+static int on_events(sd_event_source *source UNUSED, int fd UNUSED, uint32_t ready UNUSED,
+                     void *data) {
+    struct sampler *sampler = data;
+    sampler->events_in_turn = 0;
+    if (ring_buffer__consume(sampler->events) >= 0 &&
+        __atomic_exchange_n(&sampler->programs->control->events_lost, 0, __ATOMIC_SEQ_CST))
+        sampler->on_process(sampler->data, NULL, NULL);
+    return 0;
+}
+
+static int listen_for_events(struct sampler *sampler, sd_event *loop, struct error *error) {
+    int fd = sampler->programs->events_fd;
+    sampler->events = ring_buffer__new(fd, on_event, sampler, NULL);
+    int r = sampler->events
+                ? sd_event_add_io(loop, &sampler->events_source, fd, EPOLLIN, on_events, sampler)
+                : negative_errno();
+    return r < 0 ? error_set(error, r, "cannot listen to the kernel: %s", strerror(-r)) : 0;
+}
+
+/* So that a host that cannot sample says so at start-up, not when a target first appears. */
+static int try_ticker(struct sampler *sampler, const struct config *config, struct error *error) {
+    VECTOR_FOREACH (target, &config->targets) {
+        if (!(target->profiles & PROFILE_BIT(PROFILE_CPU)))
+            continue;
+        int r = ticker_set(&sampler->ticker, sampler->programs->tick_fd, 1, error);
+        return r < 0 ? r : ticker_set(&sampler->ticker, -1, 0, error);
+    }
+    return 0;
+}
+
+static int load(struct sampler *sampler, const struct config *config, struct error *error) {
+    int r = host_check_kernel(kernel_version_running(), config->allow_unsafe_kernel, error);
+    if (r >= 0)
+        r = host_check_privileges(error);
+    if (r >= 0)
+        r = host_check_btf(error);
+    if (r >= 0)
+        r = programs_load(buffer_bytes_for(config), &sampler->programs, error);
+    return r < 0 ? r : try_ticker(sampler, config, error);
+}
+
+static int assemble(struct sampler *sampler, sd_event *loop, struct pool *pool,
+                    const struct config *config, struct error *error) {
+    struct programs *programs = sampler->programs;
+    int r = indexer_new(loop, pool, config->cache_dir, &sampler->indexer);
+    if (r < 0)
+        return error_set(error, r, "cannot prepare to read binaries: %s", strerror(-r));
+    r = library_new(programs, sampler->indexer, &sampler->names.library, error);
+    if (r < 0)
+        return r;
+
+    struct collector_listener listener = {channels_on_sum, channels_on_drained, sampler};
+    sampler->names.kernel = &sampler->kernel_names;
+    sampler->names.runtimes = runtimes_new(loop, pool);
+    sampler->finder = finder_new(loop, pool, programs, sampler->names.library);
+    sampler->open_waits = open_waits_new(loop, pool, programs, channels_on_waits_charged, sampler);
+    sampler->collector = collector_new(loop, pool, programs, &sampler->names, &listener);
+    return listen_for_events(sampler, loop, error);
+}
+
+int sampler_new(sd_event *loop, struct pool *pool, const struct config *config,
+                process_event_fn on_process, void *data, struct sampler **result,
+                struct error *error) {
+    /* Handed over at once: jobs may refer to it, so it must outlive the pool even on failure. */
+    struct sampler *sampler = *result = NEW(struct sampler);
+    sampler->on_process = on_process;
+    sampler->data = data;
+    timer_init(&sampler->ticker_timer, loop, reopen_ticker, sampler);
+    timer_init(&sampler->cut_timer, loop, channels_start_cuts, sampler);
+
+    int r = load(sampler, config, error);
+    return r < 0 ? r : assemble(sampler, loop, pool, config, error);
+}
+
+void sampler_free(struct sampler *sampler) {
+    if (!sampler)
+        return;
+    timer_clear(&sampler->ticker_timer);
+    timer_clear(&sampler->cut_timer);
+    sd_event_source_disable_unref(sampler->events_source);
+    ring_buffer__free(sampler->events);
+    ticker_set(&sampler->ticker, -1, 0, NULL);
+    collector_free(sampler->collector);
+    open_waits_free(sampler->open_waits);
+    finder_free(sampler->finder);
+    indexer_free(sampler->indexer);
+    library_free(sampler->names.library);
+    runtimes_free(sampler->names.runtimes);
+    kernel_names_clear(&sampler->kernel_names);
+    programs_free(sampler->programs);
+    free(sampler);
+}
+
+void sampler_report_all_forks(struct sampler *sampler, bool wanted) {
+    sampler->programs->control->report_all_forks = wanted;
+}
+
+int sampler_adopt(struct sampler *sampler, pid_t pid, struct channel *channel, bool survives_exec,
+                  uint64_t matched_at) {
+    sampler->programs->control->adoption = (struct adoption){
+        matched_at * NSEC_PER_USEC, channel ? channel->slot->id : 0, survives_exec};
+    CLEANUP(freep) void *sign_of_life = NULL;
+    size_t size = 0;
+    int r = programs_iterate(sampler->programs->adopt_fd, pid, &sign_of_life, &size);
+    return r >= 0 && size == 0 ? -ESRCH : r;
+}
+
+void sampler_prepare(struct sampler *sampler, pid_t pid) {
+    finder_visit(sampler->finder, pid);
+}
+
+bool sampler_is_prepared(const struct sampler *sampler) {
+    return finder_is_idle(sampler->finder) && library_pending(sampler->names.library) == 0;
+}

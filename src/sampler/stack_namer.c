@@ -1,0 +1,219 @@
+#include "sampler/stack_namer.h"
+
+#include <inttypes.h>
+
+#include "profile/frame.h"
+#include "util/text.h"
+
+typedef VECTOR(uint32_t) frame_list;
+
+enum frame_role {
+    ROLE_ORDINARY,
+    ROLE_NAMELESS,
+    ROLE_TRACING
+};
+
+/* The frames that one word stands for in one profile, outermost first. */
+struct naming {
+    enum frame_role role;
+    uint32_t count;
+    uint32_t frames[];
+};
+
+struct stack_namer {
+    struct name_sources sources;
+    enum process_frame processes;
+    enum thread_frame threads;
+    bool inlines;
+
+    struct slice *slice;
+    struct table namings[PROFILE_KIND_COUNT]; /* by word */
+
+    /* The stack being built. */
+    enum profile_kind kind;
+    frame_list frames;
+};
+
+static const struct {
+    enum profile_kind kind;
+    const char *last_frame;
+} charges[CHARGE_KINDS] = {
+    [CHARGE_CPU] = {PROFILE_CPU},
+    [CHARGE_SLEEP] = {PROFILE_OFFCPU, FRAME_SLEEP},
+    [CHARGE_UNINTERRUPTIBLE] = {PROFILE_OFFCPU, FRAME_UNINTERRUPTIBLE},
+    [CHARGE_STOPPED] = {PROFILE_OFFCPU, FRAME_STOPPED},
+    [CHARGE_RUNQUEUE] = {PROFILE_OFFCPU, FRAME_RUNQUEUE},
+};
+
+struct stack_namer *stack_namer_new(const struct name_sources *sources,
+                                    const struct target_config *config) {
+    struct stack_namer *namer = NEW(struct stack_namer);
+    *namer = (struct stack_namer){*sources, config->processes, config->threads, config->inlines};
+    namer->slice = slice_new();
+    return namer;
+}
+
+void stack_namer_free(struct stack_namer *namer) {
+    if (!namer)
+        return;
+    for (int kind = 0; kind < PROFILE_KIND_COUNT; kind++)
+        table_clear(&namer->namings[kind], free);
+    VECTOR_CLEAR(&namer->frames);
+    slice_free(namer->slice);
+    free(namer);
+}
+
+struct slice *stack_namer_finish(struct stack_namer *namer) {
+    struct slice *slice = TAKE(namer->slice);
+    stack_namer_free(namer);
+    return slice;
+}
+
+static void push(struct stack_namer *namer, const char *name) {
+    uint32_t frame = profile_frame(namer->slice->profiles[namer->kind], name, strlen(name));
+    VECTOR_PUSH(&namer->frames, frame);
+}
+
+static void push_owned(struct stack_namer *namer, char *name) {
+    push(namer, name);
+    free(name);
+}
+
+/* Moves the frames pushed since `mark` into the cache. */
+static const struct naming *cache_frames(struct stack_namer *namer, uint64_t word, size_t mark,
+                                         enum frame_role role) {
+    size_t count = namer->frames.count - mark;
+    struct naming *naming = xcalloc(1, sizeof(*naming) + count * sizeof(uint32_t));
+    *naming = (struct naming){role, (uint32_t)count};
+    for (size_t i = 0; i < count; i++)
+        naming->frames[i] = namer->frames.items[mark + i];
+    namer->frames.count = mark;
+    table_put(&namer->namings[namer->kind], word, naming);
+    return naming;
+}
+
+static void push_cached(struct stack_namer *namer, const struct naming *naming) {
+    for (uint32_t i = 0; i < naming->count; i++)
+        VECTOR_PUSH(&namer->frames, naming->frames[i]);
+}
+
+static void push_location(struct stack_namer *namer, const struct binary *binary, uint64_t offset) {
+    struct binary_location location;
+    binary_index_locate(binary->index, offset, namer->inlines, &location);
+    const struct module *module =
+        slice_add_module(namer->slice, binary->entry.id, binary->name, binary->path,
+                         binary_index_build_id(binary->index));
+    if (location.function)
+        push(namer, location.function);
+    else
+        push_owned(namer, xasprintf("%s+0x%" PRIx64, module->unique_name, location.function_start));
+    for (size_t i = 0; i < location.inlined_count; i++)
+        push_owned(namer, xasprintf("%s" FRAME_SUFFIX_INLINED, location.inlined[i]));
+}
+
+static void push_binary_frame(struct stack_namer *namer, uint64_t word) {
+    const struct binary *binary = library_use(namer->sources.library, FRAME_BINARY_ID(word));
+    if (!binary || !binary->index) {
+        push_owned(namer, binary ? xasprintf("[%s]", binary->name) : xstrdup(FRAME_UNKNOWN));
+        return;
+    }
+    const struct naming *naming = table_get(&namer->namings[namer->kind], word);
+    if (!naming) {
+        size_t mark = namer->frames.count;
+        push_location(namer, binary, FRAME_OFFSET(word));
+        naming = cache_frames(namer, word, mark, ROLE_ORDINARY);
+    }
+    push_cached(namer, naming);
+}
+
+static void push_runtime_frame(struct stack_namer *namer, uint64_t image, const __u64 words[2]) {
+    const struct runtime_frame *frame = runtimes_find(namer->sources.runtimes, image, words);
+    if (!frame || !frame->function) {
+        push(namer, FRAME_UNKNOWN FRAME_SUFFIX_JIT);
+        return;
+    }
+    push_owned(namer, xasprintf("%s" FRAME_SUFFIX_JIT, frame->function));
+    for (size_t i = 0; namer->inlines && i < frame->inlined.count; i++)
+        push_owned(namer, xasprintf("%s" FRAME_SUFFIX_INLINED, frame->inlined.items[i]));
+}
+
+static void push_user_frames(struct stack_namer *namer, const struct stack_header *stack) {
+    /* Frames are one or two words long, so their starts can be found only from the innermost. */
+    const __u64 *words = stack_words(stack);
+    uint16_t starts[STACK_MAX_WORDS];
+    size_t count = 0;
+    for (uint16_t at = stack->kernel_words; at < stack->word_count; at += FRAME_WORDS(words[at]))
+        starts[count++] = at;
+
+    while (count-- > 0) {
+        const __u64 *frame = &words[starts[count]];
+        if (*frame & FRAME_RUNTIME_BIT)
+            push_runtime_frame(namer, stack->image, frame);
+        else
+            push_binary_frame(namer, *frame);
+    }
+}
+
+static const struct naming *name_kernel_frame(struct stack_namer *namer, uint64_t address) {
+    const struct naming *naming = table_get(&namer->namings[namer->kind], address);
+    if (naming)
+        return naming;
+
+    char buffer[KALLSYMS_NAME_SIZE];
+    const char *name = kernel_names_find(namer->sources.kernel, address, buffer);
+    size_t mark = namer->frames.count;
+    if (name && (kernel_name_is_tracing(name) ||
+                 (namer->kind == PROFILE_OFFCPU && kernel_name_is_resuming(name))))
+        return cache_frames(namer, address, mark, ROLE_TRACING);
+    push_owned(namer, xasprintf("%s" FRAME_SUFFIX_KERNEL, name ? name : FRAME_UNKNOWN));
+    return cache_frames(namer, address, mark, name ? ROLE_ORDINARY : ROLE_NAMELESS);
+}
+
+static void push_kernel_frames(struct stack_namer *namer, const struct stack_header *stack) {
+    enum frame_role previous = ROLE_ORDINARY;
+    for (size_t at = stack->kernel_words; at-- > 0;) {
+        bool is_return_address = at > 0 || namer->kind != PROFILE_CPU;
+        const struct naming *naming =
+            name_kernel_frame(namer, stack_words(stack)[at] - is_return_address);
+        if (naming->role == ROLE_TRACING)
+            return;
+        if (naming->role != ROLE_NAMELESS || previous != ROLE_NAMELESS)
+            push_cached(namer, naming);
+        previous = naming->role;
+    }
+}
+
+static void push_task(struct stack_namer *namer, const char name[COMM_SIZE], bool with_id,
+                      uint32_t id) {
+    char text[COMM_SIZE + sizeof("/4294967295")] = {0};
+    memcpy(text, name, COMM_SIZE - 1);
+    if (with_id)
+        snprintf(text, sizeof(text), "%.*s/%" PRIu32, COMM_SIZE - 1, name, id);
+    push(namer, text);
+}
+
+static void push_stack(struct stack_namer *namer, const struct stack_header *stack) {
+    push_task(namer, stack->process_name, namer->processes == PROCESS_FRAME_PID, stack->pid);
+    if (namer->threads != THREAD_FRAME_NONE)
+        push_task(namer, stack->thread_name, namer->threads == THREAD_FRAME_TID, stack->tid);
+    if (stack->flags & STACK_TRUNCATED)
+        push(namer, FRAME_TRUNCATED);
+    if (stack->flags & STACK_UNSUPPORTED)
+        push(namer, FRAME_UNSUPPORTED);
+    push_user_frames(namer, stack);
+    push_kernel_frames(namer, stack);
+}
+
+void stack_namer_add(struct stack_namer *namer, const struct stack_header *stack,
+                     enum charge charge, uint64_t weight) {
+    namer->kind = charges[charge].kind;
+    namer->frames.count = 0;
+    if (stack)
+        push_stack(namer, stack);
+    else
+        push(namer, FRAME_LOST);
+    if (charges[charge].last_frame)
+        push(namer, charges[charge].last_frame);
+    profile_add(namer->slice->profiles[namer->kind], namer->frames.items, namer->frames.count,
+                (double)weight);
+}

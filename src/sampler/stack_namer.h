@@ -1,0 +1,29 @@
+/* Turns raw stacks into named ones, and gathers them in a slice. */
+#pragma once
+
+#include "config/config.h"
+#include "runtime/runtimes.h"
+#include "sampler/harvest.h"
+#include "sampler/kernel_names.h"
+#include "sampler/library.h"
+#include "sampler/slice.h"
+
+struct name_sources {
+    struct library *library;
+    struct kernel_names *kernel;
+    struct runtimes *runtimes;
+};
+
+struct stack_namer;
+
+/* Copies what it needs of `config`. */
+struct stack_namer *stack_namer_new(const struct name_sources *sources,
+                                    const struct target_config *config);
+void stack_namer_free(struct stack_namer *namer);
+
+/* `stack` is NULL for weight that was lost. */
+void stack_namer_add(struct stack_namer *namer, const struct stack_header *stack,
+                     enum charge charge, uint64_t weight);
+
+/* Frees the namer. */
+struct slice *stack_namer_finish(struct stack_namer *namer);
