@@ -41,6 +41,7 @@ include src/sampler/local.mk
 include src/daemon/local.mk
 include src/source/local.mk
 include src/render/local.mk
+include src/web/local.mk
 include src/ctl/local.mk
 include tests/programs/local.mk
 include systemd/local.mk

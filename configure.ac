@@ -32,6 +32,17 @@ AC_CHECK_LIB([iberty], [cplus_demangle], [DEPS_LIBS="$DEPS_LIBS -liberty"],
              [AC_MSG_ERROR([libiberty is needed to demangle names])])
 AC_CHECK_LIB([Zydis], [ZydisDecoderDecodeOperands], [DEPS_LIBS="$DEPS_LIBS -lZydis"],
              [AC_MSG_ERROR([Zydis 4 is needed to unwind code that has no unwind data])])
+
+AC_ARG_WITH([microhttpd], [AS_HELP_STRING([--without-microhttpd], [leave out `stackctl serve'])])
+AS_IF([test "$with_microhttpd" != no],
+      [PKG_CHECK_MODULES([MICROHTTPD], [libmicrohttpd >= 0.9.75], [with_microhttpd=yes],
+                         [AS_IF([test "$with_microhttpd" = yes],
+                                [AC_MSG_ERROR([libmicrohttpd was asked for, but is missing])],
+                                [AC_MSG_WARN([without libmicrohttpd, stackctl cannot serve])])])])
+AS_IF([test "$with_microhttpd" = yes],
+      [AC_DEFINE([HAVE_MICROHTTPD], [1], [Define to build `stackctl serve'.])])
+AM_CONDITIONAL([HAVE_MICROHTTPD], [test "$with_microhttpd" = yes])
+
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes], [have_cmocka=no])
 AM_CONDITIONAL([HAVE_CMOCKA], [test "$have_cmocka" = yes])
 

@@ -18,6 +18,7 @@ struct config *config_new(void) {
         .keep_free = GIBIBYTE,
         .default_retention = CONFIG_DEFAULT_RETENTION,
     };
+    socket_address_parse(WEB_DEFAULT_LISTEN, &config->web.listen, NULL);
     return config;
 }
 
@@ -29,6 +30,7 @@ void config_free(struct config *config) {
         free(target->name);
     }
     VECTOR_CLEAR(&config->targets);
+    keys_clear(SECTION_WEB, &config->web);
     keys_clear(SECTION_STACKD, config);
     free(config);
 }

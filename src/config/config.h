@@ -5,6 +5,7 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#include "config/web.h"
 #include "util/error.h"
 #include "util/vector.h"
 
@@ -79,6 +80,7 @@ struct config {
     bool allow_unsafe_kernel;
     uint64_t default_retention; /* also for what targets that are gone have left on disk */
     VECTOR(struct target_config) targets; /* in file order, with defaults filled in */
+    struct web_config web;
 };
 
 /* Reads `path`, then its drop-ins. On failure `error` says "FILE:LINE: cause". */

@@ -11,6 +11,7 @@
 #define FIELD(type, field) offsetof(type, field), sizeof(__typeof__(((type *)NULL)->field))
 #define STACKD(field) #field, FIELD(struct config, field), SECTION_STACKD, false
 #define TARGET(field) #field, FIELD(struct target_config, field), SECTION_TARGET, false
+#define WEB(field) #field, FIELD(struct web_config, field), SECTION_WEB, false
 #define SELECTOR(name, field)                                                                      \
     name, FIELD(struct target_config, selectors.field), SECTION_TARGET, true
 
@@ -53,6 +54,10 @@ static const struct key keys[] = {
     {TARGET(inlines), &key_type_boolean},
     {TARGET(max_depth), &key_type_number, .min = 1, .max = 1024},
     {TARGET(labels), &key_type_labels},
+
+    {WEB(listen), &key_type_listen},
+    {WEB(token_file), &key_type_path},
+    {WEB(hosts), &key_type_hosts},
     {0},
 };
 

@@ -140,9 +140,20 @@ static int finish_target(struct loader *loader, const struct section *section,
     return 0;
 }
 
+static void *web_object(struct config *config, const char *name UNUSED) {
+    return &config->web;
+}
+
+static int finish_web(struct loader *loader, const struct section *section, struct error *error) {
+    if (web_config_check(&loader->config->web, error) < 0)
+        return error_at(error, last_setting(section, "listen")->place, "listen: %s", error->text);
+    return 0;
+}
+
 static const struct section_type section_types[] = {
     [SECTION_STACKD] = {"stackd", 0, stackd_object, finish_stackd},
     [SECTION_TARGET] = {"target", CONFIG_MAX_TARGETS, target_object, finish_target},
+    [SECTION_WEB] = {"web", 0, web_object, finish_web},
 };
 
 static int check_section_name(const struct section_type *type, const char *name,

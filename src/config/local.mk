@@ -10,7 +10,8 @@ libstackd_a_SOURCES += \
 	src/config/selector_types.c src/config/selector_types.h \
 	src/config/suggest.c src/config/suggest.h \
 	src/config/syntax.c src/config/syntax.h \
-	src/config/value.c src/config/value.h
+	src/config/value.c src/config/value.h \
+	src/config/web.c src/config/web.h
 
 dist_man_MANS += man/stackd.conf.5
 

@@ -7,5 +7,6 @@ int cmd_export(struct cli *cli);
 int cmd_flame(struct cli *cli);
 int cmd_graph(struct cli *cli);
 int cmd_list(struct cli *cli);
+int cmd_serve(struct cli *cli);
 int cmd_symbolize(struct cli *cli);
 int cmd_top(struct cli *cli);

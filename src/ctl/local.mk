@@ -6,6 +6,7 @@ stackctl_SOURCES = \
 	src/ctl/cmd_graph.c \
 	src/ctl/cmd_list.c \
 	src/ctl/cmd_symbolize.c \
+	src/ctl/cmd_serve.c \
 	src/ctl/cmd_top.c \
 	src/ctl/commands.h \
 	src/ctl/grid.c src/ctl/grid.h \

@@ -11,6 +11,7 @@ static const struct cli_command commands[] = {
     {"export", "SOURCE...", "Merge, and convert for other tools", cmd_export},
     {"list", "[TARGET]", "Show the targets on disk, or each window of one", cmd_list},
     {"symbolize", "[FILE]", "Put names and source lines to the addresses in text", cmd_symbolize},
+    {"serve", "", "Serve the web interface", cmd_serve},
 };
 
 static void show_help(FILE *stream) {

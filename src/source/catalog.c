@@ -1,5 +1,7 @@
 #include "source/catalog.h"
 
+#include <sys/stat.h>
+
 #include "source/directory.h"
 #include "source/time_text.h"
 #include "util/clock.h"
@@ -18,14 +20,25 @@ void catalog_skip(struct catalog *catalog, const char *path, const char *reason)
         observer_warn(catalog->observer, "skipped %s: %s", path, reason);
 }
 
+static bool is_refused(const struct catalog *catalog, const char *path) {
+    return catalog->refuse_links && path && path_is_plain(path, S_IFLNK);
+}
+
 static int load_window(struct catalog *catalog, const char *path, struct window_info *info,
                        struct error *error) {
+    if (is_refused(catalog, path))
+        return error_set(error, -ELOOP, "%s: it is a symbolic link", path);
     struct error cause;
     int r = window_info_load(path, catalog->with_modules, info, &cause);
     if (r == -EACCES)
         return directory_access_error(error, r, path);
     if (r < 0)
         return error_set(error, r, "%s: %s", path, cause.text);
+    for (int id = 0; id < TYPE_COUNT; id++)
+        if (is_refused(catalog, info->parts[id].path)) {
+            window_info_clear(info);
+            return error_set(error, -ELOOP, "%s: one of its files is a symbolic link", path);
+        }
     time_range_extend(&catalog->extent, info->time);
     return 0;
 }
@@ -96,7 +109,8 @@ static int add_tree(struct catalog *catalog, const char *path, int depth, struct
         if (text_equal(name, WINDOW_INCIDENTS_FOLDER) || text_equal(name, "lost+found"))
             continue;
         CLEANUP(freep) char *subfolder = xasprintf("%s/%s", path, name);
-        r = add_tree(catalog, subfolder, depth + 1, error);
+        if (!is_refused(catalog, subfolder))
+            r = add_tree(catalog, subfolder, depth + 1, error);
     }
     return r;
 }

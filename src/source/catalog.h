@@ -9,6 +9,7 @@ struct catalog {
     struct time_range range;
     bool with_modules;
     const struct observer *observer; /* hears of the windows that are skipped */
+    bool refuse_links;
 
     VECTOR(struct window_info) windows;
     size_t skipped;

@@ -55,6 +55,11 @@ void directory_clear(struct directory *folder) {
     VECTOR_CLEAR(&folder->stems);
 }
 
+bool path_is_plain(const char *path, mode_t type) {
+    struct stat status;
+    return lstat(path, &status) == 0 && (status.st_mode & S_IFMT) == type;
+}
+
 char *directory_metadata_path(const char *path, struct window_stem stem) {
     return xasprintf("%s/%s.json", path, window_stem_format(stem).text);
 }

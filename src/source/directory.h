@@ -14,6 +14,8 @@ struct directory {
 int directory_scan(const char *path, struct directory *folder, struct error *error);
 void directory_clear(struct directory *folder);
 
+/* Whether `path` is itself of `type`, such as S_IFDIR, and no link to such a thing. */
+bool path_is_plain(const char *path, mode_t type);
 /* The path of a window's metadata, which the caller frees. */
 char *directory_metadata_path(const char *path, struct window_stem stem);
 /* Says that `path` could not be read, with what to do if permission was denied. Returns `code`. */

@@ -5,6 +5,7 @@
 
 #include "profile/frame.h"
 #include "source/thread_name.h"
+#include "util/clock.h"
 #include "util/text.h"
 
 /* In the order in which they are tried. */
@@ -22,7 +23,8 @@ struct filter {
     const struct query *query;
     regex_list focus;
     regex_list ignore;
-    enum test furthest; /* the last test that any stack was put to */
+    uint64_t regex_time; /* counted only against a budget */
+    enum test furthest;  /* the last test that any stack was put to */
     /* One-frame stacks: the processes and threads that did not match. */
     struct profile *rejected[TEST_THREAD + 1];
 };
@@ -88,11 +90,19 @@ void filter_free(struct filter *filter) {
     free(filter);
 }
 
-static bool matches_regex(const regex_list *regexes, const char *name) {
-    VECTOR_FOREACH (regex, regexes)
-        if (regexec(regex, name, 0, NULL, 0) == 0)
-            return true;
-    return false;
+static bool is_over_budget(const struct filter *filter) {
+    return filter->regex_time > filter->query->regex_budget;
+}
+
+static bool matches_regex(struct filter *filter, const regex_list *regexes, const char *name) {
+    bool timed = filter->query->regex_budget > 0;
+    uint64_t start = timed ? clock_now(CLOCK_THREAD_CPUTIME_ID) : 0;
+    bool matched = false;
+    for (size_t i = 0; i < regexes->count && !matched && !is_over_budget(filter); i++)
+        matched = regexec(&regexes->items[i], name, 0, NULL, 0) == 0;
+    if (timed)
+        filter->regex_time += clock_now(CLOCK_THREAD_CPUTIME_ID) - start;
+    return matched;
 }
 
 static bool matches_glob(const char *glob, const char *name) {
@@ -120,13 +130,14 @@ static bool matches_owner(const text_list *globs, const char *frame) {
 static bool frame_matches(struct pass *pass, enum test test, uint32_t frame) {
     struct verdict *verdict = &pass->verdicts[frame];
     if (!(verdict->asked & 1U << test)) {
-        const struct filter *filter = pass->filter;
+        struct filter *filter = pass->filter;
         const char *name = profile_frame_name(pass->from, frame);
         bool matched =
             test == TEST_PROCESS ? matches_owner(&filter->query->processes, name)
             : test == TEST_THREAD
                 ? matches_owner(&filter->query->threads, name)
-                : matches_regex(test == TEST_FOCUS ? &filter->focus : &filter->ignore, name);
+                : matches_regex(filter, test == TEST_FOCUS ? &filter->focus : &filter->ignore,
+                                name);
         verdict->asked |= 1U << test;
         verdict->matched |= (unsigned)matched << test;
     }
@@ -245,6 +256,8 @@ int filter_apply(struct filter *filter, struct dataset *dataset, struct error *e
         VECTOR_CLEAR(&pass.frames);
         dataset_replace(dataset, pass.to);
     }
+    if (is_over_budget(filter))
+        return error_set(error, -E2BIG, "the regular expression takes too long; use a simpler one");
     if (query->no_threads)
         dataset_keep_owners(dataset, (struct owner_frames){.process = true});
     return 0;

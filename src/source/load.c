@@ -278,7 +278,7 @@ int load_input(const struct query *query, const struct query_input *input,
         .query = query,
         .type = type,
         .name = load_input_name(input),
-        .catalog = {input->range, compares || names, &query->observer},
+        .catalog = {input->range, compares || names, &query->observer, query->refuse_links},
     };
     int r = filter_new(query, &loader.filter, error);
     if (r >= 0 && names)

@@ -39,6 +39,10 @@ struct query {
     const char *binary;
     bool name_frames; /* from the system's debug files; either of the above implies it */
 
+    /* For questions from strangers. */
+    bool refuse_links;     /* leave out what a symbolic link in a folder leads to */
+    uint64_t regex_budget; /* microseconds of CPU for matching, or 0; past it, -E2BIG */
+
     bool utc; /* for times in descriptions and errors */
     struct observer observer;
 };

@@ -8,6 +8,8 @@ from xml.etree import ElementTree
 
 import pytest
 
+from harness.window import write_window
+
 SVG = "{http://www.w3.org/2000/svg}"
 ENTER, ESCAPE, BACKSPACE, LEFT, UP, RIGHT, DOWN = "\ue007\ue00c\ue003\ue012\ue013\ue014\ue015"
 
@@ -29,22 +31,6 @@ def flame(lab, name, *options, stacks=STACKS):
     (lab.dir / "base.folded").write_text(BASELINE)
     lab.stackctl("flame", "in.folded", "-o", name, *options)
     return lab.dir / name
-
-
-def window(lab, **kinds):
-    """A directory that holds one window, sampled at 100 Hz."""
-    directory = lab.dir / "windows"
-    directory.mkdir()
-    profiles = {}
-    for kind, stacks in kinds.items():
-        name = f"20260101T000000Z.{kind}.folded"
-        (directory / name).write_text(stacks)
-        profiles[kind] = {"file": name, "unit": "samples" if kind == "cpu" else "microseconds",
-                          "total": sum(int(line.split()[-1]) for line in stacks.splitlines())}
-    (directory / "20260101T000000Z.json").write_text(json.dumps({
-        "format": 1, "target": "db", "frequency": 100, "profiles": profiles,
-        "start": "2026-01-01T00:00:00.000Z", "end": "2026-01-01T00:01:00.000Z"}))
-    return directory
 
 
 def boxes(path):
@@ -203,7 +189,8 @@ def test_kinds_of_frame_and_themes_differ_in_colour(lab, browser):
 
 
 def test_the_mixed_view_has_running_and_waiting_time_on_one_scale(lab, browser):
-    source = window(lab, cpu="db;w;main;compute 100\n", offcpu="db;w;main;wait;[sleep] 3000000\n")
+    source = write_window(lab.dir / "db", 1_800_000_000, cpu="db;w;main;compute 100\n",
+                          offcpu="db;w;main;wait;[sleep] 3000000\n")
     for name in ("out.html", "out.svg"):
         lab.stackctl("flame", source, "--type", "wall", "-o", name)
     running, waiting = boxes(lab.dir / "out.svg")["main (4.00 s, 100.00%)"]

@@ -3,17 +3,25 @@
 /** @typedef {import("./tree.js").Tree} Tree */
 
 /**
+ * @param {string} text
+ * @returns {string} a regular expression that matches just that
+ */
+export function literalPattern(text) {
+    return text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
+}
+
+/**
  * Case matters only if the pattern has a capital. What is not a valid regular expression, such as
  * half of one or `operator[`, is looked for as it stands.
  * @param {string} pattern
  * @returns {RegExp}
  */
-export function compilePattern(pattern) {
+function compilePattern(pattern) {
     const flags = /[A-Z]/.test(pattern.replace(/\\./g, "")) ? "" : "i";
     try {
         return new RegExp(pattern, flags);
     } catch (invalid) {
-        return new RegExp(pattern.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"), flags);
+        return new RegExp(literalPattern(pattern), flags);
     }
 }
 

@@ -141,3 +141,23 @@ def _read(path):
     assert stat.S_IMODE(path.stat().st_mode) == 0o640, path
     data = path.read_bytes()
     return gzip.decompress(data) if path.suffix == ".gz" else data
+
+
+def write_window(directory, start, length=60, details=None, **kinds):
+    """Writes a window by hand: `kinds` are folded text, and cpu is sampled at 100 Hz."""
+    def time(seconds, pattern="%Y-%m-%dT%H:%M:%S.000Z"):
+        return f"{datetime.fromtimestamp(seconds, timezone.utc):{pattern}}"
+
+    directory.mkdir(parents=True, exist_ok=True)
+    stem = time(start, "%Y%m%dT%H%M%SZ")
+    profiles = {}
+    for kind, stacks in kinds.items():
+        (directory / f"{stem}.{kind}.folded").write_text(stacks)
+        profiles[kind] = {"file": f"{stem}.{kind}.folded",
+                          "unit": {"cpu": "samples", "offcpu": "microseconds"}.get(kind, "bytes"),
+                          "total": sum(int(line.split()[-1]) for line in stacks.splitlines())}
+    path = directory / f"{stem}.json"
+    path.write_text(json.dumps({
+        "format": 1, "target": directory.name, "frequency": 100, "profiles": profiles,
+        "start": time(start), "end": time(start + length)} | (details or {})))
+    return path

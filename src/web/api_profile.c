@@ -1,0 +1,107 @@
+/* The stacks of a range, for the page or as a file. assets/api.js describes the reply. */
+#include "formats/export.h"
+#include "render/flame.h"
+#include "source/json_value.h"
+#include "source/time_text.h"
+#include "source/top.h"
+#include "util/text.h"
+#include "web/question.h"
+#include "web/routes.h"
+
+enum {
+    TOP_ROWS = 200,
+    MOST_THREADS = 500,
+};
+
+struct thread_weight {
+    const char *name;
+    double weight;
+};
+
+static int compare_threads(const void *first, const void *second) {
+    const struct thread_weight *a = first;
+    const struct thread_weight *b = second;
+    return (a->weight < b->weight) - (a->weight > b->weight);
+}
+
+static json_t *describe_threads(const struct selection *selection) {
+    const struct profile *profile = selection->profile;
+    size_t count = selection->has_thread_frame ? profile_frame_count(profile) : 0;
+    CLEANUP(freep) struct thread_weight *threads = xcalloc(count, sizeof(*threads));
+    for (size_t i = 0; i < profile_stack_count(profile) && count > 0; i++) {
+        struct profile_stack stack = profile_stack(profile, i);
+        size_t owners = selection_owner_depth(selection, profile, stack);
+        if (owners <= selection->has_process_frame)
+            continue;
+        uint32_t frame = stack.frames[owners - 1];
+        threads[frame].name = profile_frame_name(profile, frame);
+        threads[frame].weight += stack.weight;
+    }
+    qsort(threads, count, sizeof(*threads), compare_threads);
+
+    json_t *list = json_array();
+    for (size_t i = 0; i < count && i < MOST_THREADS && threads[i].name; i++)
+        json_array_append_new(list, json_pack("{ss so}", "name", threads[i].name, "weight",
+                                              json_weight(threads[i].weight)));
+    return list;
+}
+
+static json_t *describe_top(const struct selection *selection, bool by_cum) {
+    CLEANUP(top_clear) struct top top = {0};
+    top_compute(&top, selection, by_cum);
+    return top_to_json(&top, selection, TOP_ROWS);
+}
+
+unsigned handle_profile(struct request *request) {
+    CLEANUP(question_clear) struct question question = {0};
+    unsigned status = question_ask(&question, request);
+    if (status)
+        return status;
+
+    const struct selection *selection = question.selection;
+    json_t *summary =
+        json_pack("{so sO so so so}", "found", json_range(selection->found), "warnings",
+                  question.warnings, "threads", describe_threads(selection), "top",
+                  describe_top(selection, false), "top_cum", describe_top(selection, true));
+    /* The flame graph is too large to build as JSON values, so it is written in among them. */
+    fputs("{\"flame\":", request->reply);
+    flame_write_json(request->reply, selection, &(struct flame_options){0});
+    fputc(',', request->reply);
+    json_dumpf(summary, request->reply, JSON_COMPACT | JSON_EMBED | JSON_WEIGHT_FLAGS);
+    json_decref(summary);
+    fputc('}', request->reply);
+    request->content_type = "application/json";
+    return MHD_HTTP_OK;
+}
+
+unsigned handle_download(struct request *request) {
+    const char *format = request_parameter(request, "format") ?: "";
+    const struct export_format *export = export_format_named(format);
+    bool html = text_equal(format, "html");
+    if (!export && !html && !text_equal(format, "svg"))
+        return request_fail(request, MHD_HTTP_BAD_REQUEST,
+                            "format must be html, svg, folded, pprof or speedscope");
+    CLEANUP(question_clear) struct question question = {0};
+    unsigned status = question_ask(&question, request);
+    if (status)
+        return status;
+
+    const struct selection *selection = question.selection;
+    struct flame_options options = {.reverse = request_parameter(request, "reverse") != NULL};
+    struct error error;
+    int r = export ? export_write(export, selection, export->gzipped, request->reply, &error) : 0;
+    if (r < 0)
+        return request_fail_with(request, r, &error);
+    if (!export)
+        (html ? flame_write_html : flame_write_svg)(request->reply, selection, &options);
+
+    request->content_type = "application/octet-stream";
+    CLEANUP(freep)
+    char *ending = export ? xasprintf("%s%s", export->extensions[0], export->gzipped ? ".gz" : "")
+                          : xasprintf(".%s", format);
+    request_add_header(request, MHD_HTTP_HEADER_CONTENT_DISPOSITION,
+                       "attachment; filename=\"%s-%s.%s%s\"", request->target,
+                       time_format(selection->found.since, true, "%Y%m%dT%H%M%SZ").text,
+                       selection->type, ending);
+    return MHD_HTTP_OK;
+}

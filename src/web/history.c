@@ -1,0 +1,173 @@
+#include "web/history.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <sys/stat.h>
+
+#include "config/config.h"
+#include "source/directory.h"
+#include "source/time_text.h"
+#include "util/text.h"
+
+enum {
+    READER_THREADS = 4,
+    WINDOWS_WORTH_THREADS = 200,
+};
+
+struct target_history {
+    char *path;
+    pthread_mutex_t lock;
+    summary_list windows;
+};
+
+struct history {
+    const char *output_dir;
+    pthread_mutex_t lock;
+    VECTOR(struct target_history *) targets;
+    pthread_t warmer;
+    bool has_warmer;
+    atomic_bool stopping;
+};
+
+/* Threads share it, and take one window at a time. */
+struct reading_job {
+    const struct history *history;
+    const struct target_history *target;
+    atomic_size_t next;
+};
+
+static void summarize(const char *folder, struct window_summary *summary) {
+    CLEANUP(freep) char *path = directory_metadata_path(folder, summary->stem);
+    CLEANUP(window_info_clear) struct window_info info = {0};
+    if (!path_is_plain(path, S_IFREG) || window_info_load(path, false, &info, NULL) < 0)
+        return;
+    summary->time = info.time;
+    for (int id = 0; id < TYPE_COUNT; id++)
+        summary->types |= (unsigned)window_info_holds(&info, PROFILE_TYPE(id)) << id;
+    if (!info.parts[TYPE_CPU].path || !info.parts[TYPE_OFFCPU].path)
+        summary->types &= ~(1U << TYPE_WALL);
+
+    summary->cpu = info.parts[TYPE_CPU].total * info.parts[TYPE_CPU].unit.usec_per_weight;
+    memcpy(summary->states, info.states, sizeof(info.states));
+    if (!info.has_states)
+        summary->states[WAIT_SLEEP] = info.parts[TYPE_OFFCPU].total;
+    summary->rss_bytes = info.rss_bytes;
+}
+
+static void *read_missing(void *data) {
+    struct reading_job *job = data;
+    const summary_list *windows = &job->target->windows;
+    for (size_t i; (i = job->next++) < windows->count && !job->history->stopping;)
+        if (!time_range_is_set(windows->items[i].time))
+            summarize(job->target->path, &windows->items[i]);
+    return NULL;
+}
+
+/* Windows never change, so what is known of one stays true. Returns how many are unknown. */
+static size_t follow_folder(struct target_history *target, const struct directory *folder) {
+    summary_list windows = {0};
+    size_t known = 0;
+    size_t unknown = 0;
+    VECTOR_FOREACH (stem, &folder->stems) {
+        int order = -1;
+        while (known < target->windows.count &&
+               (order = window_stem_compare(target->windows.items[known].stem, *stem)) < 0)
+            known++;
+        VECTOR_PUSH(&windows,
+                    order == 0 ? target->windows.items[known] : (struct window_summary){*stem});
+        unknown += order != 0;
+    }
+    VECTOR_CLEAR(&target->windows);
+    target->windows = windows;
+    return unknown;
+}
+
+static int refresh(const struct history *history, struct target_history *target,
+                   struct error *error) {
+    CLEANUP(directory_clear) struct directory folder = {0};
+    int r = directory_scan(target->path, &folder, error);
+    if (r < 0 && r != -ENOENT)
+        return r;
+
+    struct reading_job job = {history, target};
+    pthread_t helpers[READER_THREADS - 1];
+    size_t started = 0;
+    if (follow_folder(target, &folder) >= WINDOWS_WORTH_THREADS)
+        while (started < COUNT_OF(helpers) &&
+               pthread_create(&helpers[started], NULL, read_missing, &job) == 0)
+            started++;
+    read_missing(&job);
+    while (started > 0)
+        pthread_join(helpers[--started], NULL);
+    return 0;
+}
+
+static struct target_history *find_target(struct history *history, const char *name) {
+    CLEANUP(freep) char *path = xasprintf("%s/%s", history->output_dir, name);
+    struct target_history *found = NULL;
+    pthread_mutex_lock(&history->lock);
+    VECTOR_FOREACH (target, &history->targets)
+        if (text_equal((*target)->path, path))
+            found = *target;
+    if (!found) {
+        found = NEW(struct target_history);
+        *found = (struct target_history){TAKE(path), PTHREAD_MUTEX_INITIALIZER};
+        VECTOR_PUSH(&history->targets, found);
+    }
+    pthread_mutex_unlock(&history->lock);
+    return found;
+}
+
+int history_read(struct history *history, const char *name, summary_list *windows,
+                 struct error *error) {
+    struct target_history *target = find_target(history, name);
+    pthread_mutex_lock(&target->lock);
+    int r = refresh(history, target, error);
+    VECTOR_FOREACH (window, &target->windows)
+        if (r >= 0 && time_range_is_set(window->time))
+            VECTOR_PUSH(windows, *window);
+    pthread_mutex_unlock(&target->lock);
+    return r;
+}
+
+/* Whatever fails here fails again, and is reported, when it is asked for. */
+static void *warm_up(void *data) {
+    struct history *history = data;
+    CLEANUP(directory_clear) struct directory folder = {0};
+    directory_scan(history->output_dir, &folder, NULL);
+    VECTOR_FOREACH (name, &folder.subfolders) {
+        summary_list windows = {0};
+        if (!history->stopping && target_has_folder(history->output_dir, *name))
+            history_read(history, *name, &windows, NULL);
+        VECTOR_CLEAR(&windows);
+    }
+    return NULL;
+}
+
+bool target_has_folder(const char *output_dir, const char *name) {
+    CLEANUP(freep) char *path = xasprintf("%s/%s", output_dir, name);
+    return config_name_is_valid(name) && path_is_plain(path, S_IFDIR);
+}
+
+struct history *history_new(const char *output_dir) {
+    struct history *history = NEW(struct history);
+    history->output_dir = output_dir;
+    pthread_mutex_init(&history->lock, NULL);
+    history->has_warmer = pthread_create(&history->warmer, NULL, warm_up, history) == 0;
+    return history;
+}
+
+void history_free(struct history *history) {
+    if (!history)
+        return;
+    history->stopping = true;
+    if (history->has_warmer)
+        pthread_join(history->warmer, NULL);
+    VECTOR_FOREACH (target, &history->targets) {
+        free((*target)->path);
+        VECTOR_CLEAR(&(*target)->windows);
+        free(*target);
+    }
+    VECTOR_CLEAR(&history->targets);
+    free(history);
+}

@@ -1,0 +1,34 @@
+web_scripts = $(addprefix src/web/assets/, api.js time.js lanes.js timeline.js threads.js top.js \
+	snapshot.js controls.js layout.js app.js main.js)
+EXTRA_DIST += $(web_scripts) $(addprefix src/web/assets/, icon.svg index.html page.css)
+
+if HAVE_MICROHTTPD
+AM_CPPFLAGS += $(MICROHTTPD_CFLAGS)
+LDADD += $(MICROHTTPD_LIBS)
+libstackd_a_SOURCES += \
+	src/web/api_profile.c \
+	src/web/api_timeline.c \
+	src/web/guard.c src/web/guard.h \
+	src/web/history.c src/web/history.h \
+	src/web/page.c \
+	src/web/question.c src/web/question.h \
+	src/web/request.c src/web/request.h \
+	src/web/routes.c src/web/routes.h \
+	src/web/server.c src/web/server.h
+
+web_includes = $(addprefix src/web/, icon.svg.inc index.html.inc page.css.inc page.js.inc)
+BUILT_SOURCES += $(web_includes)
+CLEANFILES += $(web_includes)
+
+src/web/page.js.inc: $(viewer_scripts) $(web_scripts)
+	$(embed_scripts)
+
+src/web/page.css.inc: $(viewer_styles) src/web/assets/page.css
+	$(embed)
+
+src/web/index.html.inc: src/web/assets/index.html
+	$(embed)
+
+src/web/icon.svg.inc: src/web/assets/icon.svg
+	$(embed)
+endif
