@@ -133,7 +133,10 @@ static __always_inline void binary_note_use(struct binary_entry *binary,
 }
 
 __noinline int mapping_find_binary(struct mapping_query *query) {
-    struct binary_entry *binary = query ? binary_find_or_add(&query->key) : NULL;
+    if (!query)
+        return false;
+    struct binary_key key = query->key; /* Linux 6.1 takes no map key from an argument's memory */
+    struct binary_entry *binary = binary_find_or_add(&key);
     if (!binary)
         return false;
     query->result.state = binary->state;

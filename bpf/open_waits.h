@@ -8,22 +8,36 @@
 
 #define FOR_EVER (~0ULL)
 
-/* Iterators can be preempted, so their walks belong to the daemon's thread, not to a CPU. */
+/* Iterators can be preempted, so their walks cannot belong to a CPU. The first is for the daemon's
+ * event loop; sleepable programs borrow the others, and keep one for as long as they are stuck. */
+#define ITERATOR_WALKS 32
+
 struct {
-    __uint(type, BPF_MAP_TYPE_TASK_STORAGE);
-    __uint(map_flags, BPF_F_NO_PREALLOC);
-    __type(key, int);
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(max_entries, ITERATOR_WALKS);
+    __type(key, __u32);
     __type(value, struct walk);
 } iterator_walks SEC(".maps");
 
-static __always_inline struct walk *walk_for_iterator(void) {
-    return bpf_task_storage_get(&iterator_walks, bpf_get_current_task_btf(), NULL,
-                                BPF_LOCAL_STORAGE_GET_F_CREATE);
+static __always_inline struct walk *iterator_walk(__u32 index) {
+    return bpf_map_lookup_elem(&iterator_walks, &index);
+}
+
+/* Returns the index of a walk that is now the caller's, or ITERATOR_WALKS. */
+__noinline int walk_borrow(void) {
+    for (int index = 1; index < ITERATOR_WALKS; index++) {
+        struct walk *walk = iterator_walk(index);
+        if (walk && __sync_lock_test_and_set(&walk->borrowed, 1) == 0)
+            return index;
+    }
+    return ITERATOR_WALKS;
 }
 
 static __always_inline bool is_on_cpu(struct task_struct *task) {
-    /* An int or a byte, by version. */
-    return BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu) != 0;
+    /* An int or a byte, by version; either way its first byte tells. */
+    __u8 on_cpu = 0;
+    bpf_core_read(&on_cpu, sizeof(on_cpu), &task->on_cpu);
+    return on_cpu != 0;
 }
 
 /* The start of the part of the thread's wait that lies before an edge being cut, or 0. */
@@ -56,6 +70,16 @@ static __always_inline void report_wait(struct bpf_iter__task *iterator, struct 
     bpf_seq_write(output, &walk->stack, stack_size(&walk->stack.header, sizeof(walk->stack)));
 }
 
+/* Returns false if the thread ran meanwhile, so that the stack may be one it never had. */
+static __always_inline bool walk_other(struct walk *walk, struct task_struct *task,
+                                       const struct thread *thread,
+                                       const struct target_slot *target, __u64 switches) {
+    walk_begin(walk, task, thread, target);
+    walk_kernel_stack_of_other(walk, task, target);
+    walk_user_stack_of_other(walk, task);
+    return !is_on_cpu(task) && switches_of(task) == switches;
+}
+
 /* Runs over the threads of one process. */
 SEC("iter.s/task")
 int describe_waits(struct bpf_iter__task *iterator) {
@@ -67,22 +91,19 @@ int describe_waits(struct bpf_iter__task *iterator) {
     __u64 switches = switches_of(task);
     if (!uncharged_since(task, thread, target) || is_described(task, thread, target))
         return 0;
-    struct walk *walk = walk_for_iterator();
+    struct walk *walk = iterator_walk(walk_borrow());
     if (!walk)
         return 0;
 
-    walk_begin(walk, task, thread, target);
-    walk_kernel_stack_of_other(walk, task, target);
-    walk_user_stack_of_other(walk, task);
-    if (is_on_cpu(task) || switches_of(task) != switches)
-        return 0;
-
-    report_runtime(walk, thread);
-    thread->described_hash = walk->hash;
-    thread->described_switches = switches;
-    thread->described_until = walk->stack.header.flags & STACK_TRUNCATED ? target->edge : FOR_EVER;
-    struct wait_report report = {WAIT_DESCRIBED, target->run, walk->hash};
-    report_wait(iterator, &report, walk);
+    if (walk_other(walk, task, thread, target, switches)) {
+        bool whole = !(walk->stack.header.flags & STACK_TRUNCATED);
+        report_runtime(walk, thread);
+        thread->described_hash = walk->hash;
+        thread->described_switches = switches;
+        thread->described_until = whole ? FOR_EVER : target->edge;
+        report_wait(iterator, &(struct wait_report){WAIT_DESCRIBED, target->run, walk->hash}, walk);
+    }
+    __sync_lock_test_and_set(&walk->borrowed, 0);
     return 0;
 }
 
@@ -104,7 +125,7 @@ int charge_waits(struct bpf_iter__task *iterator) {
     struct thread *thread = task ? thread_of(task) : NULL;
     struct target_slot *target = off_cpu_target_of(thread);
     __u64 since = target ? uncharged_since(task, thread, target) : 0;
-    struct walk *walk = since ? walk_for_iterator() : NULL;
+    struct walk *walk = since ? iterator_walk(0) : NULL;
     if (!walk)
         return 0;
 

@@ -86,7 +86,8 @@ static __always_inline void request_drain_if_half_full(struct buffer_state *buff
 
 static __always_inline struct counter *counter_find_or_add(void *counters, struct walk *walk,
                                                            struct deposit *deposit) {
-    struct counter *counter = bpf_map_lookup_elem(counters, &deposit->key);
+    struct counter_key key = deposit->key;
+    struct counter *counter = bpf_map_lookup_elem(counters, &key);
     if (counter)
         return counter;
 
@@ -99,8 +100,8 @@ static __always_inline struct counter *counter_find_or_add(void *counters, struc
         return NULL;
 
     struct counter empty = {.stack_at = deposit->stack_at};
-    bpf_map_update_elem(counters, &deposit->key, &empty, BPF_NOEXIST);
-    return bpf_map_lookup_elem(counters, &deposit->key);
+    bpf_map_update_elem(counters, &key, &empty, BPF_NOEXIST);
+    return bpf_map_lookup_elem(counters, &key);
 }
 
 __noinline int sums_add(struct walk *walk, struct deposit *deposit, __u32 side, __u32 charge,

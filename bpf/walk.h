@@ -14,6 +14,7 @@ struct walk {
     __u64 hash; /* of the words so far */
     __u32 frames_left;
     __u32 word_limit;
+    __u32 borrowed;
     struct unwind_state state;
     struct unwind_rule rule;
 
