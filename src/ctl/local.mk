@@ -15,3 +15,5 @@ stackctl_SOURCES = \
 	src/ctl/progress.c src/ctl/progress.h \
 	src/ctl/reading.c src/ctl/reading.h \
 	src/ctl/time_options.c src/ctl/time_options.h
+
+dist_man_MANS += man/stackctl.1
