@@ -7,7 +7,7 @@
 
 /* Shares of the total below which nothing is shown. */
 static const double lightest_node = 0.005;
-static const double lightest_edge = 0.002;
+static const double lightest_edge = 0.005;
 
 struct function {
     struct call_node node;

@@ -4,7 +4,7 @@ import { themeColor } from "./theme.js";
 
 export const ROW_HEIGHT = 18;
 const NARROWEST_BOX = 0.5;
-const NARROWEST_LABEL = 26;
+const NARROWEST_LABEL = 34;
 const LABEL_PADDING = 4;
 
 /**

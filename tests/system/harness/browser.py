@@ -67,10 +67,10 @@ class Browser:
     def press(self, *keys):
         ActionChains(self.driver).send_keys(*keys).perform()
 
-    def mouse(self, action, x, y):
+    def mouse(self, action, x, y, held=False):
         self.driver.execute_cdp_cmd("Input.dispatchMouseEvent", {
             "type": f"mouse{action}", "x": x, "y": y, "clickCount": 1,
-            "button": "none" if action == "Moved" else "left"})
+            "button": "none" if action == "Moved" and not held else "left"})
 
     def bounds(self, selector):
         return self.run("return document.querySelector(arguments[0]).getBoundingClientRect()",
