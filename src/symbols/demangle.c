@@ -127,6 +127,7 @@ static bool try_demangling(const char *symbol, struct output *output) {
 
 const char *demangle(const char *symbol, char name[DEMANGLED_SIZE]) {
     size_t length = symbol_stem_length(symbol);
+    name[0] = '\0';
     struct output output = {.text = name};
     if (length < MAX_SYMBOL_SIZE && (text_after(symbol, "_Z") || text_after(symbol, "_R"))) {
         char stem[MAX_SYMBOL_SIZE];

@@ -4,6 +4,8 @@
 
 #include "util/text.h"
 
+#define ALT_LINK ".gnu_debugaltlink" /* the path of a dwz file, a NUL, and its build ID */
+
 static void read_segments(struct object *object) {
     object->code_base = UINT64_MAX;
     GElf_Phdr header;
@@ -102,7 +104,7 @@ uint64_t object_dwarf_size(const struct object *object) {
 static bool is_needless(const char *section, bool lines) {
     static const char *const needless[] = {".debug_loc",     ".debug_loclists", ".debug_macro",
                                            ".debug_macinfo", ".debug_pubnames", ".debug_aranges",
-                                           ".debug_frame"};
+                                           ".debug_frame",   ALT_LINK};
     for (size_t i = 0; i < COUNT_OF(needless); i++)
         if (text_equal(section, needless[i]))
             return true;
@@ -110,11 +112,12 @@ static bool is_needless(const char *section, bool lines) {
 }
 
 /* libdw decompresses every section that it knows at once, and half of that is never read here. It
- * passes over those that claim to be empty. Only libelf's copy of the headers changes. */
+ * would also follow the link to a dwz file itself, without checking what it finds. It passes over
+ * sections that claim to be empty. Only libelf's copy of the headers changes. */
 static Dwarf *begin_dwarf(const struct elf_file *file, bool lines) {
     for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
         GElf_Shdr header;
-        if (gelf_getshdr(section, &header) && header.sh_flags & SHF_COMPRESSED &&
+        if (gelf_getshdr(section, &header) &&
             is_needless(elf_file_section_name(file, &header), lines)) {
             header.sh_type = SHT_NOBITS;
             gelf_update_shdr(section, &header);
@@ -124,14 +127,14 @@ static Dwarf *begin_dwarf(const struct elf_file *file, bool lines) {
 }
 
 static struct elf_file *find_shared_file(const struct object *object) {
-    const char *name;
-    const void *id;
-    ssize_t id_size = dwelf_dwarf_gnu_debugaltlink(object->dwarf, &name, &id);
-    if (id_size <= 0)
+    Elf_Data *section = elf_file_bytes(dwarf_holder(object), ALT_LINK);
+    size_t name_size = section ? strnlen(section->d_buf, section->d_size) + 1 : 0;
+    if (!section || name_size >= section->d_size)
         return NULL;
+    const char *name = section->d_buf;
     struct debug_link link = {0};
     snprintf(link.name, sizeof(link.name), "%s", name);
-    build_id_format(id, (size_t)id_size, link.build_id);
+    build_id_format(name + name_size, section->d_size - name_size, link.build_id);
 
     CLEANUP(debug_candidates_clear) struct debug_candidates found = {0};
     object->find(object->find_data, &link, &found);
@@ -145,11 +148,11 @@ static struct elf_file *find_shared_file(const struct object *object) {
 }
 
 Dwarf *object_open_dwarf(struct object *object, bool lines) {
-    if (object_dwarf_size(object))
-        object->dwarf = begin_dwarf(dwarf_holder(object), lines);
-    if (object->dwarf)
-        object->shared = find_shared_file(object);
-    if (object->shared)
+    if (!object_dwarf_size(object))
+        return NULL;
+    object->shared = find_shared_file(object);
+    object->dwarf = begin_dwarf(dwarf_holder(object), lines);
+    if (object->dwarf && object->shared)
         object->shared_dwarf = begin_dwarf(object->shared, lines);
     if (object->shared_dwarf)
         dwarf_setalt(object->dwarf, object->shared_dwarf);

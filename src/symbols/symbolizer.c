@@ -76,7 +76,7 @@ int symbolizer_open(const char *path, const char *const *debug_dirs, struct symb
     struct elf_file *file = NULL;
     int fd = open_in(AT_FDCWD, path);
     int r = fd < 0 ? negative_errno() : elf_file_open(fd, &file);
-    if (r < 0)
+    if (!file)
         return error_set(error, r, "%s: %s", path,
                          r == -ENOEXEC ? "not an ELF file" : strerror(-r));
 

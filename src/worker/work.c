@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sysexits.h>
 
 #include "binary/index_format.h"
 #include "binary/indexer.h"
@@ -22,7 +23,7 @@ enum {
 /* A daemon that died before the worker asked to die with it is noticed here. */
 static void report(const struct worker_report *report) {
     if (packet_send(WORKER_SOCKET, report, sizeof(*report), NULL, 0) < 0)
-        _exit(EXIT_FAILURE);
+        _exit(EX_PROTOCOL);
 }
 
 static void ask_daemon(void *data UNUSED, const struct debug_link *link,
@@ -31,7 +32,7 @@ static void ask_daemon(void *data UNUSED, const struct debug_link *link,
     struct worker_answer answer;
     int count = packet_receive(WORKER_SOCKET, &answer, sizeof(answer), found->fds);
     if (count < 0)
-        _exit(EXIT_FAILURE);
+        _exit(EX_PROTOCOL);
     found->count = (size_t)count;
     found->by_build_id = answer.by_build_id;
 }

@@ -12,6 +12,7 @@
 #include "util/clock.h"
 #include "util/error.h"
 #include "util/text.h"
+#include "worker/sandbox.h"
 
 enum {
     MAX_REPORTS = 8,
@@ -88,7 +89,11 @@ static int on_exit_unannounced(sd_event_source *source UNUSED, int fd, uint32_t 
                                void *data) {
     siginfo_t info = reap(fd);
     struct error error = {"the worker ended early"};
-    if (info.si_code == CLD_EXITED)
+    if (info.si_code == CLD_EXITED && info.si_status == EXIT_FAILURE) /* as when malloc fails */
+        error_format(&error,
+                     "the worker gave up, probably at its limit of %" PRIu64 " GiB of memory",
+                     SANDBOX_MAX_MEMORY >> 30);
+    else if (info.si_code == CLD_EXITED)
         error_format(&error, "the worker ended early, with status %d", info.si_status);
     else if (info.si_status == SIGKILL)
         error_format(&error, "the worker was killed, perhaps for want of memory");

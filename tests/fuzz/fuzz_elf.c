@@ -1,5 +1,6 @@
 /* Everything that a worker reads of a binary. The input also serves as its own debug file. */
 #include <sys/mman.h>
+#include <xxhash.h>
 
 #include "binary/index.h"
 #include "symbols/source.h"
@@ -23,9 +24,10 @@ static struct object *open_object(int *fd) {
 }
 
 /* Whatever the input, the daemon must accept the index. */
-static void make_index(struct object *object) {
+static void make_index(struct object *object, bool unwind) {
     CLEANUP(index_draft_clear) struct index_draft draft = {.object = object};
-    index_draft_add_unwind_table(&draft);
+    if (unwind)
+        index_draft_add_unwind_table(&draft);
     index_draft_add_names(&draft);
     index_draft_add_inlines(&draft);
 
@@ -52,7 +54,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     CLEANUP(object_freep) struct object *for_index = open_object(&fd);
     CLEANUP(object_freep) struct object *for_lines = open_object(&fd);
     if (for_index && for_lines) {
-        make_index(for_index);
+        /* The unwind compiler would take most of the time, and has a target of its own. */
+        make_index(for_index, XXH3_64bits(data, size) % 8 == 0);
         find_lines(for_lines);
     }
     return 0;

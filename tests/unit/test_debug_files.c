@@ -114,6 +114,24 @@ static void test_dwz_file(void **state UNUSED) {
     assert_frames(NAMED);
 }
 
+static size_t count_frames(const char *path, uint64_t file_offset) {
+    CLEANUP(symbolizer_freep) struct symbolizer *symbolizer = NULL;
+    struct source_frame frames[SOURCE_MAX_FRAMES];
+    uint64_t address = 0;
+    assert_int_equal(symbolizer_open(path, NULL, &symbolizer, NULL), 0);
+    assert_true(symbolizer_address_of(symbolizer, file_offset, &address));
+    return symbolizer_frames(symbolizer, address, frames);
+}
+
+static void test_symbolizer_refuses_a_stale_dwz_file(void **state UNUSED) {
+    build_marked("app", "-g");
+    shell("cp app twin; dwz -m common -M \"$PWD/common\" app twin");
+    assert_int_equal(count_frames("app", mark("app", 4)), 3);
+    build_marked("other", "-g -DHIDDEN=former");
+    shell("cp other twin; dwz -m common other twin");
+    assert_int_equal(count_frames("app", mark("app", 4)), 1);
+}
+
 static void assert_source(struct symbolizer *symbolizer, uint64_t address) {
     static const struct source_frame expected[] = {
         {"inlining", NULL, 31}, {"outer", NULL, 26}, {"inner", NULL, 22}};
@@ -189,6 +207,7 @@ int main(int argc, char **argv) {
         LAB_TEST(test_fifos_and_directories_are_passed_over),
         LAB_TEST(test_another_users_file_is_passed_over),
         LAB_TEST(test_dwz_file),
+        LAB_TEST(test_symbolizer_refuses_a_stale_dwz_file),
         LAB_TEST(test_symbolizer_searches_the_users_directories),
         LAB_TEST(test_symbolizer_names_the_cause),
         LAB_TEST(test_worker_finds_source_lines),

@@ -5,6 +5,7 @@
 
 #include "binary_lab.h"
 #include "symbols/demangle.h"
+#include "util/clock.h"
 #include "util/text.h"
 
 static void test_spellings(void **state UNUSED) {
@@ -42,14 +43,19 @@ static void test_spellings(void **state UNUSED) {
     }
 }
 
-/* Each template argument names the one before it twice, which makes some 2^30 copies. */
-static void test_symbol_that_expands_without_end(void **state UNUSED) {
-    static const char digits[] = "0123456789ABCDEFGHIJKLMNOPQRSTUV";
-    char symbol[1024] = "_Z1fI1aIiE";
-    for (size_t i = 1; digits[i]; i++)
-        sprintf(strchr(symbol, '\0'), "S0_IS%c_S%c_E", digits[i], digits[i]);
-    sprintf(strchr(symbol, '\0'), "Evv");
+/* Each template argument names the one before it twice, which makes some 2^33 copies. `template`
+ * is the number by which the symbol refers to the template `a`. */
+static void write_doubling(char *symbol, const char *head, size_t template, const char *tail) {
+    static const char digits[] = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ";
+    symbol += sprintf(symbol, "%s1aIiE", head);
+    for (size_t i = template + 1; digits[i]; i++)
+        symbol += sprintf(symbol, "S%c_IS%c_S%c_E", digits[template], digits[i], digits[i]);
+    sprintf(symbol, "%s", tail);
+}
 
+static void test_symbol_that_expands_without_end(void **state UNUSED) {
+    char symbol[1024];
+    write_doubling(symbol, "_Z1fI", 0, "Evv");
     char name[DEMANGLED_SIZE];
     assert_non_null(text_after(demangle(symbol, name), "f<a<int>, a<a<int>, a<int> >"));
     assert_int_equal(strlen(name), DEMANGLED_SIZE - 1);
@@ -72,20 +78,36 @@ static bool survives_a_crash(void) {
     return text_equal(demangle("_ZN2ns4nextEv", name), "ns::next");
 }
 
-static void test_crash_costs_one_symbol(void **state UNUSED) {
+/* In a pack expansion the demangler searches all the copies before it prints any. */
+static bool survives_a_hang(void) {
+    char symbol[1024];
+    char name[DEMANGLED_SIZE];
+    write_doubling(symbol, "_Z1fIDp1bI", 1, "EEvv");
+    demangle_survive_faults();
+    return text_equal(demangle(symbol, name), symbol) &&
+           clock_now(CLOCK_PROCESS_CPUTIME_ID) > 50 * USEC_PER_MSEC && /* it was no syntax error */
+           text_equal(demangle("_ZN2ns4nextEv", name), "ns::next");
+}
+
+static void assert_in_child(bool (*check)(void)) {
     pid_t child = fork();
     if (child == 0)
-        _exit(!survives_a_crash());
+        _exit(!check());
     int status;
     assert_int_equal(waitpid(child, &status, 0), child);
     assert_int_equal(status, 0);
+}
+
+static void test_crash_or_hang_costs_one_symbol(void **state UNUSED) {
+    assert_in_child(survives_a_crash);
+    assert_in_child(survives_a_hang);
 }
 
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_spellings),
         cmocka_unit_test(test_symbol_that_expands_without_end),
-        cmocka_unit_test(test_crash_costs_one_symbol),
+        cmocka_unit_test(test_crash_or_hang_costs_one_symbol),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -55,7 +55,7 @@ static bool is_same_function(const char *ours, const char *theirs) {
 }
 
 static void compare_index(const struct binary_location *location, const struct answer *answer) {
-    if (location->inlined_count != answer->count - 1)
+    if (location->inlined_count + 1 != answer->count)
         fail_msg("%" PRIx64 ": %zu inlined, not %zu", answer->address, location->inlined_count,
                  answer->count - 1);
     for (size_t i = 0; i < location->inlined_count; i++) {
@@ -89,7 +89,7 @@ static void compare(const char *path) {
 
     size_t inlined = 0;
     char *rest = answers;
-    for (struct answer answer; next_answer(&rest, &answer);) {
+    for (struct answer answer = {0}; next_answer(&rest, &answer);) {
         struct binary_location location;
         binary_index_locate(outcome.index, answer.address - text.address + text.file_offset, true,
                             &location);

@@ -117,6 +117,16 @@ static void test_stripped_go(void **state UNUSED) {
     assert_string_equal(frames_at(&app, mark("app", 1)), "main.cold");
 }
 
+static void test_rust_in_both_manglings(void **state UNUSED) {
+    static const char *const flags[] = {"", "-C symbol-mangling-version=v0"};
+    for (size_t i = 0; i < COUNT_OF(flags); i++) {
+        shell("rustc -O -g --crate-type cdylib %s \"$SAMPLES/marked.rs\" -o lib.so", flags[i]);
+        OUTCOME library = index_file("lib.so");
+        assert_string_equal(frames_at(&library, mark("lib.so", 1)),
+                            "marked::shop::work;marked::shop::step");
+    }
+}
+
 static void test_vdso_from_a_memfd(void **state UNUSED) {
     const Elf64_Ehdr *vdso = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
     size_t size = vdso->e_shoff + (size_t)vdso->e_shnum * vdso->e_shentsize;
@@ -161,6 +171,7 @@ int main(int argc, char **argv) {
         LAB_TEST(test_alias_is_the_one_programmers_write),
         LAB_TEST(test_minidebuginfo),
         LAB_TEST(test_stripped_go),
+        LAB_TEST(test_rust_in_both_manglings),
         LAB_TEST(test_vdso_from_a_memfd),
         LAB_TEST(test_files_that_are_not_elf),
         LAB_TEST(test_file_past_the_size_limit),
