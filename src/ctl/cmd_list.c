@@ -160,24 +160,34 @@ static void print_incidents(const struct listing *listing, bool utc) {
     grid_print(&grid, stdout);
 }
 
-static void print_details(const struct lister *lister) {
-    VECTOR_FOREACH (listing, &lister->listings) {
-        text_make_printable(listing->name);
-        if (listing->window_count > 0) {
-            printf("%s: %zu window%s, %s\n\n", listing->name, listing->window_count,
-                   listing->window_count == 1 ? "" : "s",
-                   time_range_format(listing->found, lister->utc).text);
-            print_windows(listing, lister->utc);
-        } else {
-            printf("%s: no windows in that time\n", listing->name);
-        }
-        putchar('\n');
-        if (listing->incidents.count > 0) {
-            print_incidents(listing, lister->utc);
-            putchar('\n');
-        }
+static void print_listing(struct listing *listing, bool utc) {
+    text_make_printable(listing->name);
+    if (listing->window_count > 0) {
+        printf("%s: %zu window%s, %s\n\n", listing->name, listing->window_count,
+               listing->window_count == 1 ? "" : "s", time_range_format(listing->found, utc).text);
+        print_windows(listing, utc);
+    } else {
+        struct error reason;
+        catalog_explain_empty(&listing->catalog, listing->name, utc, &reason);
+        puts(reason.text);
     }
-    puts("100% CPU is one core. SLEEP to RUNQ are the mean number of threads waiting so.");
+    if (listing->incidents.count > 0) {
+        putchar('\n');
+        print_incidents(listing, utc);
+    }
+}
+
+static void print_details(const struct lister *lister) {
+    size_t windows = 0;
+    VECTOR_FOREACH (listing, &lister->listings) {
+        if (listing > lister->listings.items)
+            putchar('\n');
+        print_listing(listing, lister->utc);
+        windows += listing->window_count;
+    }
+    if (windows > 0)
+        puts("\n100% CPU is one core. SLEEP, UNINT(erruptible), STOP and RUNQ count waiting "
+             "threads.");
 }
 
 static void print_json(const struct lister *lister) {

@@ -5,6 +5,7 @@
 #include "ctl/output.h"
 #include "ctl/reading.h"
 #include "source/top.h"
+#include "util/text.h"
 
 enum {
     DEFAULT_ROWS = 25
@@ -100,7 +101,9 @@ int cmd_top(struct cli *cli) {
     };
     CLEANUP(reading_clear) struct reading reading = {0};
     reading_parse(&reading, cli, options);
-    as_json |= output_has_extension(reading.output_path, ".json");
+    as_json =
+        as_json ||
+        text_equal(reading_format(&reading, (const char *[]){".txt", ".json", NULL}), ".json");
     size_t limit = rows ? (size_t)cli_number(cli, "-n", rows, 0, 1e9) : as_json ? 0 : DEFAULT_ROWS;
     int status = reading_run(&reading);
     if (status != EXIT_SUCCESS)

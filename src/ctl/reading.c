@@ -57,6 +57,18 @@ void reading_parse(struct reading *reading, struct cli *cli, const struct cli_op
         VECTOR_PUSH(&query->input.sources, cli->arguments[i]);
 }
 
+/* A target gets its folder with its first window. */
+static int check_new_targets(const struct config *config, const text_list *sources) {
+    VECTOR_FOREACH (source, sources) {
+        CLEANUP(freep) char *path = xasprintf("%s/%s", config->output_dir, *source);
+        if (config_find_target(config, *source) && access(path, F_OK) < 0 && errno == ENOENT)
+            return cli_fail("%s has no windows in %s yet; a running stackd writes the first when "
+                            "its interval ends",
+                            *source, config->output_dir);
+    }
+    return EXIT_SUCCESS;
+}
+
 int reading_load_config(const struct cli *cli, const text_list *sources, struct config **config) {
     bool wanted = false;
     bool needed = false;
@@ -65,8 +77,10 @@ int reading_load_config(const struct cli *cli, const text_list *sources, struct 
             wanted = true;
             needed |= cli->config_path || access(*source, F_OK) < 0;
         }
-    if (needed)
-        return cli_load_config(cli, config);
+    if (needed) {
+        int status = cli_load_config(cli, config);
+        return status == EXIT_SUCCESS ? check_new_targets(*config, sources) : status;
+    }
     if (wanted && config_load(CONFIG_DEFAULT_PATH, config, NULL) < 0)
         *config = config_new();
     return EXIT_SUCCESS;

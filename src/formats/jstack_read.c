@@ -5,6 +5,8 @@
  *             at java.lang.Thread.sleep(java.base@17/Native Method)
  *
  * A dump often lies inside a log, so only lines within a thread's entry can be bad. */
+#include <ctype.h>
+
 #include "formats/import.h"
 #include "profile/frame.h"
 #include "util/text.h"
@@ -20,9 +22,10 @@ struct dump {
     size_t waiting;
 };
 
+/* A log that was truncated while open has NUL bytes. */
 static bool recognises_dump(struct span head) {
-    return strstr(head.text, " " STATE_LABEL) || strstr(head.text, "\t" STATE_LABEL) ||
-           strstr(head.text, "\n" STATE_LABEL);
+    const char *label = memmem(head.text, head.length, STATE_LABEL, strlen(STATE_LABEL));
+    return label && label > head.text && isspace((unsigned char)label[-1]);
 }
 
 /* The JVM's own threads have no Java frames, and say RUNNABLE even when they sleep. */

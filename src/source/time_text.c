@@ -143,7 +143,7 @@ int time_parse(const char *text, struct time_context context, uint64_t *time, st
                          "\"%s\" is not a time; write 14:05, \"2026-12-25 14:05\", "
                          "\"yesterday 14:05\" or -1h",
                          text);
-    if (second > LATEST_SECOND)
+    if (second + (int64_t)(usec / USEC_PER_SEC) > LATEST_SECOND)
         return error_set(error, -EINVAL, "\"%s\" is too far in the future", text);
     /* 0 would mean no bound at all. */
     *time = second < 0 || (second == 0 && usec == 0) ? 1 : (uint64_t)second * USEC_PER_SEC + usec;
@@ -215,7 +215,7 @@ static struct time_text format_fields(struct tm fields, const char *format) {
 }
 
 struct time_text time_format(uint64_t time, bool utc, const char *format) {
-    struct tm fields = break_down(time + USEC_PER_SEC / 2, utc);
+    struct tm fields = break_down(time, utc);
     if (utc)
         fields.tm_zone = "UTC";
     return format_fields(fields, format);

@@ -35,7 +35,7 @@ struct time_text {
     char text[96];
 };
 
-/* With strftime's format, to the nearest second. */
+/* With strftime's format. */
 struct time_text time_format(uint64_t time, bool utc, const char *format);
 /* "2026-12-25T08:30:00.000Z" */
 struct time_text time_format_rfc3339(uint64_t time);

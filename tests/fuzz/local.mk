@@ -10,7 +10,8 @@ FUZZ_FLAGS = -g -O1 -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=al
 FUZZ_OPTIONS = -timeout=60 -artifact_prefix=fuzz/$*- -print_final_stats=1
 
 fuzz_names = $(patsubst $(srcdir)/tests/fuzz/fuzz_%.c,%,$(wildcard $(srcdir)/tests/fuzz/fuzz_*.c))
-fuzz_objects = $(patsubst %.c,fuzz/%.o,$(filter $(fuzz_members:%=\%/%.c),$(libstackd_a_SOURCES)))
+fuzz_objects = $(patsubst %.c,fuzz/%.o,$(filter $(fuzz_members:%=\%/%.c), \
+	$(libstackd_a_SOURCES) $(nodist_libstackd_a_SOURCES)))
 
 .PRECIOUS: fuzz/%.o fuzz/fuzz_%
 fuzz/%.o: %.c | $(BUILT_SOURCES)

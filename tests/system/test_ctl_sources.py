@@ -39,6 +39,7 @@ def test_a_bare_word_is_the_target_and_a_path_is_the_folder(tmp_path, config, ta
     assert exported("-c", config, "db", cwd=tmp_path) == {"db;db;work": 111}
     assert exported("-c", config, "./db", cwd=tmp_path) == {"db;db;local": 5}
     assert "the targets there are db" in failure("-c", config, "top", "bd")
+    assert "idle has no windows" in failure("-c", config, "top", "idle")
 
 
 def test_only_targets_need_the_configuration(config, target):
