@@ -43,11 +43,22 @@ static int load_window(struct catalog *catalog, const char *path, struct window_
     return 0;
 }
 
+/* They are most of a window's size in memory, and seldom change from one to the next. */
+static void share_modules(const struct catalog *catalog, struct window_info *info) {
+    size_t count = catalog->windows.count;
+    json_t *previous = count > 0 ? catalog->windows.items[count - 1].modules : NULL;
+    if (json_equal(previous, info->modules)) {
+        json_decref(info->modules);
+        info->modules = json_incref(previous);
+    }
+}
+
 /* Takes `info`. */
 static void offer(struct catalog *catalog, struct window_info *info) {
     if (time_range_overlaps(catalog->range, info->time)) {
         const char *missing = window_info_missing_file(info);
         if (!missing) {
+            share_modules(catalog, info);
             VECTOR_PUSH(&catalog->windows, *info);
             return;
         }

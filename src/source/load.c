@@ -271,14 +271,15 @@ static int load_all(struct loader *loader, struct error *error) {
 int load_input(const struct query *query, const struct query_input *input,
                const struct profile_type *type, bool may_be_filtered_out, struct dataset *dataset,
                struct error *error) {
-    bool compares = query->base.sources.count > 0 || time_range_is_set(query->base.range);
+
     bool names = query->name_frames || query->debug_dirs.count > 0 || query->binary;
     CLEANUP(loader_clear)
     struct loader loader = {
         .query = query,
         .type = type,
         .name = load_input_name(input),
-        .catalog = {input->range, compares || names, &query->observer, query->refuse_links},
+        .catalog = {input->range, query_has_baseline(query) || names, &query->observer,
+                    query->refuse_links},
     };
     int r = filter_new(query, &loader.filter, error);
     if (r >= 0 && names)

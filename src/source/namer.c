@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include "profile/interner.h"
 #include "source/directory.h"
 #include "util/text.h"
 
@@ -19,6 +20,7 @@ struct namer {
     const char *binary_path;
     struct symbolizer *binary;
     VECTOR(struct known_module) modules;
+    struct interner keys; /* numbers the modules by build ID and path */
 
     const json_t *window_modules; /* while frames are being named */
     size_t named;
@@ -54,6 +56,7 @@ void namer_free(struct namer *namer) {
         free(module->build_id);
     }
     VECTOR_CLEAR(&namer->modules);
+    interner_clear(&namer->keys);
     VECTOR_CLEAR(&namer->dirs);
     symbolizer_free(namer->binary);
     free(namer->first_unnamed);
@@ -101,9 +104,10 @@ static struct symbolizer *find_module(struct namer *namer, const char *path, con
 }
 
 struct symbolizer *namer_module(struct namer *namer, const char *path, const char *build_id) {
-    VECTOR_FOREACH (module, &namer->modules)
-        if (text_equal(module->path, path) && text_equal(module->build_id, build_id))
-            return module->symbols;
+    CLEANUP(freep) char *key = xasprintf("%s %s", build_id, path);
+    uint32_t index = interner_add(&namer->keys, key, strlen(key));
+    if (index < namer->modules.count)
+        return namer->modules.items[index].symbols;
     struct symbolizer *symbols = find_module(namer, path, build_id);
     VECTOR_PUSH(&namer->modules, (struct known_module){xstrdup(path), xstrdup(build_id), symbols});
     return symbols;

@@ -109,7 +109,7 @@ static int find_type(const char *name, const struct profile_type **type, struct 
 }
 
 int query_run(const struct query *query, struct selection **selection, struct error *error) {
-    bool compares = query->base.sources.count > 0 || time_range_is_set(query->base.range);
+    bool compares = query_has_baseline(query);
     struct query_input base = query->base;
     if (compares && base.sources.count == 0)
         base.sources = query->input.sources;

@@ -47,6 +47,10 @@ struct query {
     struct observer observer;
 };
 
+static inline bool query_has_baseline(const struct query *query) {
+    return query->base.sources.count > 0 || query->base.range.since || query->base.range.until;
+}
+
 /* Fails with -EINVAL for a bad query, -ENOENT for a missing source, -ENODATA if nothing is
  * selected, -EBADMSG for unreadable input and -ECANCELED if the observer says so. */
 int query_run(const struct query *query, struct selection **selection, struct error *error);
