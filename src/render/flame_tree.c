@@ -1,7 +1,12 @@
 #include "render/flame_tree.h"
 
+#include "render/order.h"
 #include "render/palette.h"
 #include "util/text.h"
+
+enum {
+    FETCH_AHEAD = 8
+};
 
 /* A node whose descendants are still being added. */
 struct open_node {
@@ -9,53 +14,13 @@ struct open_node {
     struct flame_weights small; /* of the children that were dropped */
 };
 
-/* What each pass over the sorted stacks needs to know of one. */
-struct stack_facts {
-    uint32_t shared; /* leading frames in common with the stack before */
-    bool waiting;
-};
-
 struct builder {
     struct flame_tree *tree;
     bool reverse;
-    struct stack_facts *facts;
+    const struct ordered_stack *order;
+    const bool *ends_a_wait; /* by name */
     VECTOR(struct open_node) open;
 };
-
-static uint32_t name_at(const struct joint_stack *stack, size_t level, bool reverse) {
-    return joint_stack_name(stack, reverse ? stack->depth - 1 - level : level);
-}
-
-static size_t shared_depth(const struct joint_stack *a, const struct joint_stack *b, bool reverse) {
-    size_t level = 0;
-    while (level < a->depth && level < b->depth &&
-           name_at(a, level, reverse) == name_at(b, level, reverse))
-        level++;
-    return level;
-}
-
-static int compare_stacks(const void *first, const void *second, void *data) {
-    const struct joint_stack *a = first;
-    const struct joint_stack *b = second;
-    bool reverse = *(const bool *)data;
-    size_t level = shared_depth(a, b, reverse);
-    if (level == a->depth || level == b->depth)
-        return (a->depth > b->depth) - (a->depth < b->depth);
-    return name_at(a, level, reverse) < name_at(b, level, reverse) ? -1 : 1;
-}
-
-static void sort_stacks(struct builder *builder, bool all_waiting) {
-    struct joint_stacks *joint = &builder->tree->joint;
-    struct joint_stack *stacks = joint->stacks.items;
-    qsort_r(stacks, joint->stacks.count, sizeof(*stacks), compare_stacks, &builder->reverse);
-
-    for (size_t i = 0; i < joint->stacks.count; i++) {
-        const char *last = joint->names.items[joint_stack_name(&stacks[i], stacks[i].depth - 1)];
-        builder->facts[i].waiting = all_waiting || frame_style(last) == STYLE_STATE;
-        if (i > 0)
-            builder->facts[i].shared = shared_depth(&stacks[i - 1], &stacks[i], builder->reverse);
-    }
-}
 
 static void flame_weights_add(struct flame_weights *sum, struct flame_weights more) {
     weights_add(&sum->sides, more.sides);
@@ -88,6 +53,19 @@ static void close_node(struct builder *builder, double narrowest) {
         VECTOR_PUSH(&tree->nodes, small);
 }
 
+/* In sorted order the stacks lie all over memory, so they are fetched a few turns ahead. */
+static const struct joint_stack *stack_at(const struct builder *builder, size_t place) {
+    const struct joint_stacks *joint = &builder->tree->joint;
+    if (place + 2 * FETCH_AHEAD < joint->stacks.count) {
+        const struct ordered_stack *soon = &builder->order[place + FETCH_AHEAD];
+        const struct joint_stack *stack = &joint->stacks.items[soon->index];
+        __builtin_prefetch(&stack->frames[stack->depth - 1]);
+        __builtin_prefetch(&stack->frames[builder->reverse ? 0 : soon->shared]);
+        __builtin_prefetch(&joint->stacks.items[soon[FETCH_AHEAD].index]);
+    }
+    return &joint->stacks.items[builder->order[place].index];
+}
+
 /* Gives up, and returns false, once the tree is sure to have too many nodes. */
 static bool build(struct builder *builder, double narrowest, size_t node_limit) {
     struct flame_tree *tree = builder->tree;
@@ -95,16 +73,17 @@ static bool build(struct builder *builder, double narrowest, size_t node_limit) 
     open_node(builder, FLAME_ROOT);
 
     for (size_t i = 0; i < tree->joint.stacks.count; i++) {
-        const struct joint_stack *stack = &tree->joint.stacks.items[i];
-        while (builder->open.count > builder->facts[i].shared + 1)
+        const struct joint_stack *stack = stack_at(builder, i);
+        while (builder->open.count > builder->order[i].shared + 1)
             close_node(builder, narrowest);
         if (tree->nodes.count - builder->open.count > node_limit)
             return false;
-        for (size_t level = builder->facts[i].shared; level < stack->depth; level++)
-            open_node(builder, name_at(stack, level, builder->reverse));
+        for (size_t level = builder->order[i].shared; level < stack->depth; level++)
+            open_node(builder, joint_stack_name_from(stack, level, builder->reverse));
 
         struct flame_node *last = &tree->nodes.items[builder->open.items[stack->depth].index];
-        double waiting = builder->facts[i].waiting ? stack->weights.value : 0;
+        bool waited = builder->ends_a_wait[joint_stack_name(stack, stack->depth - 1)];
+        double waiting = waited ? stack->weights.value : 0;
         flame_weights_add(&last->own, (struct flame_weights){stack->weights, waiting});
     }
     while (builder->open.count > 0)
@@ -116,10 +95,12 @@ void flame_tree_init(struct flame_tree *tree, const struct selection *selection,
                      size_t node_limit) {
     *tree = (struct flame_tree){0};
     joint_stacks_init(&tree->joint, selection);
-    CLEANUP(freep)
-    struct stack_facts *facts = xcalloc(tree->joint.stacks.count, sizeof(struct stack_facts));
-    struct builder builder = {.tree = tree, .reverse = reverse, .facts = facts};
-    sort_stacks(&builder, selection->type && text_equal(selection->type, "offcpu"));
+    CLEANUP(freep) struct ordered_stack *order = order_stacks(&tree->joint, reverse);
+    CLEANUP(freep) bool *ends_a_wait = xcalloc(tree->joint.names.count, sizeof(bool));
+    bool all_waiting = selection->type && text_equal(selection->type, "offcpu");
+    for (size_t i = 0; i < tree->joint.names.count; i++)
+        ends_a_wait[i] = all_waiting || frame_style(tree->joint.names.items[i]) == STYLE_STATE;
+    struct builder builder = {tree, reverse, order, ends_a_wait};
 
     /* The count of rounds is bounded by itself, since a sum of weights may be infinite. */
     double whole = tree->joint.total.value + tree->joint.total.base;

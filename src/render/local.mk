@@ -6,6 +6,7 @@ libstackd_a_SOURCES += \
 	src/render/flame.c src/render/flame.h \
 	src/render/flame_tree.c src/render/flame_tree.h \
 	src/render/graphviz.c src/render/graphviz.h \
+	src/render/order.c src/render/order.h \
 	src/render/palette.c src/render/palette.h \
 	src/render/stacks.c src/render/stacks.h
 

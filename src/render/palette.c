@@ -106,7 +106,7 @@ struct color palette_color(enum frame_style style, bool waiting, unsigned shade,
 struct color palette_change(double change, enum theme theme) {
     double hue = change > 0 ? 4 : 214;
     struct hsl unchanged = {hue, 0, theme == THEME_DARK ? 74 : 88};
-    struct hsl extreme = {hue, 92, 63};
+    struct hsl extreme = {hue, 94, 67};
     struct hsl color = mix(unchanged, extreme, fabs(change));
     color.saturation = extreme.saturation * sqrt(fabs(change));
     return themed(color, theme);

@@ -12,7 +12,7 @@ from harness.web import Site, write_config
 from harness.window import write_window
 
 ENTER = "\ue007"
-GUTTER = 112  # pixels left of the timeline's charts
+GUTTER = 124  # pixels left of the timeline's charts
 START = 1_800_000_000
 
 Scene = collections.namedtuple("Scene", "site daemon before after")

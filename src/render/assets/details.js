@@ -13,7 +13,7 @@ import { formatChange, formatNumber, formatShare, formatWeight } from "./units.j
  * @param {number} node
  * @returns {string[][]} rows of a label, an amount and a share
  */
-function nodeFigures({ unit }, { tree, zoom }, node) {
+function nodeFigures({ unit }, { tree, zoom, reversed }, node) {
     const { value, base, waiting } = tree;
     /** @type {(label: string, part: number, whole: number) => string[]} */
     const row = (label, part, whole) => [label, formatWeight(part, unit), formatShare(part, whole)];
@@ -30,7 +30,8 @@ function nodeFigures({ unit }, { tree, zoom }, node) {
         rows.push(row("Running", value[node] - waiting[node], value[0]));
         rows.push(row("Waiting", waiting[node], value[0]));
     }
-    rows.push(row("Self", tree.own.value[node], value[0]));
+    if (!reversed)
+        rows.push(row("Self", tree.own.value[node], value[0]));
     if (unit.microseconds && unit.name === "samples")
         rows.push(["Samples", formatNumber(value[node], 0), ""]);
     if (zoom > 0 && tree.contains(zoom, node))

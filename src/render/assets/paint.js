@@ -14,6 +14,7 @@ const LABEL_PADDING = 4;
  * @property {import("./colors.js").Colors} colors
  * @property {import("./search.js").Search | null} search
  * @property {number} zoom the node that fills the width
+ * @property {boolean} reversed
  * @property {boolean} icicle
  */
 

@@ -100,6 +100,7 @@ export class FlameViewer {
             names: data.names,
             search: view.search ? new Search(tree, data.names, view.search) : null,
             zoom: tree.follow(view.zoom.split(";"), data.names),
+            reversed: view.reversed,
             icicle: view.icicle,
         };
         this.point(NO_NODE, 0, 0);

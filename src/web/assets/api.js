@@ -19,7 +19,14 @@
  * @property {number} [base_cum]
  */
 
-/** @typedef {{total: number, windows: number, function_count: number, functions: TopRow[]}} Top */
+/**
+ * @typedef {object} Top
+ * @property {number} total
+ * @property {number} windows
+ * @property {string} [base_description]
+ * @property {number} function_count
+ * @property {TopRow[]} functions
+ */
 
 /**
  * @typedef {object} Profile

@@ -27,6 +27,7 @@ const PLAIN_STATE = {
     pool: "",
     thread: "",
     focus: "",
+    ignore: "",
     tab: "flame",
     sort: "self",
     ...PLAIN_VIEW,
@@ -176,11 +177,11 @@ export class App {
      * @returns {string}
      */
     profilePath(leaf, more = {}) {
-        const { target, type, incident, pool, thread, focus, baseline } = this.state;
+        const { target, type, incident, pool, thread, focus, ignore, baseline } = this.state;
         const [since, until] = rangeEnds(incident ? null : this.selection());
         const [base_since, base_until] = rangeEnds(parseRange(baseline));
         return targetPath(target, leaf,
-            { type, since, until, base_since, base_until, incident, pool, thread, focus, ...more });
+            { type, since, until, base_since, base_until, incident, pool, thread, focus, ignore, ...more });
     }
 
     /** @param {...Subject} subjects to be asked for again */

@@ -6,7 +6,7 @@ import { ticks } from "./time.js";
 
 /** @typedef {import("./api.js").Timeline} Timeline */
 
-export const GUTTER = 112;
+export const GUTTER = 124;
 export const MARK_HEIGHT = 12;
 export const AXIS_HEIGHT = 18;
 const LANE_HEIGHT = 36;

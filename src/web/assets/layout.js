@@ -2,7 +2,7 @@
 
 import { button, element } from "../../render/assets/dom.js";
 import { FlameViewer } from "../../render/assets/viewer.js";
-import { downloadMenu, headerControls, tabControls, timelineControls } from "./controls.js";
+import { downloadMenu, filterInput, headerControls, tabControls, timelineControls } from "./controls.js";
 import { snapshotList } from "./snapshot.js";
 import { threadPanel } from "./threads.js";
 import { formatRange, parseRange } from "./time.js";
@@ -35,21 +35,17 @@ export class PageLayout {
         });
         this.chart = new TimelineChart((range, other) => app.chooseRange(range, other),
             incident => app.go({ incident, zoom: "" }));
-        this.focus = element("input", {
-            type: "search",
-            class: "focus",
-            placeholder: "Only stacks with… (regex)",
-            "aria-label": "Keep only stacks with a matching frame",
-        });
-        this.focus.addEventListener("change", () => app.go({ focus: this.focus.value }));
-
+        this.focus = filterInput(app, "focus", "Only stacks with…", "Keep the stacks with a frame that matches");
+        this.ignore = filterInput(app, "ignore", "No stacks with…", "Drop the stacks with a frame that matches");
+        this.filters = element("div", { class: "filters" }, this.focus, this.ignore);
         this.header = element("div", { class: "row" });
         this.rangeControls = element("div", { class: "row" });
         this.tabs = element("div");
         this.download = element("div");
         this.host = element("span", { class: "host" });
         this.caption = element("span", { class: "caption" });
-        this.threads = element("aside");
+        this.threads = element("div", { class: "threads" });
+        this.side = element("aside", {}, this.threads, this.filters);
         this.sheet = element("div", { class: "sheet" });
         this.notice = element("div", { class: "notice", role: "alert" });
         this.panel = element("div", { class: "panel" }, this.viewer.root, this.sheet, this.notice);
@@ -57,8 +53,8 @@ export class PageLayout {
             element("header", { class: "row" }, element("img", { src: "icon.svg", alt: "" }),
                 element("h1", {}, "stackd"), this.header, this.host, this.rangeControls),
             this.chart.root,
-            element("div", { class: "row results" }, this.tabs, this.caption, this.focus, this.download),
-            element("div", { class: "columns" }, this.threads, this.panel));
+            element("div", { class: "row results" }, this.tabs, this.caption, this.download),
+            element("div", { class: "columns" }, this.side, this.panel));
     }
 
     /** @returns {HTMLElement[]} */
@@ -71,7 +67,8 @@ export class PageLayout {
         const what = state.incident ? "incident" : `${windows} window${windows === 1 ? "" : "s"}`;
         const parts = [element("span", { class: "chip selection" }, `${formatRange(profile.found)} · ${what}`)];
         if (baseline)
-            parts.push(element("span", { class: "chip baseline" }, `baseline ${formatRange(baseline)}`));
+            parts.push(element("span", { class: "chip baseline", title: profile.top.base_description || "" },
+                `baseline ${formatRange(baseline)}`));
         else if (state.dragging)
             parts.push(element("span", { class: "chip baseline" }, "Drag over the timeline to choose a baseline"));
         if (profile.warnings.length > 0)
@@ -118,10 +115,10 @@ export class PageLayout {
         const { state } = app;
         document.title = [state.target, app.host, "stackd"].filter(part => part).join(" · ");
         this.root.setAttribute("aria-busy", String(app.busy.size > 0));
-        this.host.textContent = app.host;
-        if (document.activeElement !== this.focus)
-            this.focus.value = state.focus;
-        this.focus.hidden = this.threads.hidden = state.tab === "snapshot" || !app.span();
+        this.host.textContent = app.host && `on ${app.host}`;
+        if (!this.filters.contains(document.activeElement))
+            [this.focus.value, this.ignore.value] = [state.focus, state.ignore];
+        this.side.hidden = state.tab === "snapshot" || !app.span();
         this.tabs.hidden = !state.target;
         refill(this.header, headerControls(app));
         refill(this.rangeControls, timelineControls(app));
