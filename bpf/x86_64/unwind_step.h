@@ -26,9 +26,6 @@ enum unwind_result {
 };
 
 #define UNWIND_BIT(reg) (1U << (reg))
-#define UNWIND_KEPT_BY_CALLEE                                                                      \
-    (UNWIND_BIT(UNWIND_RBX) | UNWIND_BIT(UNWIND_RBP) | UNWIND_BIT(UNWIND_R12) |                    \
-     UNWIND_BIT(UNWIND_R13) | UNWIND_BIT(UNWIND_R14) | UNWIND_BIT(UNWIND_R15))
 
 /* A return address may belong to the next function, so frames are looked up inside the call. */
 UNWIND_INLINE __u64 unwind_frame_address(const struct unwind_state *state) {
@@ -88,8 +85,8 @@ UNWIND_INLINE void unwind_note_saved(struct unwind_state *state, const struct un
         spilled |= UNWIND_BIT(reg) & moved;
         lost |= UNWIND_BIT(reg) & ~unwind_mask((__u16)(rule->saved[i] ^ UNWIND_SAVED_LOST));
     }
-    state->known = ((state->known | spilled) & ~lost & UNWIND_KEPT_BY_CALLEE);
-    state->known |= UNWIND_BIT(UNWIND_RSP);
+    /* The other registers stay known: assembly keeps its CFA in rax while it calls its helpers. */
+    state->known = ((state->known | spilled) & ~lost) | UNWIND_BIT(UNWIND_RSP);
     state->spilled |= spilled;
 }
 

@@ -3,6 +3,7 @@
 #include "unwind/cfi.h"
 #include "unwind/x86_64/analysis.h"
 #include "unwind/x86_64/go_rules.h"
+#include "unwind/x86_64/repairs.h"
 #include "unwind/x86_64/stubs.h"
 
 int unwind_table_compile(Elf *binary, Elf *debug, struct unwind_table *table) {
@@ -13,6 +14,7 @@ int unwind_table_compile(Elf *binary, Elf *debug, struct unwind_table *table) {
 
     /* From the most trusted source to the least. */
     cfi_add_eh_frame(&draft);
+    repairs_apply(&draft);
     go_rules_add(&draft);
     stubs_add(&draft);
     cfi_add_debug_frame(&draft, binary);

@@ -13,5 +13,16 @@ libstackd_a_SOURCES += \
 	src/unwind/x86_64/frame_state.c src/unwind/x86_64/frame_state.h \
 	src/unwind/x86_64/go_rules.c src/unwind/x86_64/go_rules.h \
 	src/unwind/x86_64/instruction.c src/unwind/x86_64/instruction.h \
+	src/unwind/x86_64/repairs.c src/unwind/x86_64/repairs.h \
 	src/unwind/x86_64/stubs.c src/unwind/x86_64/stubs.h \
 	src/unwind/x86_64/trace.c src/unwind/x86_64/trace.h
+
+unit_tests += tests/unit/test_unwind_steps tests/unit/test_unwind_table
+tests_unit_test_unwind_steps_SOURCES = tests/unit/test_unwind_steps.c \
+	tests/unit/unwind/binary.c tests/unit/unwind/binary.h \
+	tests/unit/unwind/stepper.c tests/unit/unwind/stepper.h \
+	tests/unit/unwind/walker.c tests/unit/unwind/walker.h
+tests_unit_test_unwind_steps_LDADD = $(unit_libs)
+tests_unit_test_unwind_table_SOURCES = tests/unit/test_unwind_table.c \
+	tests/unit/unwind/binary.c tests/unit/unwind/binary.h
+tests_unit_test_unwind_table_LDADD = $(unit_libs)

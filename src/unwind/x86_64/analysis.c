@@ -27,6 +27,7 @@ struct analysis {
      * target of one of those, or the next function. */
     struct frame_state switches[MAX_SWITCHES];
     size_t switch_count;
+    bool lost_track; /* of the current function, whose indirect jumps are then not known */
 };
 
 /* Padding takes the rule before it: code can fall through it, and the table gets shorter. */
@@ -46,7 +47,21 @@ static void absorb_padding(struct draft *draft, struct spans *ranges) {
     ranges->count = kept;
 }
 
-/* Reads a range from end to end, to mark the functions that it calls and to list its long jumps. */
+static void note_references(struct analysis *analysis, const struct instruction *instruction,
+                            uint64_t from) {
+    uint64_t to = instruction->target ? instruction->target : instruction->mention;
+    struct gap_byte *byte = to ? gaps_at(&analysis->gaps, to) : NULL;
+    if (!byte)
+        return;
+    if (instruction->flow == FLOW_CALL)
+        byte->is_start = true;
+    else if (instruction->mention)
+        byte->is_mentioned = true;
+    else if (to + MIN_COLD_DISTANCE < from)
+        VECTOR_PUSH(&analysis->jumps, (struct jump){from, to});
+}
+
+/* Reads a range from end to end, to learn which code it refers to. */
 static void survey_range(struct analysis *analysis, const struct span *range) {
     const struct image *image = &analysis->draft->image;
     for (uint64_t at = range->start; at < span_end(range) && analysis->trace.budget > 0;) {
@@ -57,13 +72,7 @@ static void survey_range(struct analysis *analysis, const struct span *range) {
             continue;
         }
         at += instruction.length;
-        struct gap_byte *callee =
-            instruction.flow == FLOW_CALL ? gaps_at(&analysis->gaps, instruction.target) : NULL;
-        if (callee)
-            callee->is_start = true;
-        else if (instruction.flow != FLOW_CALL && instruction.target &&
-                 instruction.target + MIN_COLD_DISTANCE < at)
-            VECTOR_PUSH(&analysis->jumps, (struct jump){at - 1, instruction.target});
+        note_references(analysis, &instruction, at - 1);
         if (instruction.flow == FLOW_JUMP || instruction.flow == FLOW_RETURN)
             at = instruction_skip_padding(image, at, span_end(range));
     }
@@ -83,7 +92,7 @@ static void mark_cold_parts(struct analysis *analysis) {
                 uint64_t to = analysis->jumps.items[next].to;
                 struct gap_byte *target = to < last_start ? gaps_at(&analysis->gaps, to) : NULL;
                 if (target)
-                    target->is_end = true;
+                    target->is_end = target->is_cold = true;
             }
         }
     }
@@ -105,16 +114,29 @@ static void remember_switch(struct analysis *analysis, const struct frame_state 
         analysis->switches[analysis->switch_count++] = *state;
 }
 
+static void set_rule(struct analysis *analysis, uint64_t start, uint64_t end,
+                     const struct frame_state *state) {
+    struct unwind_rule rule = frame_state_rule(state);
+    uint32_t number = draft_rule(analysis->draft, &rule);
+    for (uint64_t at = start; at < end; at++) {
+        struct gap_byte *byte = gaps_at(&analysis->gaps, at);
+        if (byte && byte->rule == DRAFT_UNKNOWN && (at == start || !byte->is_start))
+            byte->rule = number;
+    }
+}
+
 /* Makes rules of the last trace. */
 static void commit(struct analysis *analysis) {
     VECTOR_FOREACH (node, &analysis->trace.nodes) {
-        struct unwind_rule rule = frame_state_rule(&node->state);
-        uint32_t number = draft_rule(analysis->draft, &rule);
-        for (uint8_t i = 0; i < node->instruction.length; i++) {
-            struct gap_byte *byte = gaps_at(&analysis->gaps, node->address + i);
-            if (byte && byte->rule == DRAFT_UNKNOWN && (i == 0 || !byte->is_start))
-                byte->rule = number;
+        uint64_t end = node->address + node->instruction.length;
+        /* A call's last byte is looked up while the callee runs, and has changed registers. */
+        if (node->instruction.flow == FLOW_CALL) {
+            struct frame_state during = node->state;
+            frame_state_apply(&during, &node->instruction,
+                              (uint32_t)(node - analysis->trace.nodes.items));
+            set_rule(analysis, end - 1, end, &during);
         }
+        set_rule(analysis, node->address, end, &node->state);
         if (is_indirect_jump(node) && frame_state_check_return(&node->state) != FRAME_AGREES)
             remember_switch(analysis, &node->state);
     }
@@ -141,10 +163,11 @@ static void note_frame_pointer(struct analysis *analysis) {
 
 static void analyse_function(struct analysis *analysis, uint64_t start, struct gap_byte *first) {
     analysis->switch_count = 0;
-    if (trace_run(&analysis->trace, start, &analysis->entry) != TRACE_REFUTED)
-        commit_function(analysis, first);
-    else
+    analysis->lost_track = trace_run(&analysis->trace, start, &analysis->entry) == TRACE_REFUTED;
+    if (analysis->lost_track)
         note_frame_pointer(analysis);
+    else
+        commit_function(analysis, first);
 }
 
 static bool ends_in_tail_call(const struct trace *trace) {
@@ -155,40 +178,30 @@ static bool ends_in_tail_call(const struct trace *trace) {
     return false;
 }
 
-/* `plausible` is the only frame that the code's calls fit, or NULL. */
-static void analyse_fragment(struct analysis *analysis, uint64_t start,
-                             const struct frame_state *plausible) {
-    struct trace *trace = &analysis->trace;
-    note_frame_pointer(analysis);
-    if (trace_run(trace, start, &analysis->framed) == TRACE_CONFIRMED ||
-        (plausible && trace_run(trace, start, plausible) == TRACE_PLAUSIBLE))
-        commit(analysis);
-}
-
-/* Tries each frame that code which nothing is known to reach could be running in. */
+/* Tries each frame that code which nothing is known to reach could be running in. Short of proof,
+ * only a function's entry is believed, and only if nothing else would fit. */
 static void analyse_orphan(struct analysis *analysis, uint64_t start, struct gap_byte *first) {
     struct trace *trace = &analysis->trace;
-    const struct frame_state *plausible = NULL;
-    size_t plausible_count = 0;
+    bool may_be_case = analysis->lost_track || first->is_cold;
     for (size_t i = 0; i < analysis->switch_count; i++) {
         enum trace_result result = trace_run(trace, start, &analysis->switches[i]);
         if (result == TRACE_CONFIRMED) {
             commit(analysis);
             return;
         }
-        if (result == TRACE_PLAUSIBLE) {
-            plausible = &analysis->switches[i];
-            plausible_count++;
-        }
+        may_be_case |= result != TRACE_REFUTED;
     }
 
     enum trace_result result = trace_run(trace, start, &analysis->entry);
-    if (result == TRACE_CONFIRMED || (result == TRACE_PLAUSIBLE && !plausible) ||
-        (result == TRACE_UNTESTED && analysis->switch_count == 0 && ends_in_tail_call(trace)))
+    bool likely =
+        result == TRACE_PLAUSIBLE || (result == TRACE_UNTESTED && ends_in_tail_call(trace));
+    if (result == TRACE_CONFIRMED || (likely && !may_be_case)) {
         commit_function(analysis, first);
-    else
-        analyse_fragment(analysis, start,
-                         plausible_count == 1 && result != TRACE_PLAUSIBLE ? plausible : NULL);
+        return;
+    }
+    note_frame_pointer(analysis);
+    if (trace_run(trace, start, &analysis->framed) == TRACE_CONFIRMED)
+        commit(analysis);
 }
 
 /* The address after the straight run of instructions from `at`, where another may begin. */
@@ -227,6 +240,7 @@ static void analyse_range(struct analysis *analysis, const struct span *range) {
     struct gap_byte *bytes = gaps_at(&analysis->gaps, range->start);
     uint64_t end = span_end(range);
     analysis->switch_count = 0;
+    analysis->lost_track = false;
     for (uint64_t at = range->start; at < end && analysis->trace.budget > 0;) {
         struct gap_byte *byte = &bytes[at - range->start];
         uint64_t code = skip_padding(analysis, at, end);

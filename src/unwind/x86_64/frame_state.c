@@ -4,6 +4,10 @@
 #include "unwind/x86_64/cfi_rule.h"
 
 #define MAX_OFFSET (1 << 30)
+#define KEPT_BY_CALLEE                                                                             \
+    (UNWIND_BIT(UNWIND_RSP) | UNWIND_BIT(UNWIND_RBX) | UNWIND_BIT(UNWIND_RBP) |                    \
+     UNWIND_BIT(UNWIND_R12) | UNWIND_BIT(UNWIND_R13) | UNWIND_BIT(UNWIND_R14) |                    \
+     UNWIND_BIT(UNWIND_R15))
 
 static const struct frame_value unknown = {ORIGIN_UNKNOWN, 0};
 static const struct frame_value return_address = {ORIGIN_CALLER, CFI_RETURN_COLUMN};
@@ -163,7 +167,7 @@ bool frame_state_apply(struct frame_state *state, const struct instruction *inst
     apply_move(state, instruction);
     unsigned clobbers = instruction->clobbers;
     if (instruction->flow == FLOW_CALL) {
-        clobbers = UINT16_MAX & ~(UNWIND_KEPT_BY_CALLEE | UNWIND_BIT(UNWIND_RSP));
+        clobbers = UINT16_MAX & ~KEPT_BY_CALLEE;
         overwrite(state, state->registers[UNWIND_RSP], INT64_MIN, 0);
     }
     for (; clobbers; clobbers &= clobbers - 1)

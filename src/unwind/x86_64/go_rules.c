@@ -3,6 +3,7 @@
 #include "unwind/gopclntab.h"
 #include "unwind/x86_64/cfi_rule.h"
 
+#define PUSH_RBP 0x55
 #define SAVED_RBP 1
 /* Where a goroutine's descriptor keeps its stack pointer while it is on the system stack. */
 #define G_SAVED_SP 56
@@ -27,6 +28,9 @@ static struct unwind_rule frame_rule(int32_t size) {
 static uint32_t switched_rule(struct draft *draft, const struct go_function *function) {
     if (!is_named(function, "runtime.asmcgocall"))
         return DRAFT_END;
+    struct cursor code = image_at(&draft->image, function->start);
+    if (cursor_accept(&code, PUSH_RBP)) /* since Go 1.21, when the frame pointer leads back */
+        return DRAFT_STOP;
     struct unwind_rule rule = frame_rule(0);
     rule.kind = UNWIND_CFA_INDIRECT;
     rule.base = UNWIND_R14;
@@ -44,20 +48,44 @@ static bool borders_on_c(const struct go_function *function) {
            strncmp(function->name, "runtime.sigreturn", strlen("runtime.sigreturn")) == 0;
 }
 
+/* A callback from C can move its goroutine's stack, and the C frames' way back to it goes stale. */
+static bool is_bottom(const struct go_function *function) {
+    return (function->flags & GO_TOP_FRAME) || is_named(function, "runtime.cgocallback");
+}
+
+/* Before Go 1.21 a frame is made first, and then gets rbp by mov %rbp, offset(%rsp). */
+static void add_range(struct draft *draft, const struct go_frame_size *range, struct spans *rows) {
+    enum {
+        WITH_SHORT_OFFSET = 0x246c8948,
+        WITH_LONG_OFFSET = 0x24ac8948
+    };
+    struct cursor code = image_at(&draft->image, range->start);
+    uint64_t first = cursor_unsigned(&code, 4);
+    uint64_t saved_at = range->start + (first == WITH_SHORT_OFFSET  ? 5
+                                        : first == WITH_LONG_OFFSET ? 8
+                                                                    : 0);
+
+    struct unwind_rule rule = frame_rule(range->size);
+    if (saved_at > range->start) {
+        struct unwind_rule unsaved = rule;
+        unsaved.saved[SAVED_RBP] = UNWIND_SAVED_SAME;
+        spans_add(rows, range->start, saved_at, draft_rule(draft, &unsaved));
+    }
+    spans_add(rows, saved_at, range->end, draft_rule(draft, &rule));
+}
+
 static void add_function(struct draft *draft, struct go_function *function, struct spans *rows) {
     if (borders_on_c(function)) {
         spans_add(rows, function->start, function->end, DRAFT_UNKNOWN);
-    } else if (function->flags & GO_TOP_FRAME) {
+    } else if (is_bottom(function)) {
         spans_add(rows, function->start, function->end, DRAFT_END);
     } else if (function->flags & GO_WRITES_SP) {
         spans_add(rows, function->start, function->end, DRAFT_UNKNOWN);
         spans_add(&draft->fallbacks, function->start, function->end,
                   switched_rule(draft, function));
     } else {
-        for (struct go_frame_size range = {0}; go_function_next_frame_size(function, &range);) {
-            struct unwind_rule rule = frame_rule(range.size);
-            spans_add(rows, range.start, range.end, draft_rule(draft, &rule));
-        }
+        for (struct go_frame_size range = {0}; go_function_next_frame_size(function, &range);)
+            add_range(draft, &range, rows);
     }
 }
 

@@ -174,6 +174,8 @@ bool instruction_decode(struct instruction *instruction, const struct image *ima
     if (instruction->flow != FLOW_NEXT && instruction->flow != FLOW_BRANCH)
         return true;
 
+    if (decoded.mnemonic == ZYDIS_MNEMONIC_LEA && operands[1].mem.base == ZYDIS_REGISTER_RIP)
+        instruction->mention = address + decoded.length + (uint64_t)operands[1].mem.disp.value;
     instruction->move = find_move(instruction, &decoded, operands);
     if (instruction->move == MOVE_NONE)
         find_writes(instruction, &decoded, operands);

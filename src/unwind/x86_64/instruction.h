@@ -27,7 +27,8 @@ enum instruction_move {
 
 /* Registers have DWARF's numbers. */
 struct instruction {
-    uint64_t target; /* of a direct jump or call, else 0 */
+    uint64_t target;  /* of a direct jump or call, else 0 */
+    uint64_t mention; /* an address that it computes from rip, else 0 */
     int32_t offset;
     uint16_t store_size;
     uint16_t clobbers; /* bit r: register r is changed in some other way than by the move */

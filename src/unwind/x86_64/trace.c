@@ -110,7 +110,7 @@ static void add_node(struct trace *trace, const struct trace_node *arrival) {
 
 static void arrive(struct trace *trace, const struct trace_node *arrival) {
     const struct gap_byte *byte = gaps_at(trace->gaps, arrival->address);
-    if (arrival->follows_call && (!byte || byte->is_start || byte->is_end))
+    if (arrival->follows_call && (!byte || byte->is_start || byte->is_end || byte->is_mentioned))
         return;
 
     uintptr_t known = (uintptr_t)table_get(&trace->node_numbers, arrival->address);
