@@ -36,3 +36,26 @@ CLEANFILES += $(workloads)
 EXTRA_DIST += $(patsubst $(srcdir)/%,%,$(wildcard \
 	$(addprefix $(srcdir)/tests/programs/*.,c cc h S go rs js) \
 	$(addprefix $(srcdir)/tests/system/,*.py *.ini harness/*.py)))
+
+# The program that the unit tests single-step, built in each way that changes how it is unwound. The
+# tests skip those whose toolchain is missing.
+tests/programs/scenes: SCENE_FLAGS = -DWITH_LIBRARIES -Wl,-z,lazy
+tests/programs/scenes-static: SCENE_FLAGS = -static
+tests/programs/scenes-debug-frame: SCENE_FLAGS = -fno-asynchronous-unwind-tables -g -gz
+tests/programs/scenes-bare: SCENE_FLAGS = -fno-asynchronous-unwind-tables -s -fuse-ld=lld
+tests/programs/scenes-musl-static: SCENE_FLAGS = -static -s
+scenes_in_c = $(addprefix tests/programs/,scenes scenes-static scenes-debug-frame \
+	$(if $(shell command -v ld.lld),scenes-bare) \
+	$(if $(shell command -v musl-gcc),scenes-musl scenes-musl-static))
+scenes = $(scenes_in_c) $(if $(shell command -v go),tests/programs/scenes-go)
+
+$(scenes_in_c): tests/programs/scenes.c $(workload_header)
+	@$(MKDIR_P) $(@D)
+	$(AM_V_CC)$(if $(findstring musl,$(@F)),musl-gcc,$(CC)) $(WORKLOAD_FLAGS) \
+		$(SCENE_FLAGS) -o $@ $<
+
+tests/programs/scenes-go: tests/programs/scenes.go
+	$(AM_V_GEN)go build -ldflags='-s -w' -o $@ $<
+
+check_DATA += $(scenes)
+CLEANFILES += $(scenes)
