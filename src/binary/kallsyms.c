@@ -49,7 +49,8 @@ struct line {
 struct entry {
     uint64_t address;
     uint32_t name; /* an offset, or 0 for a symbol that only ends the function before it */
-    uint32_t owner;
+    uint32_t owner : 31;
+    bool is_code : 1;
 };
 
 struct listing {
@@ -101,7 +102,8 @@ static uint32_t owner_of(const char *module) {
 }
 
 static void add_entry(struct listing *listing, const struct line *line) {
-    struct entry entry = {.address = line->address, .owner = owner_of(line->module)};
+    struct entry entry = {
+        .address = line->address, .owner = owner_of(line->module), .is_code = line->is_code};
     size_t length =
         line->is_code && !is_no_function(line->name) ? symbol_stem_length(line->name) : 0;
     if (length > 0 && length < KALLSYMS_NAME_SIZE) {
@@ -156,7 +158,7 @@ static uint64_t end_of(const struct entry *entry, const struct entry *next,
     }
     if (next && next->owner == entry->owner &&
         next->address - entry->address <= MAX_FUNCTION_SIZE &&
-        (entry->owner == OWNER_KERNEL || next->name))
+        (entry->owner == OWNER_KERNEL || next->is_code))
         return next->address;
     /* The module's last function: only the rest of the page is sure to be the module's. */
     return (entry->address | (MODULE_ALIGNMENT - 1)) + 1;
@@ -256,14 +258,7 @@ static uint64_t unpack_distance(const uint8_t **at) {
 const char *kallsyms_name(const struct kallsyms *symbols, uint64_t address,
                           char buffer[KALLSYMS_NAME_SIZE]) {
     const struct block *blocks = symbols->blocks.items;
-    size_t after = 0;
-    for (size_t high = symbols->blocks.count; after < high;) {
-        size_t middle = after + (high - after) / 2;
-        if (blocks[middle].address <= address)
-            after = middle + 1;
-        else
-            high = middle;
-    }
+    size_t after = COUNT_LEADING(symbols->blocks.count, i, blocks[i].address <= address);
     if (after == 0)
         return NULL;
 

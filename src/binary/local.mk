@@ -8,6 +8,7 @@ libstackd_a_SOURCES += \
 	src/binary/mapping.c src/binary/mapping.h
 
 check_PROGRAMS += tests/bench/index_files
+EXTRA_DIST += tests/bench/big_binary.py tests/bench/index_startup.sh
 
 binary_lab_libs = tests/unit/libbinary_lab.a $(unit_libs)
 if HAVE_CMOCKA

@@ -4,6 +4,7 @@
 
 #include "symbols/demangle.h"
 #include "symbols/dwarf_walk.h"
+#include "util/compare.h"
 #include "util/text.h"
 
 enum {
@@ -69,14 +70,7 @@ static const scope_vector *scopes_around(struct dwarf_namer *namer, Dwarf_Die *d
 static bool find_parent(struct dwarf_namer *namer, Dwarf_Die *die, Dwarf_Die *parent) {
     const scope_vector *scopes = scopes_around(namer, die);
     Dwarf_Off offset = dwarf_dieoffset(die);
-    size_t before = 0;
-    for (size_t high = scopes->count; before < high;) {
-        size_t middle = before + (high - before) / 2;
-        if (scopes->items[middle].start < offset)
-            before = middle + 1;
-        else
-            high = middle;
-    }
+    size_t before = COUNT_LEADING(scopes->count, i, scopes->items[i].start < offset);
     while (before > 0 && scopes->items[before - 1].end <= offset)
         before = scopes->items[before - 1].parent;
     return before > 0 &&

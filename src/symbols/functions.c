@@ -3,6 +3,7 @@
 #include "symbols/demangle.h"
 #include "symbols/plt.h"
 #include "unwind/gopclntab.h"
+#include "util/compare.h"
 
 /* Between the last two lie the symbols with a size. Of those that overlap, the smallest wins. */
 #define PRIORITY_UNNAMED 0
@@ -35,15 +36,8 @@ static void add_unnamed(struct reader *reader) {
 
 static const struct unwind_function *first_ending_after(const struct unwind_table *unwind,
                                                         uint64_t address) {
-    size_t low = 0;
-    for (size_t high = unwind->function_count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (unwind->functions[middle].end <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low < unwind->function_count ? &unwind->functions[low] : NULL;
+    size_t ended = COUNT_LEADING(unwind->function_count, i, unwind->functions[i].end <= address);
+    return ended < unwind->function_count ? &unwind->functions[ended] : NULL;
 }
 
 static uint64_t smaller(uint64_t a, uint64_t b) {

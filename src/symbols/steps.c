@@ -67,13 +67,6 @@ void steps_sort(step_vector *steps) {
 }
 
 struct step steps_find(const struct step *steps, size_t count, uint64_t address) {
-    size_t low = 0;
-    while (low < count) {
-        size_t middle = low + (count - low) / 2;
-        if (steps[middle].start <= address)
-            low = middle + 1;
-        else
-            count = middle;
-    }
-    return low > 0 && address <= UINT32_MAX ? steps[low - 1] : (struct step){0};
+    size_t begun = COUNT_LEADING(count, i, steps[i].start <= address);
+    return begun > 0 && address <= UINT32_MAX ? steps[begun - 1] : (struct step){0};
 }

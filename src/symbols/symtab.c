@@ -123,13 +123,6 @@ void symtab_merge_aliases(symbol_vector *symbols) {
 }
 
 const struct symbol *symtab_at_or_after(const symbol_vector *symbols, uint64_t address) {
-    size_t low = 0;
-    for (size_t high = symbols->count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (symbols->items[middle].address < address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low < symbols->count ? &symbols->items[low] : NULL;
+    size_t before = COUNT_LEADING(symbols->count, i, symbols->items[i].address < address);
+    return before < symbols->count ? &symbols->items[before] : NULL;
 }

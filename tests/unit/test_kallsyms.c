@@ -17,6 +17,7 @@ static const char listing[] = "0000000000001000 A fixed_percpu_data\n"
                               "ffffffff81000400 T _etext\n"
                               "ffffffff82000000 D jiffies\n"
                               "ffffffffc0005100 t ext4_last\t[ext4]\n"
+                              "ffffffffc00050f0 t __pfx_ext4_last\t[ext4]\n"
                               "ffffffffc0003000 t ext4_first\t[ext4]\n"
                               "ffffffffc0020000 d ext4_data\t[ext4]\n"
                               "ffffffffc0030000 t xfs_only\t[xfs]\n"
@@ -45,7 +46,8 @@ static void test_functions_and_the_gaps_between_them(void **state UNUSED) {
         {0xffffffff810003ff, "memcpy"},
         {0xffffffff81000400, "?"},
         {0xffffffff82000000, "?"},
-        {0xffffffffc00050ff, "ext4_first"},
+        {0xffffffffc00050ef, "ext4_first"},
+        {0xffffffffc00050f0, "?"},
         {0xffffffffc0005100, "ext4_last"},
         {0xffffffffc0006000, "?"},
         {0xffffffffc0030010, "xfs_only"},
