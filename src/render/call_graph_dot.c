@@ -87,7 +87,7 @@ static void write_edges(const struct dot *dot) {
         if (dot->differential && size > 0.01)
             color = palette_change(copysign(1, difference), THEME_LIGHT);
         fprintf(dot->stream,
-                "  n%u -> n%u [label=\" %s%s\" penwidth=%.1f weight=%.0f color=\"%s\"%s];\n",
+                "  n%u -> n%u [label=\"  %s%s\" penwidth=%.1f weight=%.0f color=\"%s\"%s];\n",
                 edge->caller, edge->callee, dot->differential && difference > 0 ? "+" : "",
                 unit_format(dot->unit, difference).text, 0.7 + 6 * size, 1 + 99 * size, color.text,
                 edge->indirect ? " style=dashed" : "");

@@ -14,7 +14,7 @@ libstackd_a_SOURCES += \
 viewer_scripts = $(addprefix src/render/assets/, dom.js theme.js units.js address.js tree.js \
 	reverse.js search.js colors.js paint.js plot.js details.js keys.js toolbar.js viewer.js)
 viewer_styles = src/render/assets/base.css src/render/assets/flame.css
-EXTRA_DIST += $(viewer_scripts) $(viewer_styles) src/render/assets/standalone.js
+EXTRA_DIST += $(viewer_scripts) $(viewer_styles) src/render/assets/standalone.js man/flame.png
 
 # Both recipes turn their prerequisites into the initializer of one C string.
 write_bytes = { od -An -v -tu1 | $(SED) 's/[0-9]\{1,\}/&,/g'; echo 0; } >$@

@@ -73,13 +73,10 @@ export function timelineControls(app) {
 /**
  * @param {App} app
  * @param {"focus" | "ignore"} key
- * @param {string} placeholder
- * @param {string} hint
  * @returns {HTMLInputElement}
  */
-export function filterInput(app, key, placeholder, hint) {
-    const title = `${hint} this regular expression`;
-    const input = element("input", { type: "search", class: key, placeholder, title, spellcheck: "false" });
+export function filterInput(app, key) {
+    const input = element("input", { type: "search", class: key, placeholder: "frame (regex)", spellcheck: "false" });
     // Only "search" fires when the box's own button clears it.
     for (const event of ["change", "search"])
         input.addEventListener(event, () => app.state[key] === input.value || app.go({ [key]: input.value }));

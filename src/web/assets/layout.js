@@ -35,9 +35,10 @@ export class PageLayout {
         });
         this.chart = new TimelineChart((range, other) => app.chooseRange(range, other),
             incident => app.go({ incident, zoom: "" }));
-        this.focus = filterInput(app, "focus", "Only stacks with…", "Keep the stacks with a frame that matches");
-        this.ignore = filterInput(app, "ignore", "No stacks with…", "Drop the stacks with a frame that matches");
-        this.filters = element("div", { class: "filters" }, this.focus, this.ignore);
+        this.focus = filterInput(app, "focus");
+        this.ignore = filterInput(app, "ignore");
+        this.filters = element("div", { class: "filters" },
+            element("label", {}, "Only stacks with", this.focus), element("label", {}, "No stacks with", this.ignore));
         this.header = element("div", { class: "row" });
         this.rangeControls = element("div", { class: "row" });
         this.tabs = element("div");
