@@ -2,7 +2,7 @@
 #include "workload.h"
 
 static void semicolon(void) __asm__("\"semi;colon\"");
-static void broken(void) __asm__("\"broken\xff\x01-\xc3\xa9\"");
+static void broken(void) __asm__("\"broken\xff\x1b-\xc3\xa9\"");
 static void numbered(void) __asm__("\"number 7\"");
 
 FRAME static void numbered(void) {

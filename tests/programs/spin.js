@@ -1,18 +1,17 @@
-// Spins in outer > inner, and says "ready" once they have been compiled.
+// Spins in outer > inner, and says "ready" once both have been compiled.
 
-/** @param {number} seed */
-function inner(seed) {
-    for (let i = 0; i < 100000; i++) seed = (seed * 31 + i) | 0;
-    return seed;
+/** @param {number} rounds */
+function inner(rounds) {
+    let noise = 1;
+    for (let i = 0; i < rounds; i++) noise = (noise * 31 + i) | 0;
+    return noise;
 }
 
 /** @param {number} rounds */
 function outer(rounds) {
-    let seed = 1;
-    for (let i = 0; i < rounds; i++) seed = inner(seed);
-    return seed;
+    return inner(rounds) ^ inner(rounds);
 }
 
-for (let i = 0; i < 100; i++) outer(5);
+for (let i = 0; i < 100000; i++) outer(100);
 require("fs").writeSync(1, "ready\n");
-for (;;) outer(100);
+for (;;) outer(1000000);

@@ -3,7 +3,9 @@
 
 #include <fcntl.h>
 #include <signal.h>
+#include <stdint.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <ucontext.h>
 
@@ -40,9 +42,21 @@ FRAME static void in_vdso(void) {
         clock_gettime(CLOCK_MONOTONIC, &now);
 }
 
-/* The callee is so short that the PLT stub gets a good part of the samples. With LD_BIND_NOT set,
- * each call goes through the lazy resolver instead. */
+/* Samples seldom fall on a PLT stub, so this one is made to jump to itself. */
 FRAME static void in_plt(void) {
+    char *stub;
+    __asm__("lea getppid@PLT(%%rip), %0" : "=r"(stub));
+    char *jump = memmem(stub, 16, "\xff\x25", 2); /* jmp *offset(%rip) */
+    int offset;
+    memcpy(&offset, jump + 2, sizeof offset);
+    char *slot = jump + 6 + offset;
+    MUST(mprotect(slot - (uintptr_t)slot % 4096, 4096, PROT_READ | PROT_WRITE) == 0);
+    memcpy(slot, &stub, sizeof stub);
+    sink = getppid();
+}
+
+/* With LD_BIND_NOT set, each call goes through the lazy resolver. */
+FRAME static void in_library_call(void) {
     static char *volatile text = "";
     for (;;)
         sink = (long)strlen(text);
@@ -174,6 +188,7 @@ static const struct {
     {"alternate-stack", in_alternate_stack},
     {"vdso", in_vdso},
     {"plt", in_plt},
+    {"library-call", in_library_call},
     {"libc-callback", in_libc_callback},
     {"malloc", in_malloc},
     {"kernel", in_kernel},

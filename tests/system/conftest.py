@@ -6,7 +6,7 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
-from harness import Lab, build  # noqa: E402
+from harness import Lab, Profile, build  # noqa: E402
 
 
 def pytest_addoption(parser):
@@ -20,8 +20,12 @@ def pytest_collection_modifyitems(config, items):
 
 
 @pytest.hookimpl(hookwrapper=True)
-def pytest_runtest_makereport():
+def pytest_runtest_makereport(call):
     report = (yield).get_result()
+    if hasattr(report.longrepr, "addsection"):  # show the profiles that the test was looking at
+        for name, value in call.excinfo.traceback[-1].locals.items():
+            if isinstance(value, Profile):
+                report.longrepr.addsection(name, str(value))
     if report.skipped and os.environ.get("STACKD_REQUIRE_BPF") == "1":
         report.outcome = "failed"
         report.longrepr = f"STACKD_REQUIRE_BPF=1 allows no skipping: {report.longrepr[-1]}"

@@ -39,7 +39,7 @@ def test_a_binary_with_wrecked_sections_costs_only_its_names(lab):
         file.seek(section_headers)
         file.write(b"\xfe" * 4096)
     cpu = profile_spinner(lab, lab.workload(program)).profile("t")
-    assert cpu.whole().having("__libc_start_main", ..., *NAMELESS).total > 0.9 * cpu.total, cpu
+    assert cpu.whole().having("__libc_start_main", ..., *NAMELESS).total > 0.9 * cpu.total
 
 
 def test_a_library_cut_short_under_the_daemon_does_no_harm(lab):
@@ -91,7 +91,7 @@ def test_a_symbol_that_crashes_the_demangler_kills_only_the_worker(lab):
                         env={"STACKD_FAILPOINTS": "demangle-crash=EFAULT",
                              "ASAN_OPTIONS": "handle_segv=0"})
     cpu = daemon.collect("t", "cpu", 5)
-    assert cpu.share(re.compile(r"classes\+0x[0-9a-f]+|_ZNK4shop4Till5countEm")) > 0.9, cpu
+    assert cpu.share(re.compile(r"classes\+0x[0-9a-f]+|_ZNK4shop4Till5countEm")) > 0.9
 
 
 @pytest.mark.failpoints

@@ -199,8 +199,8 @@ def survey():
 @pytest.mark.parametrize("name", CASES)
 def test_frames_have_the_right_names(survey, name):
     cpu = survey[name]
-    assert cpu.whole().total >= 0.99 * cpu.total, cpu.having("[truncated]")
-    assert cpu.share(*CASES[name][1]) > 0.9, cpu
+    assert cpu.whole().total >= 0.99 * cpu.total
+    assert cpu.share(*CASES[name][1]) > 0.9
 
 
 def test_inlines_can_be_turned_off(survey):

@@ -9,6 +9,7 @@ import pytest
 from harness import Lab, merge
 
 HOOKS = {"resume": {}, "switch": {"STACKD_RESUME_HOOK": "switch"}}
+NANOSLEEP = re.compile(r".*nanosleep_\[k\]")
 MACHINERY = re.compile(r"(_*bpf_(prog|trace|overflow|get_stack).*|__traceiter_.*|__trace_.*"
                        r"|perf_swevent_hrtimer|trace_call_bpf|.*kprobe.*)_\[k\]")
 
@@ -49,8 +50,8 @@ def test_a_thread_asleep_before_the_start_is_charged_to_every_window(run):
     for window in full(run.sleepers):
         asleep = window["offcpu"].thread("asleep")
         assert asleep.total == pytest.approx(1e6, abs=1000)
-        assert asleep.whole().having("live", "nap", "usleep", ..., "do_nanosleep_[k]", ...,
-                                     "[sleep]").total == asleep.total, asleep
+        assert asleep.whole().having("live", "nap", "usleep", ..., NANOSLEEP, ...,
+                                     "[sleep]").total == asleep.total
 
 
 def test_a_partial_window_is_charged_for_its_own_length(run):
@@ -66,9 +67,10 @@ def test_a_sleep_longer_than_a_window_is_shared_out_once(run):
 
 @pytest.mark.parametrize("thread", ["nap-50ms", "nap-200us"])
 def test_waits_that_end_have_user_and_kernel_frames(run, thread):
-    waits = merge(run.sleepers, "offcpu").thread(thread).having("[sleep]")
-    assert waits.whole().total == waits.total, waits
-    assert waits.share("live", "nap", "usleep", ..., "do_nanosleep_[k]") > 0.99, waits
+    # The last fallback cannot know the stack of a wait that began before sampling did.
+    waits = merge(run.sleepers[2:], "offcpu").thread(thread).having("[sleep]")
+    assert waits.whole().total == waits.total
+    assert waits.share("live", "nap", "usleep", ..., NANOSLEEP) > 0.99
 
 
 def test_waking_on_another_cpu_does_not_inflate_a_wait(run):
@@ -78,18 +80,18 @@ def test_waking_on_another_cpu_does_not_inflate_a_wait(run):
 
 def test_uninterruptible_waits(run):
     blocked = merge(full(run.sleepers), "offcpu").thread("blocked")
-    assert blocked.share("wait_for_vfork", ..., "[uninterruptible]") == 1, blocked
-    assert blocked.whole().total == blocked.total, blocked
+    assert blocked.share("wait_for_vfork", ..., "[uninterruptible]") == 1
+    assert blocked.whole().total == blocked.total
 
 
 def test_stopped_processes(run):
     stopped = merge(full(run.stopped), "offcpu")
-    assert stopped.share("_start", ..., "block_signals", ..., "[stopped]") == 1, stopped
+    assert stopped.share("_start", ..., "block_signals", ..., "[stopped]") == 1
 
 
 def test_waiting_for_a_cpu_is_told_apart_from_sleeping(run):
     sharer = merge(full(run.sharers), "offcpu").thread("sharer-a")
-    assert sharer.share("live", "share_cpu", ..., "[runqueue]") > 0.99, sharer
+    assert sharer.share("live", "share_cpu", ..., "[runqueue]") > 0.99
 
 
 def test_4096_distinct_stacks_all_appear(run):
@@ -100,4 +102,5 @@ def test_4096_distinct_stacks_all_appear(run):
 
 def test_the_tracing_machinery_never_appears(run):
     for kind in ("cpu", "offcpu"):
-        assert not merge(run.sleepers, kind).having(MACHINERY)
+        machinery = merge(run.sleepers, kind).having(MACHINERY)
+        assert not machinery

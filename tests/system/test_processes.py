@@ -50,15 +50,15 @@ def run():
 def test_libraries_that_share_an_address_keep_their_own_names(run):
     assert "same address" in run.loader_log
     cpu = run.cpu["loader"]
-    assert cpu.having("_start", ..., "visit_first", "visit", "plugin_run", "first"), cpu
-    assert cpu.having("_start", ..., "visit_second", "visit", "plugin_run", "other"), cpu
+    assert cpu.having("_start", ..., "visit_first", "visit", "plugin_run", "first")
+    assert cpu.having("_start", ..., "visit_second", "visit", "plugin_run", "other")
     assert not cpu.having("visit_first", ..., "other")
     assert not cpu.having("visit_second", ..., "first")
 
 
 def test_a_fork_is_whole_from_its_first_sample(run):
     busy = run.cpu["fork"].having("leaf")
-    assert busy.share("_start", ..., "main", "fork_busy", "keep_busy", "leaf") == 1, busy
+    assert busy.share("_start", ..., "main", "fork_busy", "keep_busy", "leaf") == 1
 
 
 def test_exec_changes_the_names_at_that_instant(run):
@@ -70,7 +70,7 @@ def test_exec_changes_the_names_at_that_instant(run):
 def test_processes_that_live_100_ms_are_seen_and_named_after_they_are_gone(run):
     cpu = run.cpu["brief"]
     assert cpu.total <= 1.1 * 1999 * 0.5
-    assert cpu.having("_start", ..., "main", "outer", "inner").total >= 0.5 * 1999 * 0.5, cpu
+    assert cpu.having("_start", ..., "main", "outer", "inner").total >= 0.5 * 1999 * 0.5
 
 
 def test_a_burst_of_forks_loses_nothing(run):
@@ -80,7 +80,7 @@ def test_a_burst_of_forks_loses_nothing(run):
 
 def test_60000_mappings_are_no_obstacle(run):
     cpu = run.cpu["mappings"]
-    assert cpu.share("_start", ..., "main", "map_much") > 0.95, cpu
+    assert cpu.share("_start", ..., "main", "map_much") > 0.95
 
 
 @pytest.mark.statistical
@@ -94,8 +94,8 @@ def test_a_parallel_build_is_whole_and_named(lab):
     since = daemon.wait_window("build", lambda window: window["cpu"].process("as"), "as").end
     cpu = daemon.collect("build", "cpu", 5000, since=since)
     assert {"make", "gcc", "cc1", "as"} <= daemon.profile("build").processes
-    assert cpu.whole().without(UNNAMED).total >= 0.95 * cpu.total, cpu.having("[truncated]")
-    assert cpu.process("cc1").share("toplev::main") > 0.8, cpu
+    assert cpu.whole().without(UNNAMED).total >= 0.95 * cpu.total
+    assert cpu.process("cc1").share("toplev::main") > 0.8
 
 
 @pytest.fixture(scope="module")

@@ -37,12 +37,12 @@ def rooted(profile):
 @pytest.mark.parametrize("kind", ["cpu", "offcpu"])
 def test_server_stacks_reach_the_entry_point(server, kind):
     profile = merge(server[1], kind)
-    assert rooted(profile).total >= 0.995 * profile.total > 0, profile.without(ROOT)
+    assert rooted(profile).total >= 0.995 * profile.total > 0
 
 
 def test_server_frames_have_names(server):
     cpu = merge(server[1], "cpu")
-    assert cpu.share(re.compile("processCommand|dispatch_command")) > 0.1, cpu
+    assert cpu.share(re.compile("processCommand|dispatch_command")) > 0.1
 
 
 @pytest.mark.parametrize("kind", ["cpu", "offcpu"])
@@ -61,4 +61,4 @@ def test_openssl_assembly_is_unwound(lab):
     openssl.expect("Doing")
     daemon = lab.daemon({"rsa": {"pid": openssl.pid}}, frequency=9999, profiles="cpu")
     cpu = daemon.collect("rsa", "cpu", 20000)
-    assert rooted(cpu).total >= 0.999 * cpu.total, cpu.having("[truncated]")
+    assert rooted(cpu).total >= 0.999 * cpu.total

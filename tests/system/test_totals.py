@@ -38,7 +38,7 @@ def test_time_split_60_30_10_is_reported_so(splits, hz):
     cpu = splits[hz].cpu
     shares = [cpu.share("_start", ..., "main", "divide", caller, "work")
               for caller in ("sixty", "thirty", "ten")]
-    assert shares == pytest.approx([0.6, 0.3, 0.1], abs=0.03), cpu
+    assert shares == pytest.approx([0.6, 0.3, 0.1], abs=0.03)
     assert cpu.having("work").total == cpu.having("_start", ..., "divide", ..., "work").total
 
 
@@ -92,14 +92,14 @@ def test_two_spinners_on_one_cpu_queue_half_the_time(run):
     offcpu = merge(run.windows, "offcpu")
     queued = sum(offcpu.thread(name).having("share_cpu", ..., "[runqueue]").total
                  for name in ("sharer-a", "sharer-b"))
-    assert queued >= 0.97 * 10e6 - 10 * run.stolen, offcpu.having("share_cpu")
+    assert queued >= 0.97 * 10e6 - 10 * run.stolen
 
 
 @pytest.mark.parametrize("thread", ALTERNATORS)
 def test_alternating_waits_show_25_75(run, thread):
     asleep = run.alternators.thread(thread).having("[sleep]")
     shares = [asleep.share("alternate", site) for site in ("short_wait", "long_wait")]
-    assert shares == pytest.approx([0.25, 0.75], abs=0.05), asleep
+    assert shares == pytest.approx([0.25, 0.75], abs=0.05)
 
 
 def test_ten_windows_lose_nothing_and_count_nothing_twice(run):

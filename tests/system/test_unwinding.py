@@ -23,7 +23,7 @@ def compiled(name, *flags, source="spin.c", **options):
 
 def lazily_bound(lab):
     program = lab.compile("stacks.c", "lazy", "-pthread", "-Wl,-z,lazy")
-    return lab.workload(program, "plt", env={"LD_BIND_NOT": 1})
+    return lab.workload(program, "library-call", env={"LD_BIND_NOT": 1})
 
 
 def rust(lab):
@@ -57,8 +57,8 @@ CASES = {
     "alternate-stack": (shape("alternate-stack"),
                         (*MAIN, "in_alternate_stack", "raise_signals", ..., "handler", "leaf")),
     "vdso": (shape("vdso"), (*MAIN, "in_vdso")),
-    "plt": (shape("plt"), (*MAIN, "in_plt")),
-    "lazy-binding": (lazily_bound, (*MAIN, "in_plt")),
+    "plt": (shape("plt"), (*MAIN, "in_plt", "getppid@plt")),
+    "lazy-binding": (lazily_bound, (*MAIN, "in_library_call")),
     "libc-leaf": (shape("malloc"), (*MAIN, "in_malloc")),
     "libc-callback": (shape("libc-callback"), (*MAIN, "in_libc_callback", ..., "compare", "leaf")),
     "kernel": (shape("kernel"), (*MAIN, "in_kernel", "read", ..., "vfs_read_[k]")),
@@ -102,21 +102,21 @@ def survey():
 @pytest.mark.parametrize("name", CASES)
 def test_stacks_are_whole_and_have_every_caller(survey, name):
     cpu, path = survey[name], CASES[name][1]
-    assert cpu.whole().total >= 0.99 * cpu.total, cpu.having("[truncated]")
-    assert cpu.share(*path) > 0.9, cpu
+    assert cpu.whole().total >= 0.99 * cpu.total
+    assert cpu.share(*path) > 0.9
 
 
 @pytest.mark.parametrize("name, path", [
     ("vdso", ("in_vdso", "clock_gettime", re.compile(r".*(vdso|clock_gettime).*"))),
-    ("plt", ("in_plt", re.compile(r".*@plt|stacks\+0x[0-9a-f]+"))),
-    ("lazy-binding", ("in_plt", re.compile(r"_dl_runtime_resolve.*|ld-linux.*"))),
+    ("lazy-binding", ("in_library_call", re.compile(r"_dl_runtime_resolve.*|ld-linux.*"))),
     ("libc-leaf", ("in_malloc", "malloc")),
     ("libc-leaf", ("in_malloc", "free")),
     ("cgo", ("main.outer", ..., "c_outer", "c_inner")),
     ("node", (re.compile(r".*outer.*_\[j\]"), re.compile(r".*inner.*_\[j\]"))),
 ])
 def test_the_corner_in_question_was_sampled(survey, name, path):
-    assert survey[name].whole().having(*path), survey[name]
+    cpu = survey[name]
+    assert cpu.whole().having(*path)
 
 
 @pytest.mark.parametrize("name", ["coroutine", "fiber"])

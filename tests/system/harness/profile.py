@@ -66,8 +66,13 @@ class Profile:
         return bool(self.stacks)
 
     def __repr__(self):
-        lines = [f"{weight:>9} {';'.join(stack)}" for stack, weight in self.stacks.most_common(12)]
-        return "\n".join([f"{self.total} in {len(self.stacks)} stacks", *lines])
+        return f"<{self.total} in {len(self.stacks)} stacks>"
+
+    def __str__(self):
+        """The heaviest stacks, whole and otherwise."""
+        broken = self.having("[truncated]") + self.having("[lost]")
+        top = self.whole().stacks.most_common(8) + broken.stacks.most_common(8)
+        return "\n".join([repr(self), *(f"{weight:>9} {';'.join(stack)}" for stack, weight in top)])
 
 
 def _contains(stack, path):
