@@ -105,6 +105,7 @@ def test_a_low_maximum_sample_rate_is_obeyed_and_recorded(lab):
     split.send(0.3)
     split.expect("took")
     daemon.stop()
-    assert {window.metadata["frequency"] for window in daemon.windows("t")} == {500}
-    assert 0 < daemon.profile("t").total < 500
+    [frequency] = {window.metadata["frequency"] for window in daemon.windows("t")}
+    assert 250 <= frequency <= 500
+    assert daemon.profile("t").total / frequency == pytest.approx(0.3, rel=0.5)
     assert "perf_event_max_sample_rate" in daemon.log

@@ -1,5 +1,6 @@
 """Reloads, schedules, and what the service manager is told."""
 
+import signal
 import time
 from types import SimpleNamespace
 
@@ -33,7 +34,7 @@ def reloads():
         stolen = host.stolen_seconds() - stolen
 
         daemon.config.write_text("[target kept]\nfrequncy = 1\n")
-        daemon.reload()
+        daemon.signal(signal.SIGHUP)
         daemon.wait_windows("added")
         daemon.stop()
         return SimpleNamespace(

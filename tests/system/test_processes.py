@@ -80,14 +80,15 @@ def test_a_burst_of_forks_loses_nothing(run):
 
 def test_60000_mappings_are_no_obstacle(run):
     cpu = run.cpu["mappings"]
-    assert cpu.share("_start", ..., "main", "map_much") > 0.95
+    assert cpu.whole().total >= 0.99 * cpu.total
+    assert cpu.having("_start", ..., "main", "map_much", "leaf")
 
 
 @pytest.mark.statistical
 def test_a_parallel_build_is_whole_and_named(lab):
     (lab.dir / "Makefile").write_text(
-        "all: $(addsuffix .o,a b c d e f g h i j k l)\n"
-        f"%.o: ; gcc -O2 -D_GNU_SOURCE -c {build.PROGRAM_SOURCES}/stacks.c -o $@\n")
+        "objects = $(addsuffix .o,a b c d e f g h i j k l)\nall: $(objects)\n"
+        f"$(objects): ; gcc -O2 -D_GNU_SOURCE -c {build.PROGRAM_SOURCES}/stacks.c -o $@\n")
     builder = lab.start("sh", "-c", f"while MAKEFLAGS= {host.tool('make')} -B -j3; do :; done")
     daemon = lab.daemon({"build": {"pid": builder.pid}}, profiles="cpu", frequency=2999)
     builder.expect(r"-o l\.o")
@@ -107,11 +108,10 @@ def namespace():
         isolation.enter_pid_namespace(lab)
         bound = lab.workload("waits")
         pid = isolation.inner_pid(bound)
-        nobody = lab.workload(lab.install("waits", "nobodys"),
-                              wrapper=["setpriv", "--reuid=nobody"])
+        named = lab.workload(lab.install("waits", "named"), wrapper=["setpriv", "--reuid=daemon"])
         nested = lab.workload(lab.install("waits", "nested"), wrapper=["unshare", "-pf"])
         daemon = lab.daemon({"bound": {"pid": pid}, "outside": {"comm": name},
-                             "user": {"user": "nobody"}, "uid": {"user": 54321},
+                             "user": {"user": "daemon"}, "uid": {"user": 54321},
                              "nested": {"comm": "nested"}},
                             wrapper=isolation.OWN_PROC, processes="pid")
         lab.workload(lab.install("waits", "numbered"), wrapper=["setpriv", "--reuid=54321"])
@@ -123,7 +123,7 @@ def namespace():
         assert int(heir.expect(r"is (\d+)\n")[1]) == pid
         daemon.wait_windows("bound")
         return SimpleNamespace(
-            log=daemon.log, bound=pid, nobody=isolation.inner_pid(nobody),
+            log=daemon.log, bound=pid, named=isolation.inner_pid(named),
             nested=isolation.inner_pid(nested) + 1,
             windows={name: daemon.windows(name)
                      for name in ("bound", "outside", "user", "uid", "nested")})
@@ -143,7 +143,7 @@ def test_the_end_of_a_bound_pid_is_reported(namespace):
 
 
 def test_user_selects_by_name_and_by_number(namespace):
-    assert processes_of(namespace, "user") == {f"nobodys/{namespace.nobody}"}
+    assert processes_of(namespace, "user") == {f"named/{namespace.named}"}
     assert {name.partition("/")[0] for name in processes_of(namespace, "uid")} == {"numbered"}
 
 

@@ -64,7 +64,7 @@ class Daemon(Process):
         self.wait_for(lambda: self.notifications.count("READY=1") >= count, "READY=1")
 
     def reload(self):
-        """Sends SIGHUP, and waits until the daemon has taken or refused the config."""
+        """Sends SIGHUP, and waits until the daemon has taken the config."""
         count = self.notifications.count("READY=1")
         self.signal(signal.SIGHUP)
         self.wait_ready(count + 1)
