@@ -1,5 +1,6 @@
 #include "sampler/kernel_names.h"
 
+#include <string.h>
 #include <xxhash.h>
 
 #include "util/clock.h"
@@ -76,11 +77,14 @@ bool kernel_name_is_tracing(const char *name) {
         "perf_swevent_hrtimer",
         "__do_trace_",
         "__trace_set_current_state",
+        "__bpf_prog_e", /* enter and exit, around a trampoline's programs */
+        "bpf_trampoline_",
     };
     for (size_t i = 0; i < COUNT_OF(prefixes); i++)
         if (text_after(name, prefixes[i]))
             return true;
-    return false;
+    /* The kernel cannot always unwind a BPF program, so ours may come without their callers. */
+    return text_after(name, "bpf_prog_") && strstr(name, "_on_");
 }
 
 bool kernel_name_is_resuming(const char *name) {
