@@ -1,3 +1,4 @@
+#include <bpf/bpf.h>
 #include <inttypes.h>
 #include <string.h>
 
@@ -77,6 +78,27 @@ static void test_many_names_with_shared_beginnings(void **state UNUSED) {
     }
 }
 
+static void test_bpf_program_ends_where_the_kernel_says(void **state UNUSED) {
+    struct bpf_insn code[200];
+    for (size_t i = 0; i < COUNT_OF(code); i++)
+        code[i] = (struct bpf_insn){.code = BPF_ALU64 | BPF_MOV | BPF_K, .imm = 1};
+    code[COUNT_OF(code) - 1] = (struct bpf_insn){.code = BPF_JMP | BPF_EXIT};
+    CLEANUP(closep)
+    int fd = bpf_prog_load(BPF_PROG_TYPE_SOCKET_FILTER, "long", "GPL", code, COUNT_OF(code), NULL);
+    uint64_t start = 0;
+    struct bpf_prog_info info = {.nr_jited_ksyms = 1, .jited_ksyms = (uintptr_t)&start};
+    if (fd < 0 || bpf_obj_get_info_by_fd(fd, &info, &(uint32_t){sizeof(info)}) != 0 || !start) {
+        print_message("needs root and BPF\n");
+        skip();
+    }
+
+    shell("printf '%" PRIx64 " t bpf_prog_long\t[bpf]\n' >list", start);
+    CLEANUP(kallsyms_freep) struct kallsyms *symbols = NULL;
+    assert_int_equal(kallsyms_load("list", &symbols), 0);
+    assert_name(symbols, start + info.jited_prog_len - 1, "bpf_prog_long");
+    assert_name(symbols, start + info.jited_prog_len, "?");
+}
+
 static void test_hidden_addresses(void **state UNUSED) {
     shell("printf '%s' | sed 's/^[0-9a-f]*/0000000000000000/' >list", listing);
     struct kallsyms *symbols;
@@ -92,6 +114,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         LAB_TEST(test_functions_and_the_gaps_between_them),
         LAB_TEST(test_many_names_with_shared_beginnings),
+        LAB_TEST(test_bpf_program_ends_where_the_kernel_says),
         LAB_TEST(test_hidden_addresses),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
