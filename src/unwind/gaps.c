@@ -1,6 +1,6 @@
 #include "unwind/gaps.h"
 
-#define MAX_BYTES (16U << 20)
+#define MAX_BYTES (8U << 20)
 
 /* Old linkers put constants and tables in the executable segment; only sections tell them apart. */
 static struct spans find_code(const struct image *image) {
@@ -73,16 +73,13 @@ static void mark_symbols_of(struct gaps *gaps, Elf *elf, const char *section_nam
 void gaps_init(struct gaps *gaps, struct spans *ranges, const struct draft *draft, Elf *debug) {
     *gaps = (struct gaps){0};
     uint32_t total = 0;
-    size_t left = 0;
     VECTOR_FOREACH (range, ranges) {
-        if (range->size > MAX_BYTES - total) {
-            ranges->items[left++] = *range;
+        if (range->size > MAX_BYTES - total)
             continue;
-        }
         spans_add(&gaps->ranges, range->start, span_end(range), total);
         total += range->size;
     }
-    ranges->count = left;
+    spans_clear(ranges);
     gaps->bytes = xcalloc(total, sizeof(*gaps->bytes));
 
     VECTOR_FOREACH (function, &draft->functions)

@@ -22,8 +22,8 @@ struct gaps {
 /* The parts of executable sections that have no row, or DRAFT_UNKNOWN. */
 struct spans gaps_find(const struct draft *draft);
 
-/* Takes over `ranges`, but leaves in it those that exceed the limit on memory. Marks the functions
- * that the draft and the symbols of the binary and of `debug`, which may be NULL, tell of. */
+/* Empties `ranges`, and drops those that exceed a limit on memory. Marks the functions known from
+ * the draft, and from the symbols of the binary and of `debug`, which may be NULL. */
 void gaps_init(struct gaps *gaps, struct spans *ranges, const struct draft *draft, Elf *debug);
 void gaps_clear(struct gaps *gaps);
 

@@ -15,6 +15,7 @@ libstackd_a_SOURCES += \
 	src/unwind/x86_64/instruction.c src/unwind/x86_64/instruction.h \
 	src/unwind/x86_64/repairs.c src/unwind/x86_64/repairs.h \
 	src/unwind/x86_64/stubs.c src/unwind/x86_64/stubs.h \
+	src/unwind/x86_64/survey.c src/unwind/x86_64/survey.h \
 	src/unwind/x86_64/trace.c src/unwind/x86_64/trace.h
 
 unit_tests += tests/unit/test_unwind_steps tests/unit/test_unwind_table

@@ -1,5 +1,6 @@
 #include "unwind/x86_64/analysis.h"
 
+#include "unwind/x86_64/survey.h"
 #include "unwind/x86_64/trace.h"
 
 /* Instructions visited: a few seconds at most, and several times what ordinary code needs. */
@@ -7,20 +8,13 @@
 #define BUDGET_PER_BYTE 8
 #define MIN_BUDGET 4096
 
-#define MIN_COLD_DISTANCE 128
 #define MAX_SWITCHES 4
 #define ENTRY_DEPTH 8
-
-struct jump {
-    uint64_t from;
-    uint64_t to;
-};
 
 struct analysis {
     struct draft *draft;
     struct gaps gaps;
     struct trace trace;
-    VECTOR(struct jump) jumps; /* ascending */
     struct frame_state entry;
     struct frame_state framed;
     /* The frames at the current function's indirect jumps. Code that no path reaches is either a
@@ -29,75 +23,6 @@ struct analysis {
     size_t switch_count;
     bool lost_track; /* of the current function, whose indirect jumps are then not known */
 };
-
-/* Padding takes the rule before it: code can fall through it, and the table gets shorter. */
-static void absorb_padding(struct draft *draft, struct spans *ranges) {
-    size_t kept = 0;
-    VECTOR_FOREACH (range, ranges) {
-        size_t before = spans_before(&draft->rows, range->start);
-        struct span *row = before > 0 ? &draft->rows.items[before - 1] : NULL;
-        uint64_t end = span_end(range);
-        if (row && span_end(row) == range->start && end - row->start <= UINT32_MAX &&
-            (before == draft->rows.count || row[1].start >= end) &&
-            instruction_skip_padding(&draft->image, range->start, end) == end)
-            row->size += range->size;
-        else
-            ranges->items[kept++] = *range;
-    }
-    ranges->count = kept;
-}
-
-static void note_references(struct analysis *analysis, const struct instruction *instruction,
-                            uint64_t from) {
-    uint64_t to = instruction->target ? instruction->target : instruction->mention;
-    struct gap_byte *byte = to ? gaps_at(&analysis->gaps, to) : NULL;
-    if (!byte)
-        return;
-    if (instruction->flow == FLOW_CALL)
-        byte->is_start = true;
-    else if (instruction->mention)
-        byte->is_mentioned = true;
-    else if (to + MIN_COLD_DISTANCE < from)
-        VECTOR_PUSH(&analysis->jumps, (struct jump){from, to});
-}
-
-/* Reads a range from end to end, to learn which code it refers to. */
-static void survey_range(struct analysis *analysis, const struct span *range) {
-    const struct image *image = &analysis->draft->image;
-    for (uint64_t at = range->start; at < span_end(range) && analysis->trace.budget > 0;) {
-        analysis->trace.budget--;
-        struct instruction instruction;
-        if (!instruction_decode(&instruction, image, at)) {
-            at++;
-            continue;
-        }
-        at += instruction.length;
-        note_references(analysis, &instruction, at - 1);
-        if (instruction.flow == FLOW_JUMP || instruction.flow == FLOW_RETURN)
-            at = instruction_skip_padding(image, at, span_end(range));
-    }
-}
-
-/* Linkers gather the cold parts of all functions at the front, where one often ends in a call to
- * abort and the next follows at once. A jump back across a function's start finds the boundary. */
-static void mark_cold_parts(struct analysis *analysis) {
-    uint64_t last_start = 0;
-    size_t next = 0;
-    VECTOR_FOREACH (range, &analysis->gaps.ranges) {
-        const struct gap_byte *bytes = gaps_at(&analysis->gaps, range->start);
-        for (uint64_t at = range->start; at < span_end(range); at++) {
-            if (bytes[at - range->start].is_start)
-                last_start = at;
-            for (; next < analysis->jumps.count && analysis->jumps.items[next].from <= at; next++) {
-                uint64_t to = analysis->jumps.items[next].to;
-                struct gap_byte *target = to < last_start ? gaps_at(&analysis->gaps, to) : NULL;
-                if (target)
-                    target->is_end = target->is_cold = true;
-            }
-        }
-    }
-    VECTOR_CLEAR(&analysis->jumps);
-}
 
 static bool is_indirect_jump(const struct trace_node *node) {
     return node->instruction.flow == FLOW_JUMP && !node->instruction.target;
@@ -293,10 +218,13 @@ static void add_results(const struct analysis *analysis, const struct span *rang
 void analysis_fill_gaps(struct draft *draft, Elf *debug) {
     struct analysis analysis = {.draft = draft};
     struct spans rows = gaps_find(draft);
-    absorb_padding(draft, &rows);
-    gaps_init(&analysis.gaps, &rows, draft, debug);
-    VECTOR_FOREACH (too_large, &rows)
-        too_large->value = DRAFT_STOP;
+    survey_absorb_padding(draft, &rows);
+    struct spans code = survey_find_code(&draft->image, &rows);
+    gaps_init(&analysis.gaps, &code, draft, debug);
+    survey_mark_references(&draft->image, &analysis.gaps);
+    VECTOR_FOREACH (gap, &rows)
+        gap->value = DRAFT_STOP;
+    spans_override(&draft->rows, &rows);
 
     uint64_t budget = MIN_BUDGET;
     VECTOR_FOREACH (range, &analysis.gaps.ranges)
@@ -306,9 +234,6 @@ void analysis_fill_gaps(struct draft *draft, Elf *debug) {
     frame_state_init(&analysis.entry);
     frame_state_init_framed(&analysis.framed);
 
-    VECTOR_FOREACH (range, &analysis.gaps.ranges)
-        survey_range(&analysis, range);
-    mark_cold_parts(&analysis);
     VECTOR_FOREACH (range, &analysis.gaps.ranges)
         analyse_range(&analysis, range);
 
