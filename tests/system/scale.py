@@ -39,6 +39,7 @@ def main():
         launched = time.time()
         daemon = lab.daemon(targets, interval=options.interval,
                             wrapper=["prlimit", "--nofile=1024:1024"])
+        daemon.set_niceness(0)
         ready, cpu = time.time(), daemon.cpu_seconds()
         windows = {name: daemon.wait_windows(name, options.windows, ready) for name in targets}
         print(f"ready after {ready - launched:.1f} s; then "

@@ -50,6 +50,7 @@ def main():
         configs = itertools.cycle(steady | {"churn": {"comm": name, "frequency": frequency}}
                                   for frequency in (499, 997))
         daemon = lab.daemon(next(configs))
+        daemon.set_niceness(0)
 
         # A minute's least reading leaves out what the daemon holds only for a moment.
         history = []

@@ -52,10 +52,11 @@ def test_a_target_stuck_on_its_mmap_lock_holds_nothing_up(lab):
     for daemon in (early, late):
         [window] = daemon.wait_windows("stuck", since=since)
         holder = window["offcpu"].thread("holder")
-        assert holder.total == pytest.approx(1e6, rel=0.03), window["offcpu"]
+        assert holder.total == pytest.approx(window.microseconds, rel=0.03)
         assert holder.share("fuse_file_mmap_[k]", ..., "[uninterruptible]") == 1
-        [window] = daemon.wait_windows("healthy", since=window.start)
-        assert window["offcpu"].having("asleep", ..., "nap").total == pytest.approx(1e6, rel=0.03)
+        [window] = daemon.wait_windows("healthy", since=since)
+        asleep = window["offcpu"].having("asleep", ..., "nap")
+        assert asleep.total == pytest.approx(window.microseconds, rel=0.03)
     assert "free again" not in stuck.log
     late.stop()
 

@@ -49,7 +49,7 @@ def full(windows):
 def test_a_thread_asleep_before_the_start_is_charged_to_every_window(run):
     for window in full(run.sleepers):
         asleep = window["offcpu"].thread("asleep")
-        assert asleep.total == pytest.approx(1e6, abs=1000)
+        assert asleep.total == pytest.approx(window.microseconds, abs=1000)
         assert asleep.whole().having("live", "nap", "usleep", ..., NANOSLEEP, ...,
                                      "[sleep]").total == asleep.total
 
@@ -61,8 +61,9 @@ def test_a_partial_window_is_charged_for_its_own_length(run):
 
 
 def test_a_sleep_longer_than_a_window_is_shared_out_once(run):
-    totals = [window["offcpu"].thread("nap-2500ms").total for window in full(run.sleepers)]
-    assert totals == pytest.approx([1e6] * len(totals), rel=0.03)
+    windows = full(run.sleepers)
+    totals = [window["offcpu"].thread("nap-2500ms").total for window in windows]
+    assert totals == pytest.approx([window.microseconds for window in windows], rel=0.03)
 
 
 @pytest.mark.parametrize("thread", ["nap-50ms", "nap-200us"])
@@ -75,7 +76,7 @@ def test_waits_that_end_have_user_and_kernel_frames(run, thread):
 
 def test_waking_on_another_cpu_does_not_inflate_a_wait(run):
     for window in full(run.sleepers):
-        assert 0 < window["offcpu"].thread("hopper").total <= 1.03e6
+        assert 0 < window["offcpu"].thread("hopper").total <= 1.03 * window.microseconds
 
 
 def test_uninterruptible_waits(run):

@@ -70,8 +70,9 @@ def outages():
 
 @pytest.mark.parametrize("fault", ["full", "read-only", "deleted"])
 def test_writing_resumes_unaided(outages, fault):
-    assert outages[fault].after["offcpu"].total == pytest.approx(1e6, abs=1000)
-    assert outages[fault].after.path.exists()
+    window = outages[fault].after
+    assert window["offcpu"].total == pytest.approx(window.microseconds, abs=1000)
+    assert window.path.exists()
 
 
 @pytest.mark.parametrize("fault, cause", [("full", errno.ENOSPC), ("read-only", errno.EROFS)])

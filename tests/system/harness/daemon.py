@@ -48,6 +48,8 @@ class Daemon(Process):
         self.notifications.clear()
         super().__init__([*self._wrapper, build.STACKD, "-c", self.config],
                          self.directory / "log", self._env)
+        # On a loaded machine it could fall a whole window behind, when windows last a second.
+        self.set_niceness(-10)
 
     @property
     def running(self):

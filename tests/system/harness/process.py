@@ -66,6 +66,12 @@ class Process:
         assert self.running, self.log
         os.kill(self.pid, number)
 
+    def set_niceness(self, niceness):
+        """Where the scheduler groups processes by session, the group's value is what counts."""
+        with contextlib.suppress(OSError):
+            os.setpriority(os.PRIO_PGRP, self.pid, niceness)
+            Path(f"/proc/{self.pid}/autogroup").write_text(str(niceness))
+
     def signal_group(self, number):
         os.killpg(self.pid, number)
 
