@@ -153,8 +153,10 @@ static void push_frame(struct script *script, struct frame frame) {
 
     /* perf does not say where a nameless function starts, so all of a module's are one frame. */
     CLEANUP(freep) char *unnamed = NULL;
-    if (*module && (!*symbol || text_equal(symbol, FRAME_UNKNOWN)))
-        symbol = unnamed = *module == '[' ? xstrdup(module) : xasprintf("[%s]", module);
+    if (*module && (!*symbol || text_equal(symbol, FRAME_UNKNOWN))) {
+        unnamed = *module == '[' ? xstrdup(module) : xasprintf("[%s]", module);
+        symbol = unnamed;
+    }
     frame_list_push(&script->frames, script->import->profile, symbol, strlen(symbol), suffix);
 }
 

@@ -127,12 +127,11 @@ static uint64_t location_id(struct encoder *encoder, const char *name) {
     return id;
 }
 
-static void add_label(struct encoder *encoder, Pprof__Sample *sample, const char *key,
-                      const char *text) {
-    Pprof__Label *label = sample->labels[sample->n_labels++];
-    pprof__label__init(label);
-    label->key = string_index(encoder, key);
-    label->text = string_index(encoder, text);
+static Pprof__Label make_label(struct encoder *encoder, const char *key, const char *text) {
+    Pprof__Label label = PPROF__LABEL__INIT;
+    label.key = string_index(encoder, key);
+    label.text = string_index(encoder, text);
+    return label;
 }
 
 static void emit_sample(struct encoder *encoder, const struct profile *profile,
@@ -142,13 +141,14 @@ static void emit_sample(struct encoder *encoder, const struct profile *profile,
     Pprof__Sample sample = PPROF__SAMPLE__INIT;
     sample.labels = (Pprof__Label *[]){&labels[0], &labels[1], &labels[2]};
     size_t owners = selection_owner_depth(selection, profile, stack);
-    for (size_t level = 0; level < owners; level++)
-        add_label(encoder, &sample,
-                  level == 0 && selection->has_process_frame ? PPROF_PROCESS_LABEL
-                                                             : PPROF_THREAD_LABEL,
-                  profile_frame_name(profile, stack.frames[level]));
+    for (size_t level = 0; level < owners; level++) {
+        bool is_process = level == 0 && selection->has_process_frame;
+        labels[sample.n_labels++] =
+            make_label(encoder, is_process ? PPROF_PROCESS_LABEL : PPROF_THREAD_LABEL,
+                       profile_frame_name(profile, stack.frames[level]));
+    }
     if (profile == selection->base)
-        add_label(encoder, &sample, PPROF_BASE_LABEL, "true");
+        labels[sample.n_labels++] = make_label(encoder, PPROF_BASE_LABEL, "true");
 
     encoder->locations.count = 0;
     for (size_t level = stack.depth; level-- > owners;) {
