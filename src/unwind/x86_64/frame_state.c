@@ -174,7 +174,7 @@ bool frame_state_apply(struct frame_state *state, const struct instruction *inst
         state->registers[__builtin_ctz(clobbers)] = unknown;
 
     if (!is_on_stack(state->registers[UNWIND_RSP])) {
-        if (sets_rsp)
+        if (sets_rsp && (instruction->move == MOVE_LOAD || instruction->offset == 0))
             switch_stacks(state);
         anchor_stack(state, 2 * id + 1);
     }
@@ -183,8 +183,20 @@ bool frame_state_apply(struct frame_state *state, const struct instruction *inst
 
 bool frame_state_merge(struct frame_state *state, const struct frame_state *other) {
     bool changed = false;
+    /* Inside a frame, the deeper path has pushed arguments which their callee has popped. */
+    int64_t depth = frame_state_depth(other);
+    bool takes_shallower = depth >= 16 && frame_state_depth(state) >= 16 &&
+                           frame_state_has_frame_pointer(state) &&
+                           frame_state_has_frame_pointer(other);
+    if (takes_shallower && depth < frame_state_depth(state)) {
+        state->registers[UNWIND_RSP] = other->registers[UNWIND_RSP];
+        changed = true;
+    }
+
     for (int reg = 0; reg < UNWIND_REGISTERS; reg++) {
         struct frame_value *value = &state->registers[reg];
+        if (reg == UNWIND_RSP && takes_shallower)
+            continue;
         if (value->origin != ORIGIN_UNKNOWN && !equal(*value, other->registers[reg])) {
             *value = unknown;
             changed = true;
@@ -324,4 +336,9 @@ struct unwind_rule frame_state_rule(const struct frame_state *state) {
             row.columns[reg] = column;
     }
     return cfi_rule_from_row(&row);
+}
+
+bool frame_state_yields_to(const struct frame_state *state, const struct frame_state *other) {
+    return frame_state_depth(state) == 0 && frame_state_check_return(other) == FRAME_AGREES &&
+           frame_state_rule(state).kind == UNWIND_STOP;
 }

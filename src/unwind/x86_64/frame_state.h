@@ -51,6 +51,10 @@ bool frame_state_merge(struct frame_state *state, const struct frame_state *othe
 int64_t frame_state_depth(const struct frame_state *state);
 bool frame_state_has_frame_pointer(const struct frame_state *state);
 
+/* Whether `state` has lost the way back, and `other` has the return address on top of the stack.
+ * Code that both reach can find it nowhere else, so `other` holds for both. */
+bool frame_state_yields_to(const struct frame_state *state, const struct frame_state *other);
+
 /* Whether two paths can meet, whether a return would reach the caller, and whether the state fits
  * code that has `rule`. */
 bool frame_state_can_meet(const struct frame_state *state, const struct frame_state *other);

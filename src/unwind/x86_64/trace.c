@@ -80,13 +80,18 @@ static uint32_t dequeue(struct trace *trace) {
 
 static void meet(struct trace *trace, uint32_t number, const struct trace_node *arrival) {
     struct trace_node *node = &trace->nodes.items[number];
-    if (node->from == arrival->from) {
+    bool is_only_path = node->from == arrival->from;
+    bool is_better = node->from && frame_state_yields_to(&node->state, &arrival->state);
+    if (!is_only_path)
+        node->from = 0;
+    if (is_only_path || is_better) {
         if (memcmp(&node->state, &arrival->state, sizeof(node->state)) != 0)
             enqueue(trace, number);
         node->state = arrival->state;
         return;
     }
-    node->from = 0;
+    if (frame_state_yields_to(&arrival->state, &node->state))
+        return;
     if (!frame_state_can_meet(&node->state, &arrival->state)) {
         bool blames_first = !arrival->follows_call && (node->follows_call || !arrival->suspect);
         refute(trace, blames_first ? node->suspect : arrival->suspect);
