@@ -7,11 +7,12 @@ struct gap_byte {
     uint32_t rule : UNWIND_RULE_BITS; /* DRAFT_UNKNOWN until one is found */
     bool is_start : 1;                /* of a function */
     bool is_end : 1;                  /* a function's last byte precedes it */
-    bool is_cold : 1;                 /* a later function jumps here */
-    bool is_mentioned : 1;            /* some code takes its address, so no call returns to it */
-    bool has_end : 1;                 /* a start whose end is marked */
-    bool returns : 1;                 /* a start whose function was seen to return */
-    bool keeps_frame_pointer : 1;     /* by the look of it, though there may be no rule */
+    bool is_jump_target : 1;
+    bool is_cold : 1;             /* a later function jumps here */
+    bool is_mentioned : 1;        /* some code takes its address, so no call returns to it */
+    bool has_end : 1;             /* a start whose end is marked */
+    bool returns : 1;             /* a start whose function was seen to return */
+    bool keeps_frame_pointer : 1; /* by the look of it, though there may be no rule */
 };
 
 struct gaps {

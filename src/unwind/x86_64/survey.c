@@ -78,7 +78,9 @@ static void note_references(struct survey *survey, const struct instruction *ins
         byte->is_start = true;
     else if (instruction->mention)
         byte->is_mentioned = true;
-    else if (to + MIN_COLD_DISTANCE < from)
+    else
+        byte->is_jump_target = true;
+    if (instruction->target && instruction->flow != FLOW_CALL && to + MIN_COLD_DISTANCE < from)
         VECTOR_PUSH(&survey->jumps, (struct jump){from, to});
 }
 

@@ -5,6 +5,7 @@
 #define MAX_NODES (1U << 17)
 #define MAX_DEAD_ENDS 64
 #define STACK_ALIGNMENT 16
+#define FUNCTION_ALIGNMENT 16
 
 static void refute(struct trace *trace, uint64_t culprit) {
     if (trace->result != TRACE_REFUTED)
@@ -113,9 +114,20 @@ static void add_node(struct trace *trace, const struct trace_node *arrival) {
     }
 }
 
+static bool is_beyond_function(const struct trace *trace, const struct trace_node *arrival,
+                               const struct gap_byte *byte) {
+    if (!byte || byte->is_start || byte->is_end || byte->is_mentioned)
+        return true;
+    /* Inside a function, compilers align only what is jumped to. */
+    uint64_t at = arrival->address;
+    return arrival->instruction.is_padding && at % FUNCTION_ALIGNMENT == 0 &&
+           !byte->is_jump_target && !trace->start.has_end &&
+           instruction_skip_padding(&trace->draft->image, at, at + 1) == at;
+}
+
 static void arrive(struct trace *trace, const struct trace_node *arrival) {
     const struct gap_byte *byte = gaps_at(trace->gaps, arrival->address);
-    if (arrival->follows_call && (!byte || byte->is_start || byte->is_end || byte->is_mentioned))
+    if (arrival->follows_call && is_beyond_function(trace, arrival, byte))
         return;
 
     uintptr_t known = (uintptr_t)table_get(&trace->node_numbers, arrival->address);
