@@ -39,7 +39,7 @@ override_unit() {
 # workload NAME [SYSTEMD-RUN OPTION...] COMMAND... runs as test-NAME.service, as a user of its own
 # with a private /tmp. The quota leaves most of the emulator to the daemon.
 workload() {
-    systemd-run -q --unit "test-$1" -p DynamicUser=yes -p CPUQuota=20% -p Type=exec "${@:2}"
+    systemd-run -q --unit "test-$1" -p DynamicUser=yes -p CPUQuota=10% -p Type=exec "${@:2}"
 }
 
 # Starts a spinner and the daemon, which has it as the target "spin". Arguments are more settings.
@@ -62,10 +62,15 @@ has_stack() {
     grep -qsE "$3" "/var/lib/stackd/$1"/*".$2.folded"
 }
 
+heaviest() {
+    awk '{ weight = $NF; $NF = ""; sum[$0] += weight } END { for (s in sum) print sum[s], s }' |
+        sort -rn | sed -n 1,20p
+}
+
 # await_stack TARGET KIND REGEX
 await_stack() {
     eventually has_stack "$@" && return
-    stacks "$1" "$2" | sort -u | head -n 30 >&2
+    stacks "$1" "$2" | heaviest >&2
     fail "no $2 stack of $1 matches $3"
 }
 

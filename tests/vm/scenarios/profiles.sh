@@ -15,7 +15,7 @@ systemctl start stackd
 await_stack all cpu "$SPINNING"
 await_stack all cpu '^dd;dd;[^[]*;read;entry_SYSCALL_64[^;]*_\[k\];.*;vfs_read_\[k\];read_zero_\[k\]'
 
-nap='clone3;start_thread;live;nap;usleep;.*;do_nanosleep_\[k\];(.*;)?\[sleep\] '
+nap='clone3?;start_thread;live;nap;usleep;.*;hrtimer_nanosleep_\[k\];(.*;)?\[sleep\] '
 await_stack all offcpu "^waits;nap-50ms;_*$nap"
 await_stack all offcpu '^waits;blocked;.*;wait_for_vfork;.*;kernel_clone_\[k\];.*\[uninterruptible\] '
 # A thread that never wakes is charged to every window, not only to the first.
