@@ -48,6 +48,7 @@ struct target_config *config_add_target(struct config *config, const char *name)
         .kernel_stacks = true,
         .inlines = true,
         .max_depth = 512,
+        .heap_sample = 512 << 10,
     };
     target.offcpu_resolution = USEC_PER_SEC / target.frequency;
     target.duration = target.interval;
@@ -67,6 +68,11 @@ bool config_name_is_valid(const char *name) {
         "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789._-";
     size_t length = strspn(name, allowed);
     return !name[length] && length <= CONFIG_MAX_NAME && !strchr("._-", name[0]);
+}
+
+unsigned target_config_kinds(const struct target_config *target) {
+    return target->profiles | (target->large_alloc ? PROFILE_BIT(PROFILE_LARGE) : 0) |
+           (target->profiles & PROFILE_BIT(PROFILE_HEAP) ? PROFILE_BIT(PROFILE_ALLOC) : 0);
 }
 
 bool target_config_equal(const struct target_config *a, const struct target_config *b) {

@@ -67,6 +67,9 @@ struct target_config {
     bool kernel_stacks;
     bool inlines;
     unsigned max_depth;
+    uint64_t large_alloc; /* 0 for off */
+    uint64_t heap_sample;
+    bool heap_uprobes; /* probe the allocator itself; only `stackctl record` sets this */
     label_list labels;
 };
 
@@ -97,4 +100,6 @@ struct target_config *config_find_target(const struct config *config, const char
 /* Whether a target may be called this. Such a name is safe as a folder's. */
 bool config_name_is_valid(const char *name);
 
+/* The PROFILE_BIT of each kind that gets a file. */
+unsigned target_config_kinds(const struct target_config *target);
 bool target_config_equal(const struct target_config *a, const struct target_config *b);

@@ -69,6 +69,14 @@ static int parse_size(const struct key *key, const char *text, void *field, stru
     return r;
 }
 
+static int parse_size_or_off(const struct key *key, const char *text, void *field,
+                             struct error *error) {
+    if (strcasecmp(text, "off") != 0 && strcasecmp(text, "no") != 0 && !text_equal(text, "0"))
+        return parse_size(key, text, field, error);
+    *(uint64_t *)field = 0;
+    return 0;
+}
+
 /* Returns the keyword's place in `keywords`. */
 static int find_keyword(const char *const *keywords, const char *text, struct error *error) {
     struct suggestion suggestion = {.word = text};
@@ -94,7 +102,7 @@ static int parse_keyword(const struct key *key, const char *text, void *field,
 static int parse_profile(const struct key *key UNUSED, const char *text, void *field,
                          struct error *error) {
     const char *names[PROFILE_KIND_COUNT + 1] = {0};
-    for (int kind = 0; kind < PROFILE_KIND_COUNT; kind++)
+    for (int kind = 0; kind < PROFILE_ALLOC; kind++)
         names[kind] = profile_kind_name(kind);
     int kind = find_keyword(names, text, error);
     if (kind >= 0)
@@ -233,6 +241,7 @@ const struct key_type key_type_number = {SYNTAX_WORD, parse_number};
 const struct key_type key_type_frequency = {SYNTAX_WORD, parse_frequency};
 const struct key_type key_type_duration = {SYNTAX_WORD, parse_duration};
 const struct key_type key_type_size = {SYNTAX_WORD, parse_size};
+const struct key_type key_type_size_or_off = {SYNTAX_WORD, parse_size_or_off};
 const struct key_type key_type_keyword = {SYNTAX_WORD, parse_keyword};
 const struct key_type key_type_path = {SYNTAX_TEXT, parse_path, freep, paths_equal};
 const struct key_type key_type_group = {SYNTAX_WORD, parse_group};

@@ -53,6 +53,8 @@ static const struct key keys[] = {
     {TARGET(kernel_stacks), &key_type_boolean},
     {TARGET(inlines), &key_type_boolean},
     {TARGET(max_depth), &key_type_number, .min = 1, .max = 1024},
+    {TARGET(large_alloc), &key_type_size_or_off, .min = 64 << 10},
+    {TARGET(heap_sample), &key_type_size, .min = 1 << 10},
     {TARGET(labels), &key_type_labels},
 
     {WEB(listen), &key_type_listen},

@@ -48,10 +48,10 @@ static json_t *describe_processes(member_list *members) {
     VECTOR_FOREACH (member, members) {
         if (!member->left)
             (void)process_usage_read(member->pid, &member->usage);
-        json_t *process = json_pack("{s:i, s:o, s:o, s:i, s:I}", "pid", member->pid, "comm",
-                                    printable_string(member->comm), "exe",
-                                    printable_string(member->exe), "threads", member->usage.threads,
-                                    "rss_bytes", (json_int_t)member->usage.rss_bytes);
+        json_t *process =
+            json_pack("{s:i, s:o, s:o}", "pid", member->pid, "comm", printable_string(member->comm),
+                      "exe", printable_string(member->exe));
+        process_usage_describe(&member->usage, process);
         if (member->left)
             json_object_set_new(process, "gone", json_true());
         json_array_append_new(list, process);
@@ -92,7 +92,9 @@ static bool has_weight(const struct slice *slice) {
 
 /* How many of a slice's units make one of the file's. */
 static uint64_t unit_of(enum profile_kind kind, unsigned frequency) {
-    return kind == PROFILE_CPU ? NSEC_PER_SEC / frequency : NSEC_PER_USEC;
+    return kind == PROFILE_CPU      ? NSEC_PER_SEC / frequency
+           : kind == PROFILE_OFFCPU ? NSEC_PER_USEC
+                                    : 1;
 }
 
 static void make_window(void *data) {
@@ -158,8 +160,11 @@ void recording_close(struct recording *recording, uint64_t end, const struct tar
                             json_integer((json_int_t)(roster->omitted - recording->omitted_start)));
 
     struct closing *closing = NEW(struct closing);
-    *closing = (struct closing){
-        recording, window, config->profiles, roster_during(roster, recording->start.monotonic, end),
-        then,      data};
+    *closing = (struct closing){recording,
+                                window,
+                                target_config_kinds(config),
+                                roster_during(roster, recording->start.monotonic, end),
+                                then,
+                                data};
     pool_submit(pool, make_window, on_window_made, closing);
 }

@@ -53,7 +53,31 @@ static struct process_usage usage_from(const char *status) {
     return (struct process_usage){
         .threads = (unsigned)procfs_status_number(status, "Threads", 0),
         .rss_bytes = procfs_status_number(status, "VmRSS", 0) * 1024,
+        .anonymous_bytes = procfs_status_number(status, "RssAnon", 0) * 1024,
+        .file_bytes = procfs_status_number(status, "RssFile", 0) * 1024,
+        .shared_bytes = procfs_status_number(status, "RssShmem", 0) * 1024,
+        .swap_bytes = procfs_status_number(status, "VmSwap", 0) * 1024,
+        .virtual_bytes = procfs_status_number(status, "VmSize", 0) * 1024,
+        .peak_rss_bytes = procfs_status_number(status, "VmHWM", 0) * 1024,
     };
+}
+
+void process_usage_describe(const struct process_usage *usage, json_t *process) {
+    const struct {
+        const char *key;
+        uint64_t value;
+    } figures[] = {
+        {"threads", usage->threads},
+        {"rss_bytes", usage->rss_bytes},
+        {"rss_anonymous_bytes", usage->anonymous_bytes},
+        {"rss_file_bytes", usage->file_bytes},
+        {"rss_shared_bytes", usage->shared_bytes},
+        {"swap_bytes", usage->swap_bytes},
+        {"virtual_bytes", usage->virtual_bytes},
+        {"peak_rss_bytes", usage->peak_rss_bytes},
+    };
+    for (size_t i = 0; i < COUNT_OF(figures); i++)
+        json_object_set_new(process, figures[i].key, json_integer((json_int_t)figures[i].value));
 }
 
 static int read_status(int thread_fd, struct process_facts *facts) {

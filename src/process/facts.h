@@ -1,6 +1,7 @@
 /* What is known of a process from /proc. Reading blocks. */
 #pragma once
 
+#include <jansson.h>
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -10,7 +11,13 @@
 
 struct process_usage {
     unsigned threads;
-    uint64_t rss_bytes;
+    uint64_t rss_bytes; /* the sum of the next three */
+    uint64_t anonymous_bytes;
+    uint64_t file_bytes;
+    uint64_t shared_bytes;
+    uint64_t swap_bytes;
+    uint64_t virtual_bytes;
+    uint64_t peak_rss_bytes;
 };
 
 /* Parts that are read only on request. */
@@ -43,6 +50,8 @@ void process_facts_clear(struct process_facts *facts);
 bool process_may_have_written(const struct process_facts *facts, time_t modified);
 
 int process_usage_read(pid_t pid, struct process_usage *usage);
+/* Adds each figure to a process's entry in metadata. */
+void process_usage_describe(const struct process_usage *usage, json_t *process);
 
 /* Both append to `pids`. */
 void process_list_all(pid_list *pids);

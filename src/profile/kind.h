@@ -4,6 +4,10 @@
 enum profile_kind {
     PROFILE_CPU,
     PROFILE_OFFCPU,
+    PROFILE_MEMORY,
+    PROFILE_HEAP,
+    PROFILE_ALLOC, /* from here on, `profiles` cannot name them: other settings bring them */
+    PROFILE_LARGE,
     PROFILE_KIND_COUNT,
 };
 
