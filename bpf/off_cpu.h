@@ -260,9 +260,22 @@ static __always_inline int resume(void *context) {
     return 0;
 }
 
+/* Some hosts do not report every switch. The thread then resumes with its wait still open. */
+static __always_inline void close_unreported_wait(void) {
+    struct thread *thread = thread_of(bpf_get_current_task_btf());
+    struct target_slot *target = thread && thread->since ? off_cpu_target_of(thread) : NULL;
+    struct ended_wait *wait = target ? ended_wait_here() : NULL;
+    if (!wait)
+        return;
+    wait->buffer = active_buffer();
+    wait_close(thread, target, wait, bpf_ktime_get_ns());
+}
+
 SEC("tp_btf/sched_exit_tp")
-int on_resume(void *context) {
-    return resume(context);
+int on_resume(__u64 *arguments) {
+    if ((bool)arguments[0]) /* whether there was a switch */
+        close_unreported_wait();
+    return resume(arguments);
 }
 
 /* Attached to finish_task_switch. */
