@@ -1,10 +1,12 @@
 """A child process that cannot outlive its test."""
 
 import contextlib
+import ctypes
 import os
 import re
 import signal
 import subprocess
+import time
 from pathlib import Path
 
 from .host import libc
@@ -85,9 +87,9 @@ class Process:
                 for pid in path.read_text().split()]
 
     def cpu_seconds(self):
-        """The CPU time of its live threads."""
-        return sum(int(path.read_text().split()[0])
-                   for path in Path(f"/proc/{self.pid}/task").glob("*/schedstat")) / 1e9
+        clock = ctypes.c_int()
+        assert libc.clock_getcpuclockid(self.pid, ctypes.byref(clock)) == 0
+        return time.clock_gettime(clock.value)
 
     def let_run(self, seconds):
         """Waits until it has used that much more CPU time."""
