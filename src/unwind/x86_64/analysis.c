@@ -9,6 +9,7 @@
 #define MIN_BUDGET 4096
 
 #define MAX_SWITCHES 4
+#define MAX_PADDING 64
 #define ENTRY_DEPTH 8
 
 struct analysis {
@@ -103,6 +104,22 @@ static bool ends_in_tail_call(const struct trace *trace) {
     return false;
 }
 
+/* Whether the last trace ends in an indirect jump whose frame fits the code after it. Overwrites
+ * the trace. */
+static bool first_case_confirms(struct analysis *analysis) {
+    VECTOR_FOREACH (node, &analysis->trace.nodes) {
+        if (!is_indirect_jump(node) || frame_state_depth(&node->state) == ENTRY_DEPTH)
+            continue;
+        struct frame_state state = node->state;
+        uint64_t next = node->address + node->instruction.length;
+        next = instruction_skip_padding(&analysis->draft->image, next, next + MAX_PADDING);
+        const struct gap_byte *byte = gaps_at(&analysis->gaps, next);
+        return byte && !byte->is_start &&
+               trace_run(&analysis->trace, next, &state) == TRACE_CONFIRMED;
+    }
+    return false;
+}
+
 /* Tries each frame that code which nothing is known to reach could be running in. Short of proof,
  * only a function's entry is believed, and only if nothing else would fit. */
 static void analyse_orphan(struct analysis *analysis, uint64_t start, struct gap_byte *first) {
@@ -125,7 +142,10 @@ static void analyse_orphan(struct analysis *analysis, uint64_t start, struct gap
         return;
     }
     note_frame_pointer(analysis);
-    if (trace_run(trace, start, &analysis->framed) == TRACE_CONFIRMED)
+    if (result != TRACE_REFUTED && first_case_confirms(analysis) &&
+        trace_run(trace, start, &analysis->entry) != TRACE_REFUTED)
+        commit_function(analysis, first);
+    else if (trace_run(trace, start, &analysis->framed) == TRACE_CONFIRMED)
         commit(analysis);
 }
 

@@ -3,7 +3,8 @@
 #include "unwind/x86_64/instruction.h"
 
 #define PROBE_STRIDE 1024
-#define PROBE_SIZE 160
+#define PROBE_SIZE 224
+#define PROBE_RUN_UP 64
 #define PROBE_FAILURES 3
 #define MAX_PROBES (1U << 16)
 
@@ -36,13 +37,13 @@ void survey_absorb_padding(struct draft *draft, struct spans *ranges) {
     ranges->count = kept;
 }
 
-/* Decoding that starts in the middle of an instruction falls into step at once; tables never do. */
+/* Decoding that starts in the middle of an instruction soon falls into step; tables never do. */
 static bool looks_like_data(const struct image *image, uint64_t start) {
     int failures = 0;
     for (uint64_t at = start; at < start + PROBE_SIZE && failures < PROBE_FAILURES;) {
         struct instruction instruction;
         bool decoded = instruction_decode(&instruction, image, at);
-        failures += !decoded;
+        failures += !decoded && at >= start + PROBE_RUN_UP;
         at += decoded ? instruction.length : 1;
     }
     return failures == PROBE_FAILURES;
