@@ -92,11 +92,11 @@ static void draw_fill(struct drawing *drawing, const struct flame_node *node, do
     enum frame_style style = node->depth > 0 ? frame_style(name) : STYLE_MARKER;
     double waiting = width * (node->total.waiting / node->total.sides.value);
     const double parts[] = {width - waiting, waiting};
-    for (size_t part = 0; part < COUNT_OF(parts); x += parts[part++]) {
+    for (size_t part = 0; part < COUNT_OF(parts); part++) {
         if (parts[part] <= 0)
             continue;
         drawing->used[part][style] = true;
-        draw_box(drawing->stream, x, y, parts[part],
+        draw_box(drawing->stream, x + (part ? parts[0] : 0), y, parts[part],
                  palette_color(style, part, frame_shade(name), THEME_LIGHT));
     }
 }

@@ -17,14 +17,15 @@ static const struct route routes[] = {
     {"GET", "/api/targets/*/download", handle_download, ROUTE_COMPUTES},
 };
 
-/* On a match, `*name` is what stands for the "*", if there is one. */
+/* Points `*name` at what stands for the "*", if there is one. */
 static bool path_matches(const char *pattern, const char *path, const char **name) {
     size_t fixed = strcspn(pattern, "*");
-    *name = pattern[fixed] ? path + fixed : NULL;
-    if (!*name)
+    if (!pattern[fixed])
         return text_equal(pattern, path);
-    return strncmp(pattern, path, fixed) == 0 &&
-           text_equal(pattern + fixed + 1, strchrnul(*name, '/'));
+    if (strncmp(pattern, path, fixed) != 0)
+        return false;
+    *name = path + fixed;
+    return text_equal(pattern + fixed + 1, strchrnul(*name, '/'));
 }
 
 /* One that is configured need not have a folder yet, but must not have a link in its place. */
@@ -47,7 +48,7 @@ unsigned route_find(struct request *request, const struct route **route) {
     const char *method = text_equal(request->method, "HEAD") ? "GET" : request->method;
     const struct route *other_method = NULL;
     for (const struct route *row = routes; row < routes + COUNT_OF(routes); row++) {
-        const char *name;
+        const char *name = NULL;
         if (!path_matches(row->path, request->path, &name))
             continue;
         if (text_equal(row->method, method)) {

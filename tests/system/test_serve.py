@@ -62,7 +62,8 @@ def test_a_profile_is_narrowed_by_time_pool_thread_and_incident(site):
     minute = site.json(DB + "profile", since=f"@{START + 60}", until="2027-01-15T08:02:00Z")
     assert functions(minute) == {"read": 600, "write": 1200, "m1": 1200}
     assert minute["threads"] == [{"name": "io-*", "weight": 1800}, {"name": "main", "weight": 1200}]
-    assert [t["name"] for t in site.json(DB + "profile", pool="io-*")["threads"]] == ["io-2", "io-1"]
+    pool = site.json(DB + "profile", pool="io-*")
+    assert [thread["name"] for thread in pool["threads"]] == ["io-2", "io-1"]
     assert functions(site.json(DB + "profile", pool="io-*", thread="io-1")) == {"read": 1800}
     assert functions(site.json(DB + "profile", focus="^m[12]$")) == {"m1": 1200, "m2": 1200}
     assert functions(site.json(DB + "profile", incident="20270115T080100Z-stall")) == {"stalled": 7}

@@ -46,15 +46,18 @@ function drawLane(context, { points }, index, place) {
     context.fillStyle = themeColor("dim");
     context.fillText(peak > 0 ? `peak ${format(peak)}` : "none", 0, bottom - 9);
 
-    // From the top series down, so that where points share a pixel the highest of each series shows.
+    // Where points share a pixel, the highest shows. So each series covers those above it.
     for (const name of peak > 0 ? [...series].reverse() : []) {
-        context.fillStyle = themeColor(name);
+        const heights = new Uint8Array(Math.ceil(place(Infinity)));
         starts.forEach((start, point) => {
+            const height = Math.round(sums[point] / peak * (LANE_HEIGHT - 5));
             const left = Math.round(place(start));
-            const width = Math.max(1, Math.round(place(ends[point])) - left);
-            context.fillRect(left, bottom, width, -Math.round(sums[point] / peak * (LANE_HEIGHT - 5)));
+            for (let x = Math.max(left, Math.round(place(ends[point])) - 1); x >= left; x--)
+                heights[x] = Math.max(heights[x], height);
             sums[point] -= points[name][point];
         });
+        context.fillStyle = themeColor(name);
+        heights.forEach((height, x) => height && context.fillRect(x, bottom - height, 1, height));
     }
     context.fillStyle = themeColor("line");
     context.fillRect(GUTTER, bottom, context.canvas.width, 1);

@@ -18,6 +18,7 @@ export class TimelineChart {
         /** @type {import("./api.js").Timeline | null} */
         this.timeline = null;
         this.span = { since: 0, until: 1 };
+        this.width = 0;
         /** @type {Record<string, Range | null>} by the class of its band */
         this.ranges = {};
         /** @type {number | null} */
@@ -69,6 +70,8 @@ export class TimelineChart {
      * @param {Range} span
      */
     show(timeline, span) {
+        if (timeline === this.timeline && span.since === this.span.since && span.until === this.span.until)
+            return;
         this.timeline = timeline;
         this.span = span;
         this.draw();
@@ -80,7 +83,7 @@ export class TimelineChart {
      */
     place(time) {
         const part = (time - this.span.since) / (this.span.until - this.span.since);
-        return GUTTER + Math.max(0, Math.min(1, part)) * (this.root.clientWidth - GUTTER);
+        return GUTTER + Math.max(0, Math.min(1, part)) * (this.width - GUTTER);
     }
 
     /**
@@ -89,7 +92,7 @@ export class TimelineChart {
      */
     timeAt(event) {
         const x = event.clientX - this.canvas.getBoundingClientRect().left - GUTTER;
-        const part = Math.max(0, Math.min(1, x / (this.root.clientWidth - GUTTER)));
+        const part = Math.max(0, Math.min(1, x / (this.width - GUTTER)));
         return Math.round(this.span.since + part * (this.span.until - this.span.since));
     }
 
@@ -153,8 +156,8 @@ export class TimelineChart {
         this.bands.replaceChildren(...Object.entries(this.ranges).flatMap(([name, range]) => {
             if (!range || range.until <= this.span.since || range.since >= this.span.until)
                 return [];
-            const width = this.root.clientWidth;
-            const [left, right] = [Math.min(this.place(range.since), width - 4), width - this.place(range.until)];
+            const left = Math.min(this.place(range.since), this.width - 4);
+            const right = this.width - this.place(range.until);
             const band = element("div", { class: `band ${name}` });
             band.style.inset = `${MARK_HEIGHT}px ${right}px ${AXIS_HEIGHT - 1}px ${left}px`;
             return band;
@@ -162,7 +165,8 @@ export class TimelineChart {
     }
 
     draw() {
-        const context = freshContext(this.canvas, this.root.clientWidth, TIMELINE_HEIGHT);
+        this.width = this.root.clientWidth;
+        const context = freshContext(this.canvas, this.width, TIMELINE_HEIGHT);
         if (!this.timeline)
             return;
         drawLanes(context, this.timeline, this.span, time => this.place(time));
