@@ -51,7 +51,7 @@ static inline uint64_t cursor_unsigned(struct cursor *cursor, size_t size) {
 }
 
 static inline int64_t cursor_signed(struct cursor *cursor, size_t size) {
-    unsigned spare = 64 - 8 * (unsigned)size;
+    unsigned spare = (64 - 8 * (unsigned)size) % 64;
     return (int64_t)(cursor_unsigned(cursor, size) << spare) >> spare;
 }
 

@@ -50,7 +50,9 @@ FRAME static void play_library(void) {
     STEPPED({
         qsort(numbers, 3, sizeof(int), compare);
         snprintf(text, sizeof(text), "%5.2f %d %s %x", 2.5, numbers[0], "text", 255);
-        use(strdup(text));
+        char *copy = strdup(text);
+        use(copy);
+        free(copy);
         seconds_of(CLOCK_MONOTONIC);
     });
 }
