@@ -58,13 +58,14 @@ static void compare_index(const struct binary_location *location, const struct a
     if (location->inlined_count + 1 != answer->count)
         fail_msg("%" PRIx64 ": %zu inlined, not %zu", answer->address, location->inlined_count,
                  answer->count - 1);
-    for (size_t i = 0; i < location->inlined_count; i++) {
-        const char *theirs = answer->functions[location->inlined_count - 1 - i];
+    for (size_t level = 0; level + 1 < answer->count; level++) {
+        const char *ours = location->inlined[answer->count - 2 - level];
+        const char *theirs = answer->functions[level];
         /* If the innermost function has no symbol, addr2line repeats the real function's. */
-        bool repeated = i + 1 == location->inlined_count && text_after(theirs, "_Z") &&
-                        is_same_function(location->function, theirs);
-        if (!repeated && !is_same_function(location->inlined[i], theirs))
-            fail_msg("%" PRIx64 ": %s, not %s", answer->address, location->inlined[i], theirs);
+        bool repeated =
+            level == 0 && text_after(theirs, "_Z") && is_same_function(location->function, theirs);
+        if (!repeated && !is_same_function(ours, theirs))
+            fail_msg("%" PRIx64 ": %s, not %s", answer->address, ours, theirs);
     }
 }
 
@@ -89,7 +90,7 @@ static void compare(const char *path) {
 
     size_t inlined = 0;
     char *rest = answers;
-    for (struct answer answer = {0}; next_answer(&rest, &answer);) {
+    for (struct answer answer; next_answer(&rest, &answer);) {
         struct binary_location location;
         binary_index_locate(outcome.index, answer.address - text.address + text.file_offset, true,
                             &location);
