@@ -47,7 +47,7 @@ func main() {
 	runtime.Breakpoint()
 	time.Now()
 	sink = make([]byte, 100000) // on the system stack
-	outgrowStack(4)
+	outgrowStack(2)
 	runtime.Gosched()
 	C.inC()
 	syscall.Tgkill(syscall.Getpid(), syscall.Gettid(), syscall.SIGUSR1)

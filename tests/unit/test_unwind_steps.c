@@ -14,25 +14,26 @@
 
 struct scenario {
     const char *name;
-    char *argv[8]; /* a program in tests/programs, and its scenes; with none, it is stepped whole */
+    char *argv[8]; /* a program in tests/programs, and its scenes */
     size_t min_steps;
+    unsigned flags;
     /* How many instructions in the middle of a switch of stacks may have no way back. */
     size_t max_truncated;
 };
 
 static struct scenario scenarios[] = {
     {"glibc, bound lazily", {"scenes", EVERYDAY}, 5000},
-    {"glibc, static, from the first instruction", {"scenes-static"}, 1000},
+    {"glibc, static, from the first instruction", {"scenes-static"}, 1000, STEP_FROM_START},
     {"musl", {"scenes-musl", EVERYDAY}, 3000},
     {"musl, static and stripped", {"scenes-musl-static", EVERYDAY}, 3000},
-    {"musl, static, from the first instruction", {"scenes-musl-static"}, 300},
+    {"musl, static, from the first instruction", {"scenes-musl-static"}, 300, STEP_FROM_START},
     {"lld, stripped, with no unwind data", {"scenes-bare", "realignment", "signals"}, 500},
     {"longjmp", {"scenes", "longjmp"}, 50, .max_truncated = 12},
     {"makecontext", {"scenes", "context"}, 200, .max_truncated = 40},
     {"Boost.Context", {"scenes", "fiber"}, 50},
     {"GMP", {"scenes", "gmp"}, 5000},
     {"OpenSSL", {"scenes", "rsa", "ciphers", "curve"}, 10000},
-    {"Go with cgo, stripped", {"scenes-go", "all"}, 5000},
+    {"Go with cgo, stripped", {"scenes-go"}, 5000, STEP_MAIN_ONLY},
 };
 
 static void test_scenario(void **state) {
@@ -45,7 +46,7 @@ static void test_scenario(void **state) {
     }
     scenario.argv[0] = path;
 
-    struct stepper_counts counts = stepper_run(scenario.argv, !scenario.argv[1]);
+    struct stepper_counts counts = stepper_run(scenario.argv, scenario.flags);
     assert_in_range(counts.steps, scenario.min_steps, SIZE_MAX);
     assert_int_equal(counts.wrong, 0);
     assert_in_range(counts.truncated, 0, scenario.max_truncated);

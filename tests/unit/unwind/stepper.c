@@ -41,6 +41,7 @@ struct thread {
 
 struct stepper {
     pid_t pid;
+    unsigned flags;
     struct walker walker;
     struct table threads;
     struct table calls; /* by return address and where that was put */
@@ -222,7 +223,7 @@ static void adopt_child(struct stepper *stepper, const struct thread *parent, in
     if (!table_get(&stepper->threads, tid))
         waitpid((pid_t)tid, NULL, __WALL);
     struct thread *child = table_get(&stepper->threads, tid) ?: add_thread(stepper, (pid_t)tid);
-    if (!parent->stepping) {
+    if (!parent->stepping || (stepper->flags & STEP_MAIN_ONLY)) {
         ptrace(PTRACE_DETACH, child->tid, 0, 0);
         return;
     }
@@ -300,10 +301,10 @@ static void stepper_clear(struct stepper *stepper) {
     walker_clear(&stepper->walker);
 }
 
-struct stepper_counts stepper_run(char *const argv[], bool from_start) {
-    CLEANUP(stepper_clear) struct stepper stepper = {.pid = launch(argv)};
+struct stepper_counts stepper_run(char *const argv[], unsigned flags) {
+    CLEANUP(stepper_clear) struct stepper stepper = {.pid = launch(argv), .flags = flags};
     struct thread *main_thread = add_thread(&stepper, stepper.pid);
-    if (from_start)
+    if (flags & STEP_FROM_START)
         handle_stop(&stepper, main_thread, W_STOPCODE(SIGTRAP));
     else
         resume(main_thread, 0);

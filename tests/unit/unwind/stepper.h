@@ -11,6 +11,11 @@ struct stepper_counts {
     size_t truncated; /* those at which the walk gave up, having made no mistake */
 };
 
-/* Steps the main thread, and what that creates, between one int3 and the next. With `from_start`,
- * the first of them is implied at the program's first instruction. The program must exit with 0. */
-struct stepper_counts stepper_run(char *const argv[], bool from_start);
+enum stepper_flag {
+    STEP_FROM_START = 1 << 0, /* as if the program began with a breakpoint */
+    STEP_MAIN_ONLY = 1 << 1,  /* Go's other threads take up goroutines whose stacks are not known */
+};
+
+/* Steps the main thread, and the threads and vfork children that it creates, between one breakpoint
+ * and the next. The program must exit with 0. */
+struct stepper_counts stepper_run(char *const argv[], unsigned flags);
