@@ -27,3 +27,5 @@ tests_unit_test_unwind_steps_LDADD = $(unit_libs)
 tests_unit_test_unwind_table_SOURCES = tests/unit/test_unwind_table.c \
 	tests/unit/unwind/binary.c tests/unit/unwind/binary.h
 tests_unit_test_unwind_table_LDADD = $(unit_libs)
+
+EXTRA_DIST += tests/bench/README.md tests/bench/whole_stacks.py
