@@ -6,7 +6,7 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
-from harness import Lab, Profile, build  # noqa: E402
+from harness import Daemon, Lab, Profile, build  # noqa: E402
 
 
 def pytest_addoption(parser):
@@ -24,11 +24,18 @@ def pytest_runtest_makereport(call):
     report = (yield).get_result()
     if hasattr(report.longrepr, "addsection"):  # show the profiles that the test was looking at
         for name, value in call.excinfo.traceback[-1].locals.items():
-            if isinstance(value, Profile):
+            if isinstance(value, Profile) and name.isidentifier():
                 report.longrepr.addsection(name, str(value))
     if report.skipped and os.environ.get("STACKD_REQUIRE_BPF") == "1":
         report.outcome = "failed"
         report.longrepr = f"STACKD_REQUIRE_BPF=1 allows no skipping: {report.longrepr[-1]}"
+
+
+@pytest.fixture(scope="session", autouse=True)
+def shared_cache():
+    with Lab() as session_lab:
+        Daemon.shared_cache = session_lab.dir / "cache"
+        yield
 
 
 @pytest.fixture

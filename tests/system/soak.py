@@ -9,7 +9,7 @@ import itertools
 import json
 import time
 
-from harness import Lab, assert_gapless, bpf, build, host, merge, unique_name
+from harness import Lab, assert_gapless, bpf, host, merge, unique_name
 
 # By how much each reading may end above its level after the first minutes.
 SLACK = {"descriptors": 0, "threads": 0, "anonymous KiB": 1024, "BPF KiB": 1024, "map entries": 32}
@@ -27,24 +27,25 @@ def readings(lab, daemon):
             "map entries": sum(len(json.loads(dump.stdout)) for dump in dumps)}
 
 
-def churn(lab, name):
-    """Short processes, each tenth from a binary that is new and then deleted."""
-    return lab.start("sh", "-c", f"""
-        while :; do
-            cp {build.workload("spin")} {name}; echo $((n += 1)) >> {name}
-            for i in 1 2 3 4 5 6 7 8 9 10; do ./{name} 5 > /dev/null; sleep 0.1; done
-            rm {name}
-        done""")
+def churn(lab, name, new_binaries):
+    """Brief processes, about eight a second."""
+    program = lab.install("spin", name)
+    replace = f"cp {name} new; mv new {name}" if new_binaries else ":"
+    lab.start("sh", "-c", f"while :; do {program} 5 > /dev/null; sleep 0.1; {replace}; done")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--minutes", type=int, default=20)
-    minutes = parser.parse_args().minutes
+    parser.add_argument("--new-binaries", action="store_true",
+                        help="start each process from a new file; the daemon's cache of binaries "
+                        "then grows for about ten minutes, so run for an hour")
+    options = parser.parse_args()
+    minutes = options.minutes
     with Lab() as lab:
         name, forker = unique_name(), lab.workload("lives", "forks", 20)
         forker.send(10 ** 9)
-        churn(lab, name)
+        churn(lab, name, options.new_binaries)
         steady = {"steady": {"pid": lab.workload("waits", "asleep", "nap-50ms", "hopper").pid},
                   "forks": {"pid": forker.pid, "processes": "pid"}}
         configs = itertools.cycle(steady | {"churn": {"comm": name, "frequency": frequency}}

@@ -46,7 +46,8 @@ def test_a_target_stuck_on_its_mmap_lock_holds_nothing_up(lab):
     early = lab.daemon(targets)
     stuck.send()
     stuck.expect("holding")
-    late = lab.daemon(targets)
+    # The leak checker would wait for ever to stop the thread that is stuck.
+    late = lab.daemon(targets, env={"ASAN_OPTIONS": "detect_leaks=0"})
     since = time.time()
 
     for daemon in (early, late):

@@ -1,7 +1,6 @@
 """Damaged binaries and caches, workers that die, and kernel maps that fill."""
 
 import re
-import struct
 
 import pytest
 
@@ -20,7 +19,7 @@ def profile_spinner(lab, spinner, **settings):
 
 def test_a_corrupt_cache_is_rebuilt(lab):
     spinner = lab.workload("spin")
-    cache = profile_spinner(lab, spinner).cache_dir
+    cache = profile_spinner(lab, spinner, cache_dir=lab.dir / "cache").cache_dir
     entries = sorted(cache.iterdir())
     assert len(entries) >= 2
     for number, path in enumerate(entries):
@@ -30,16 +29,6 @@ def test_a_corrupt_cache_is_rebuilt(lab):
     daemon = profile_spinner(lab, spinner, cache_dir=cache)
     assert daemon.profile("t").share(*SPIN) > 0.9
     assert daemon.log.count("corrupt") == 1
-
-
-def test_a_binary_with_wrecked_sections_costs_only_its_names(lab):
-    program = lab.install("spin", "spin")
-    with program.open("r+b") as file:
-        [section_headers] = struct.unpack_from("Q", file.read(64), 0x28)
-        file.seek(section_headers)
-        file.write(b"\xfe" * 4096)
-    cpu = profile_spinner(lab, lab.workload(program)).profile("t")
-    assert cpu.whole().having("__libc_start_main", ..., *NAMELESS).total > 0.9 * cpu.total
 
 
 def test_a_library_cut_short_under_the_daemon_does_no_harm(lab):
@@ -59,7 +48,7 @@ def test_a_library_cut_short_under_the_daemon_does_no_harm(lab):
 
 # The fail points, what the log must then say, and what is left of the stacks.
 WORKER_FAULTS = {
-    "crash-at-start": ("worker-start=abort", "spin: .*no names", ("[truncated]", NAMELESS[0])),
+    "crash-at-start": ("worker-start=abort", "spin: .*no names", ("[truncated]", "[spin]")),
     "crash-in-names": ("worker-names=abort", "spin: ", NAMELESS),
     "hang": ("worker-names=sleep:600000,worker-impatient=ETIME", "spin: ", NAMELESS),
     "no-fork": ("worker-spawn=EAGAIN", "cannot start a worker", ("[truncated]",)),
@@ -71,7 +60,8 @@ WORKER_FAULTS = {
 def worker_faults():
     with Lab() as lab:
         targets = {"t": {"pid": lab.workload("spin").pid, "profiles": "cpu", "inlines": "no"}}
-        yield {name: lab.daemon(targets, env={"STACKD_FAILPOINTS": points}, wait=False)
+        yield {name: lab.daemon(targets, env={"STACKD_FAILPOINTS": points}, wait=False,
+                                cache_dir=lab.dir / name)
                for name, (points, _, _) in WORKER_FAULTS.items()}
 
 
@@ -83,15 +73,6 @@ def test_a_failing_worker_is_reported_and_sampling_goes_on(worker_faults, fault)
     daemon.expect(message)
     daemon.collect("t", "cpu", 5, *path)
     assert_gapless(daemon.windows("t"))
-
-
-@pytest.mark.failpoints
-def test_a_symbol_that_crashes_the_demangler_kills_only_the_worker(lab):
-    daemon = lab.daemon({"t": {"pid": lab.workload("classes").pid}}, inlines="no", frequency=999,
-                        env={"STACKD_FAILPOINTS": "demangle-crash=EFAULT",
-                             "ASAN_OPTIONS": "handle_segv=0"})
-    cpu = daemon.collect("t", "cpu", 5)
-    assert cpu.share(re.compile(r"classes\+0x[0-9a-f]+|_ZNK4shop4Till5countEm")) > 0.9
 
 
 @pytest.mark.failpoints

@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import struct
 from pathlib import Path
 
 import pytest
@@ -131,6 +132,23 @@ def several_code_segments(lab):
 def one_symbol_stripped(lab):
     program = lab.install("spin", "gap")
     lab.run("strip", "--strip-symbol=inner", program)
+    return lab.workload(program)
+
+
+@case("__libc_start_main", ..., *[unnamed("wrecked")] * 3)
+def wrecked_sections(lab):
+    program = lab.install("spin", "wrecked")
+    with program.open("r+b") as file:
+        [section_headers] = struct.unpack_from("Q", file.read(64), 0x28)
+        file.seek(section_headers)
+        file.write(b"\xfe" * 4096)
+    return lab.workload(program)
+
+
+@case("main", re.compile(r"_Z1fIPPP.*|nested\+0x.*"), "inner")
+def symbol_too_deep_to_demangle(lab):
+    program = lab.install("spin", "nested")
+    lab.run("objcopy", f"--redefine-sym=outer=_Z1fI{'P' * 120000}iEvv", program)
     return lab.workload(program)
 
 

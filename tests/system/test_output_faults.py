@@ -142,6 +142,7 @@ def check_tidy(daemon, targets):
         assert {path.name for path in (daemon.output_dir / target).iterdir()} == listed
 
 
+@pytest.mark.statistical
 def test_kill_9_at_random_moments_leaves_only_whole_windows(lab, request):
     targets = {f"t{n}": {"pid": lab.workload("waits", "nap-50ms", "asleep").pid} for n in range(8)}
     daemon = lab.daemon(targets)

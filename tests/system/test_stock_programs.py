@@ -22,11 +22,11 @@ def server(request):
         process = getattr(servers, name)(lab)
         load = getattr(servers, f"{name}_load")(lab)
         daemon = lab.daemon({name: {"pid": process.pid, "frequency": 9999}})
-        daemon.collect(name, "cpu", 5000)
+        windows = daemon.settled_windows(name, 5000)
         daemon.stop()
         load.kill()
         process.kill()
-        yield lab, daemon.windows(name)
+        yield lab, windows
 
 
 def rooted(profile):
@@ -60,5 +60,5 @@ def test_openssl_assembly_is_unwound(lab):
     openssl = lab.start(host.tool("openssl"), "speed", "-seconds", 600, "rsa2048")
     openssl.expect("Doing")
     daemon = lab.daemon({"rsa": {"pid": openssl.pid}}, frequency=9999, profiles="cpu")
-    cpu = daemon.collect("rsa", "cpu", 20000)
+    cpu = merge(daemon.settled_windows("rsa", 20000), "cpu")
     assert rooted(cpu).total >= 0.999 * cpu.total

@@ -7,6 +7,8 @@ import pytest
 
 from harness import Lab, Survey, build, host, isolation
 
+pytestmark = pytest.mark.statistical
+
 MAIN = ("_start", ..., "main")
 SPIN = (*MAIN, "outer", "inner")
 GO = ("runtime.main", "main.main", "main.outer")

@@ -13,11 +13,14 @@ from .window import merge, read_windows
 class Daemon(Process):
     """Make it with Lab.daemon. It can be stopped and started again on the same directories."""
 
+    shared_cache = None  # spares each daemon the indexing of libc
+
     def __init__(self, directory, targets, settings, sections, env, wrapper):
         directory.mkdir()
         self.directory = directory
         self.config = directory / "stackd.conf"
-        self._settings = {"output_dir": directory / "output", "cache_dir": directory / "cache",
+        self._settings = {"output_dir": directory / "output",
+                          "cache_dir": self.shared_cache or directory / "cache",
                           "control_socket": directory / "control", "interval": "1s"} | settings
         self.output_dir = self._settings["output_dir"]
         self.cache_dir = self._settings["cache_dir"]
@@ -108,6 +111,18 @@ class Daemon(Process):
             return self.wait_for(enough, f"{weight} of {kind} in {target} {path}")
         except TimeoutError as error:
             raise TimeoutError(f"{error}; got {self.profile(target, kind, since)}") from None
+
+    def settled_windows(self, target, samples):
+        """Waits for that many samples in windows that follow the reading of the last binary.
+
+        The daemon gives large binaries a few seconds at start-up, which a loaded machine exceeds.
+        """
+        def enough():
+            windows = self.windows(target)
+            unsettled = [index for index, window in enumerate(windows) if window.awaits_index]
+            windows = windows[unsettled[-1] + 2:] if unsettled else windows
+            return windows if merge(windows, "cpu").total >= samples else None
+        return self.wait_for(enough, f"{samples} samples of {target} with its binaries read")
 
     def close(self):
         try:

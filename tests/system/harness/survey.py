@@ -12,7 +12,6 @@ class Survey:
 
     def __init__(self, lab):
         self.lab = lab
-        self.daemon = None
         self._windows = {}
         self._processes = {}
         self._targets = {}
@@ -32,14 +31,13 @@ class Survey:
 
     def run(self, samples, **settings):
         """Lets each program run until it has that many samples."""
-        self.daemon = self.lab.daemon(self._targets, profiles="cpu", **settings)
+        daemon = self.lab.daemon(self._targets, profiles="cpu", **settings)
         for process in self._processes.values():
             process.signal_group(signal.SIGCONT)
         for name, process in self._processes.items():
-            self.daemon.collect(name, "cpu", samples)
+            self._windows[name] = daemon.settled_windows(name, samples)
             process.signal_group(signal.SIGSTOP)
-        self.daemon.stop()
-        self._windows = {name: self.daemon.windows(name) for name in self._targets}
+        daemon.stop()
         return self
 
     def windows(self, name):

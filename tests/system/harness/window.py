@@ -40,6 +40,12 @@ class Window:
     def microseconds(self):
         return round((self.end - self.start) * 1e6)
 
+    @property
+    def awaits_index(self):
+        """Whether it has a frame such as [libc.so.6], from a binary that had yet to be read."""
+        unread = {f"[{module['name']}]" for module in self.metadata["modules"]}
+        return any(unread & profile.frames for profile in self.profiles.values())
+
     def __getitem__(self, kind):
         return self.profiles.get(kind, Profile())
 
