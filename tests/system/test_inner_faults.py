@@ -76,6 +76,14 @@ def test_a_failing_worker_is_reported_and_sampling_goes_on(worker_faults, fault)
 
 
 @pytest.mark.failpoints
+def test_a_timer_that_cannot_be_opened_stops_the_start(lab):
+    daemon = lab.daemon({"t": {"pid": lab.workload("waits").pid}}, wait=False,
+                        env={"STACKD_FAILPOINTS": "perf-open=EMFILE"})
+    assert daemon.wait() == 1
+    assert "Too many open files" in daemon.log
+
+
+@pytest.mark.failpoints
 def test_with_full_kernel_maps_written_plus_lost_is_all_the_time(lab):
     many, split = lab.workload("stacks", "many-stacks"), lab.workload("split")
     daemon = lab.daemon({"many": {"pid": many.pid, "offcpu_resolution": 0},

@@ -6,9 +6,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from harness import Lab, merge
+from harness import HOOKS, Lab, merge
 
-HOOKS = {"resume": {}, "switch": {"STACKD_RESUME_HOOK": "switch"}}
 NANOSLEEP = re.compile(r".*nanosleep_\[k\]")
 MACHINERY = re.compile(r"(_*bpf_(prog|trace|overflow|get_stack).*|__traceiter_.*|__trace_.*"
                        r"|perf_swevent_hrtimer|trace_call_bpf|.*kprobe.*)_\[k\]")

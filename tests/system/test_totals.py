@@ -5,11 +5,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from harness import Lab, assert_gapless, host, merge
+from harness import HOOKS, Lab, assert_gapless, host, merge
 
 pytestmark = pytest.mark.statistical
 
-HOOKS = {"resume": {}, "switch": {"STACKD_RESUME_HOOK": "switch"}}
 THREADS = ["spinner", "nap-200us", "nap-50ms", "asleep", "sharer-a", "sharer-b", "hopper"]
 ALTERNATORS = ["alternate-1ms", "alternate-4ms"]
 QUANTUM = 1e6 / 99  # the default offcpu_resolution, which lies between 4 ms and 12 ms

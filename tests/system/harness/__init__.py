@@ -10,7 +10,7 @@ A module's tests can share one run: open `with Lab() as lab` in a fixture, and r
 """
 
 from . import bpf, build, host, isolation, servers
-from .daemon import Daemon
+from .daemon import HOOKS, Daemon
 from .lab import Lab, unique_name
 from .process import Process
 from .profile import Profile
@@ -18,6 +18,6 @@ from .survey import Survey
 from .wait import wait_for
 from .window import Window, assert_gapless, merge, plant_window, read_windows
 
-__all__ = ["Daemon", "Lab", "Process", "Profile", "Survey", "Window", "assert_gapless", "bpf",
-           "build", "host", "isolation", "merge", "plant_window", "read_windows", "servers",
+__all__ = ["HOOKS", "Daemon", "Lab", "Process", "Profile", "Survey", "Window", "assert_gapless",
+           "bpf", "build", "host", "isolation", "merge", "plant_window", "read_windows", "servers",
            "unique_name", "wait_for"]

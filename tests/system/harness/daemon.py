@@ -9,6 +9,9 @@ from . import build
 from .process import Process
 from .window import merge, read_windows
 
+# Environments for each way to catch a wait: the best that the kernel has, and the last fallback.
+HOOKS = {"resume": {}, "switch": {"STACKD_RESUME_HOOK": "switch"}}
+
 
 class Daemon(Process):
     """Make it with Lab.daemon. It can be stopped and started again on the same directories."""
