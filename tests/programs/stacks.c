@@ -87,11 +87,13 @@ FRAME static void in_kernel(void) {
 /* Both the child and its waiting parent have their return address in a register. */
 FRAME static void in_vfork(void) {
     for (;;) {
+        /* NOLINTBEGIN(clang-analyzer-*): working in the child is the point */
         if (vfork() == 0) {
             for (int i = 0; i < 20; i++)
                 leaf();
             _exit(0);
         }
+        /* NOLINTEND(clang-analyzer-*) */
         wait(NULL);
     }
 }
