@@ -38,6 +38,7 @@ include src/binary/local.mk
 include src/runtime/local.mk
 include src/process/local.mk
 include src/sampler/local.mk
+include src/control/local.mk
 include src/daemon/local.mk
 include src/source/local.mk
 include src/render/local.mk

@@ -36,6 +36,7 @@ static __always_inline void thread_join(struct thread *thread, struct task_struc
     for (int attempt = 0; attempt < 3; attempt++) {
         __u64 switches = switches_of(task);
         wait_open(thread, READ_ONCE(task->__state), bpf_ktime_get_ns());
+        thread->wait_began_unseen = true;
         if (switches == switches_of(task))
             break;
     }
@@ -53,7 +54,7 @@ int adopt(struct bpf_iter__task *iterator) {
         return 0;
 
     thread->survives_exec = control.adoption.survives_exec;
-    if (thread->target != id)
+    if (thread->image != image_of(task))
         thread_identify(thread, task);
     if (thread->target != id || READ_ONCE(thread->since) < control.targets[TARGET_SLOT(id)].started)
         thread_join(thread, task, id);

@@ -1,4 +1,5 @@
 bpf_sources = \
+	bpf/iterator.h \
 	bpf/kernel.h \
 	bpf/lifecycle.h \
 	bpf/mapping.h \
@@ -6,11 +7,13 @@ bpf_sources = \
 	bpf/on_cpu.h \
 	bpf/open_waits.h \
 	bpf/shared.h \
+	bpf/snapshot.h \
 	bpf/stackd.bpf.c \
 	bpf/sums.h \
 	bpf/threads.h \
 	bpf/unwind_table.h \
 	bpf/walk.h \
+	bpf/walk_threads.h \
 	bpf/x86_64/registers.h \
 	bpf/x86_64/unwind_rule.h \
 	bpf/x86_64/unwind_step.h

@@ -61,6 +61,8 @@ static __always_inline __u8 charge_of_state(__u32 state) {
 /* `state` is 0 for a thread that could run. */
 static __always_inline void wait_open(struct thread *thread, __u32 state, __u64 now) {
     thread->wait_charge = charge_of_state(state);
+    thread->wait_began = now;
+    thread->wait_began_unseen = false;
     WRITE_ONCE(thread->woken, state ? 0 : now);
     WRITE_ONCE(thread->since, state & TASK_DEAD ? 0 : now);
 }

@@ -24,15 +24,24 @@ int on_tick(struct bpf_perf_event_data *event) {
         return 0;
     __u64 tick = event->sample_period;
     __u64 period = READ_ONCE(target->cpu_period);
-    struct walk *walk = walk_for(WALKER_SAMPLE);
-    if (!walk || period == 0 || !tick_is_due(thread, tick, period))
+    __u32 snapshot = READ_ONCE(target->snapshot);
+    bool to_sample = period != 0 && tick_is_due(thread, tick, period);
+    bool to_catch = snapshot != 0 && thread->snapshot != snapshot;
+    struct walk *walk = to_sample || to_catch ? walk_for(WALKER_SAMPLE) : NULL;
+    if (!walk)
         return 0;
 
     __u32 buffer = active_buffer();
     __u16 side = side_at(READ_ONCE(target->edge), bpf_ktime_get_ns());
     walk_current(walk, event, thread, target, STACK_MAX_WORDS);
     struct deposit deposit = deposit_for(walk, target, buffer);
-    sums_add(walk, &deposit, side, CHARGE_CPU, tick > period ? tick : period);
+    if (to_sample)
+        sums_add(walk, &deposit, side, CHARGE_CPU, tick > period ? tick : period);
+    if (to_catch) {
+        deposit.key = (struct counter_key){hash_mix(walk->hash, thread->tid), snapshot};
+        sums_add(walk, &deposit, 0, CHARGE_SNAPSHOT | CHARGE_CPU, 1);
+        thread->snapshot = snapshot;
+    }
     return 0;
 }
 

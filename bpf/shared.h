@@ -33,12 +33,16 @@ enum charge {
     CHARGE_KINDS,
 };
 
+/* With one of the above: no weight, but one thread's stack and state for a snapshot. */
+#define CHARGE_SNAPSHOT 0x100
+
 struct target_slot {
     __u32 id;
     __u32 run; /* like an id, but new at each start: weights carry it, so leftovers match nothing */
     __u32 flags;
     __u32 max_depth;
-    __u32 cutting; /* the edge has passed, and the iterators should charge open waits up to it */
+    __u32 snapshot; /* the serial number of the one being taken, or 0 */
+    __u32 cutting;  /* the edge has passed, and the iterators should charge open waits up to it */
     /* The next boundary between windows, published ahead of time so that it is exact however late
      * the daemon is. Weights carry a side: this word's low bit from then on, the other before. */
     __u64 edge;
@@ -228,6 +232,9 @@ enum wait_report_type {
     WAIT_CHARGED,
     WAIT_UNDESCRIBED, /* nothing was charged: the process needs describing first */
     WAIT_DESCRIBED,   /* nothing was charged: this is the stack that stack_hash stands for */
+    THREAD_CAUGHT,    /* for a snapshot: the thread's whole stack */
+    THREAD_LISTED,    /* for a snapshot: a thread that has been caught */
+    THREAD_MISSING,   /* for a snapshot: one that has not, with its kernel stack if it is still */
 };
 
 /* Followed by a stack. One that has been described comes with its hash and without its words. */
@@ -238,6 +245,7 @@ struct wait_report {
     __u64 charge;
     __u64 blocked;
     __u64 runnable;
+    __u64 waited_longer; /* for a snapshot: the wait began before the thread was watched */
 };
 
 /* The programs' one global variable, which user space maps. */

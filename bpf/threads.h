@@ -19,6 +19,9 @@ struct thread {
     __u8 wait_charge;
     bool survives_exec;
     bool runtime_reported;
+    bool wait_began_unseen;
+    __u32 snapshot; /* the last that caught it */
+    __u64 wait_began;
 
     /* How far the open wait has been charged; 0 while running. Whoever swaps this word owns the
      * time between the old value and the new. */

@@ -81,6 +81,7 @@ struct config {
     uint64_t max_disk;
     uint64_t keep_free;
     bool allow_unsafe_kernel;
+    bool one_off; /* made by stackctl for one process, whose exit is no cause for a warning */
     uint64_t default_retention; /* also for what targets that are gone have left on disk */
     VECTOR(struct target_config) targets; /* in file order, with defaults filled in */
     struct web_config web;
@@ -88,6 +89,8 @@ struct config {
 
 /* Reads `path`, then its drop-ins. On failure `error` says "FILE:LINE: cause". */
 int config_load(const char *path, struct config **config, struct error *error);
+/* Where the daemon listens, as far as that can be told even from a file that has errors. */
+char *config_find_socket(const char *path);
 /* What an empty file gives. */
 struct config *config_new(void);
 void config_free(struct config *config);

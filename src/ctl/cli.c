@@ -5,6 +5,7 @@
 #include <stdarg.h>
 
 #include "config/suggest.h"
+#include "config/value.h"
 #include "util/text.h"
 
 enum {
@@ -161,6 +162,14 @@ double cli_number(const struct cli *cli, const char *option, const char *text, d
         cli_usage_error(cli, "%s takes a number from %.15g to %.15g, not \"%s\"", option, least,
                         most, text);
     return number;
+}
+
+uint64_t cli_duration(const struct cli *cli, const char *option, const char *text) {
+    struct error error;
+    uint64_t duration = 0;
+    if (value_parse_duration(text, &duration, &error) < 0)
+        cli_usage_error(cli, "%s: %s", option, error.text);
+    return duration;
 }
 
 int cli_load_config(const struct cli *cli, struct config **config) {

@@ -44,6 +44,7 @@ void cli_parse_tables(struct cli *cli, const struct cli_option *const *tables);
 /* The value of a numeric option. Exits unless it lies within the bounds. */
 double cli_number(const struct cli *cli, const char *option, const char *text, double least,
                   double most);
+uint64_t cli_duration(const struct cli *cli, const char *option, const char *text);
 
 /* Reads the file from -c, or the default one; if that does not exist, gives the defaults. Prints
  * why it failed, and returns an exit code. */

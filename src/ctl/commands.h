@@ -3,10 +3,16 @@
 
 #include "ctl/cli.h"
 
+int cmd_doctor(struct cli *cli);
 int cmd_export(struct cli *cli);
 int cmd_flame(struct cli *cli);
+int cmd_flush(struct cli *cli);
 int cmd_graph(struct cli *cli);
 int cmd_list(struct cli *cli);
+int cmd_record(struct cli *cli);
+int cmd_reload(struct cli *cli);
 int cmd_serve(struct cli *cli);
+int cmd_status(struct cli *cli);
 int cmd_symbolize(struct cli *cli);
+int cmd_threads(struct cli *cli);
 int cmd_top(struct cli *cli);

@@ -11,6 +11,12 @@ static const struct cli_command commands[] = {
     {"export", "SOURCE...", "Merge, and convert for other tools", cmd_export},
     {"list", "[TARGET]", "Show the targets on disk, or each window of one", cmd_list},
     {"symbolize", "[FILE]", "Put names and source lines to the addresses in text", cmd_symbolize},
+    {"threads", "(TARGET | -p PID)", "Show every thread's stack now, without a pause", cmd_threads},
+    {"record", "(-p PID | -- COMMAND...) -o DIR", "Record one window, with no daemon", cmd_record},
+    {"status", "", "Show what the daemon is doing, and what it costs", cmd_status},
+    {"flush", "", "Have the daemon write its open windows now", cmd_flush},
+    {"reload", "", "Have the daemon read its config again", cmd_reload},
+    {"doctor", "", "Check whether this host can profile", cmd_doctor},
     {"serve", "", "Serve the web interface", cmd_serve},
 };
 

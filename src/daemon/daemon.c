@@ -2,36 +2,33 @@
 
 #include <signal.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <systemd/sd-daemon.h>
 
-#include "daemon/profiler.h"
-#include "store/store.h"
+#include "daemon/loop.h"
 #include "util/clock.h"
 #include "util/log.h"
-#include "util/timer.h"
 
 /* A disk that hangs must not keep the daemon from stopping. */
 #define STOP_LIMIT (20 * USEC_PER_SEC)
 
-struct daemon {
-    const char *config_path;
-    struct config *config;
-    struct config *next_config; /* while it is being applied */
-
-    sd_event *loop;
-    struct pool *pool;
-    struct store *store;
-    struct profiler *profiler;
-
-    bool configuring;
-    bool reload_wanted;
-    bool stop_wanted;
-    struct timer stop_timer;
-};
+/* The line that `systemctl status` shows. */
+static void notify_status(const struct daemon *daemon) {
+    size_t targets = profiler_target_count(daemon->profiler);
+    size_t processes = 0;
+    for (size_t i = 0; i < targets; i++)
+        processes += target_roster(profiler_target(daemon->profiler, i))->present.count;
+    const char *failure = store_status(daemon->store).failure;
+    sd_notifyf(0, "STATUS=Profiling %zu process%s in %zu target%s%s%s", processes,
+               processes == 1 ? "" : "es", targets, targets == 1 ? "" : "s", failure ? "; " : "",
+               failure ? failure : "");
+}
 
 static void on_window(void *data, struct window *window) {
-    store_submit(((struct daemon *)data)->store, window);
+    struct daemon *daemon = data;
+    tallies_add(&daemon->tallies, window);
+    store_submit(daemon->store, window);
+    if (!daemon->stopping)
+        notify_status(daemon);
 }
 
 static void on_stored(void *data, const char *failure) {
@@ -51,7 +48,33 @@ static void on_stop_limit(void *data) {
     sd_event_exit(((struct daemon *)data)->loop, EXIT_FAILURE);
 }
 
-static void reload(struct daemon *daemon);
+/* `failure` is NULL for success. */
+static void answer_all(request_list *requests, const char *failure) {
+    VECTOR_FOREACH (request, requests) {
+        if (failure)
+            control_refuse(*request, "%s", failure);
+        else
+            control_reply(*request, NULL);
+    }
+    VECTOR_CLEAR(requests);
+}
+
+static void announce(struct daemon *daemon) {
+    const struct config *config = daemon->config;
+    struct error error;
+    if (control_server_listen(daemon->control, config->control_socket, config->output_group,
+                              &error) < 0)
+        log_warning("stackctl cannot reach this daemon: %s", error.text);
+    size_t count = config->targets.count;
+    if (count == 0)
+        log_warning("%s has no [target NAME] section, so there is nothing to profile",
+                    daemon->config_path);
+    else
+        log_info("profiling %zu target%s into %s", count, count == 1 ? "" : "s",
+                 config->output_dir);
+    notify_status(daemon);
+    sd_notify(0, "READY=1");
+}
 
 static void on_configured(void *data) {
     struct daemon *daemon = data;
@@ -60,42 +83,46 @@ static void on_configured(void *data) {
         daemon->config = TAKE(daemon->next_config);
     }
     daemon->configuring = false;
-    size_t count = daemon->config->targets.count;
-    if (count == 0)
-        log_warning("%s has no [target NAME] section, so there is nothing to profile",
-                    daemon->config_path);
-    else
-        log_info("profiling %zu target%s into %s", count, count == 1 ? "" : "s",
-                 daemon->config->output_dir);
-    sd_notify(0, "READY=1");
+    tallies_keep(&daemon->tallies, daemon->config);
+    announce(daemon);
+    answer_all(&daemon->reload_waiters, NULL);
 
-    if (daemon->stop_wanted)
+    if (daemon->stopping)
         profiler_finish(daemon->profiler, on_finished, daemon);
     else if (daemon->reload_wanted)
-        reload(daemon);
+        daemon_reload(daemon, NULL);
 }
 
-static void reload(struct daemon *daemon) {
+void daemon_reload(struct daemon *daemon, struct control_request *asker) {
+    if (asker)
+        VECTOR_PUSH(&daemon->reload_askers, asker);
     daemon->reload_wanted = daemon->configuring;
-    if (daemon->configuring || daemon->stop_wanted)
+    if (daemon->configuring || daemon->stopping)
         return;
+
+    sd_notify(0, "RELOADING=1");
     struct error error;
     CLEANUP(config_freep) struct config *config = NULL;
     if (config_load(daemon->config_path, &config, &error) < 0 ||
         store_reconfigure(daemon->store, config, &error) < 0) {
         log_error("not reloaded, and going on as before: %s", error.text);
+        answer_all(&daemon->reload_askers, error.text);
+        sd_notify(0, "READY=1");
         return;
     }
-    sd_notify(0, "RELOADING=1");
+    if (strcmp(config->cache_dir, daemon->config->cache_dir) != 0)
+        log_warning("the new cache_dir takes effect at the next restart");
+    daemon->reload_waiters = daemon->reload_askers;
+    daemon->reload_askers = (request_list){0};
     daemon->configuring = true;
     daemon->next_config = TAKE(config);
     profiler_configure(daemon->profiler, daemon->next_config, on_configured, daemon);
 }
 
 static void stop(struct daemon *daemon) {
-    if (daemon->stop_wanted)
+    if (daemon->stopping)
         return;
-    daemon->stop_wanted = true;
+    daemon->stopping = true;
     sd_notify(0, "STOPPING=1");
     timer_set_in(&daemon->stop_timer, STOP_LIMIT);
     if (!daemon->configuring)
@@ -105,40 +132,18 @@ static void stop(struct daemon *daemon) {
 static int on_signal(sd_event_source *source UNUSED, const struct signalfd_siginfo *signal,
                      void *data) {
     if (signal->ssi_signo == SIGHUP)
-        reload(data);
+        daemon_reload(data, NULL);
     else
         stop(data);
     return 0;
 }
 
-static int make_loop(struct daemon *daemon) {
-    static const int signals[] = {SIGHUP, SIGINT, SIGTERM};
-    int r = sd_event_new(&daemon->loop);
-    for (size_t i = 0; r >= 0 && i < COUNT_OF(signals); i++) {
-        sigset_t set;
-        sigemptyset(&set);
-        sigaddset(&set, signals[i]);
-        sigprocmask(SIG_BLOCK, &set, NULL);
-        r = sd_event_add_signal(daemon->loop, NULL, signals[i], on_signal, daemon);
-    }
-    if (r >= 0)
-        r = sd_event_set_watchdog(daemon->loop, true);
-    return r < 0 ? r : pool_new(daemon->loop, &daemon->pool);
-}
-
-/* Each CPU takes a descriptor. */
-static void raise_descriptor_limit(void) {
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
-}
-
 static int start(struct daemon *daemon, struct error *error) {
-    raise_descriptor_limit();
-    signal(SIGPIPE, SIG_IGN);
-    int r = make_loop(daemon);
+    int r = loop_new(on_signal, daemon, &daemon->loop, &daemon->pool, error);
     if (r < 0)
-        return error_set(error, r, "cannot make an event loop: %s", strerror(-r));
+        return r;
+    sd_event_set_watchdog(daemon->loop, true);
+    daemon->control = control_server_new(daemon->loop, daemon_commands, daemon);
     timer_init(&daemon->stop_timer, daemon->loop, on_stop_limit, daemon);
 
     r = profiler_new(daemon->loop, daemon->pool, daemon->config, on_window, daemon,
@@ -153,7 +158,8 @@ static int start(struct daemon *daemon, struct error *error) {
 }
 
 int daemon_run(const char *config_path, struct config *config) {
-    struct daemon daemon = {.config_path = config_path, .config = config};
+    struct daemon daemon = {
+        .config_path = config_path, .config = config, .started = clock_now(CLOCK_REALTIME)};
     struct error error = {"the event loop failed"};
     int r = start(&daemon, &error);
     if (r >= 0)
@@ -164,6 +170,10 @@ int daemon_run(const char *config_path, struct config *config) {
     pool_free(daemon.pool);
     profiler_free(daemon.profiler);
     store_free(daemon.store);
+    control_server_free(daemon.control);
+    VECTOR_CLEAR(&daemon.reload_askers);
+    VECTOR_CLEAR(&daemon.reload_waiters);
+    tallies_clear(&daemon.tallies);
     timer_clear(&daemon.stop_timer);
     sd_event_unref(daemon.loop);
     config_free(daemon.config);

@@ -25,6 +25,9 @@ struct profiler {
     void *configured_data;
     struct timer step_timer;
     uint64_t warm_up_deadline;
+
+    struct timer rescan_timer;
+    uint64_t rescan_deadline;
 };
 
 /* Calls `done` when several targets all have. */
@@ -122,6 +125,23 @@ static bool is_warm(const struct profiler *profiler) {
     return tracker_is_settled(profiler->tracker) && sampler_is_prepared(profiler->context.sampler);
 }
 
+static void on_rescan_step(void *data) {
+    struct profiler *profiler = data;
+    if (!is_warm(profiler) && clock_now(CLOCK_MONOTONIC) < profiler->rescan_deadline) {
+        timer_set_in(&profiler->rescan_timer, WARM_UP_POLL);
+        return;
+    }
+    VECTOR_FOREACH (target, &profiler->targets)
+        target_on_rescanned(*target);
+}
+
+static void rescan(void *data) {
+    struct profiler *profiler = data;
+    tracker_rescan(profiler->tracker);
+    profiler->rescan_deadline = clock_now(CLOCK_MONOTONIC) + WARM_UP_LIMIT;
+    timer_set_in(&profiler->rescan_timer, WARM_UP_POLL);
+}
+
 static void on_configure_step(void *data) {
     struct profiler *profiler = data;
     uint64_t now = clock_now(CLOCK_MONOTONIC);
@@ -178,7 +198,9 @@ void profiler_finish(struct profiler *profiler, profiler_done_fn done, void *dat
 int profiler_new(sd_event *loop, struct pool *pool, const struct config *config,
                  window_fn on_window, void *data, struct profiler **result, struct error *error) {
     struct profiler *profiler = *result = NEW(struct profiler);
-    profiler->context = (struct target_context){loop, pool, NULL, on_window, data};
+    profiler->context =
+        (struct target_context){loop, pool, NULL, on_window, data, rescan, profiler};
+    timer_init(&profiler->rescan_timer, loop, on_rescan_step, profiler);
     profiler->tracker = tracker_new(loop, pool, assign, profiler);
     timer_init(&profiler->step_timer, loop, on_configure_step, profiler);
 
@@ -193,6 +215,7 @@ void profiler_free(struct profiler *profiler) {
     if (!profiler)
         return;
     timer_clear(&profiler->step_timer);
+    timer_clear(&profiler->rescan_timer);
     clock_watch_free(profiler->clock_watch);
     tracker_free(profiler->tracker);
     VECTOR_FOREACH (target, &profiler->targets)

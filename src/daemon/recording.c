@@ -2,8 +2,8 @@
 
 #include <string.h>
 
+#include "source/json_value.h"
 #include "util/clock.h"
-#include "util/text.h"
 
 /* All that the pool needs to make the window. */
 struct closing {
@@ -37,25 +37,10 @@ void recording_add(struct recording *recording, struct slice **slice, bool may_t
     slice_merge(recording->slice, *slice);
 }
 
-static json_t *printable_string(const char *text) {
-    CLEANUP(freep) char *copy = xstrdup(text ? text : "");
-    text_make_printable(copy);
-    return json_string(copy);
-}
-
 static json_t *describe_processes(member_list *members) {
     json_t *list = json_array();
-    VECTOR_FOREACH (member, members) {
-        if (!member->left)
-            (void)process_usage_read(member->pid, &member->usage);
-        json_t *process =
-            json_pack("{s:i, s:o, s:o}", "pid", member->pid, "comm", printable_string(member->comm),
-                      "exe", printable_string(member->exe));
-        process_usage_describe(&member->usage, process);
-        if (member->left)
-            json_object_set_new(process, "gone", json_true());
-        json_array_append_new(list, process);
-    }
+    VECTOR_FOREACH (member, members)
+        json_array_append_new(list, member_describe(member));
     return list;
 }
 
@@ -134,7 +119,7 @@ static void describe_settings(json_t *details, const struct recording *recording
     static const char *const thread_frames[] = {"name", "tid", "none"};
     json_t *labels = json_object();
     VECTOR_FOREACH (label, &config->labels)
-        json_object_set_new(labels, label->key, printable_string(label->value));
+        json_object_set_new(labels, label->key, json_printable(label->value));
     json_object_set_new(details, "labels", labels);
     json_object_set_new(details, "frames",
                         json_pack("{s:s, s:s}", "processes", process_frames[config->processes],

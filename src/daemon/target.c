@@ -10,6 +10,17 @@
 /* A window that misses its planned start by less is not called partial. */
 #define LATE_START (250 * USEC_PER_MSEC)
 
+/* A paused target starts to look for its processes this long before it resumes, at most. */
+#define WAKE_LEAD USEC_PER_SEC
+/* One that was woken for a request stays awake this long, since requests come in runs. */
+#define WAKE_TIME (10 * USEC_PER_SEC)
+
+struct snapshot_order {
+    unsigned flags;
+    snapshot_fn done;
+    void *data;
+};
+
 struct waiter {
     target_done_fn done;
     void *data;
@@ -32,6 +43,12 @@ struct target {
     uint64_t edge;
     struct timer timer;
     unsigned frequency_limit; /* the last that was reported */
+
+    bool asleep; /* so that its roster may be stale */
+    bool waking;
+    bool always_watching;
+    uint64_t awake_until;
+    VECTOR(struct snapshot_order) snapshot_orders; /* that wait for it to wake */
 
     struct recording *regular; /* also among the recordings */
     VECTOR(struct recording *) recordings;
@@ -125,10 +142,9 @@ static uint64_t follow_schedule(struct target *target, struct instant now) {
 
 static void adopt_again(struct target *target) {
     const struct member *member;
-    uint64_t now = clock_now(CLOCK_MONOTONIC);
     TABLE_FOREACH (member, &target->roster.present)
         sampler_adopt(target->context.sampler, member->pid, target->channel, member->survives_exec,
-                      now);
+                      member->joined);
 }
 
 static void obey_frequency_limit(struct target *target, unsigned wanted, unsigned allowed) {
@@ -165,6 +181,33 @@ static void set_edge(struct target *target, uint64_t time) {
     timer_set_at(&target->timer, target->edge);
 }
 
+static void wake(struct target *target, uint64_t until) {
+    target->awake_until = until > target->awake_until ? until : target->awake_until;
+    if (!target->asleep)
+        return;
+    target->asleep = false;
+    target->waking = true;
+    channel_set_watching(target->channel, true);
+    target->context.rescan(target->context.rescan_data);
+}
+
+/* Sleeps through a pause that ends at `resume`. Returns when to look again. */
+static uint64_t plan_sleep(struct target *target, uint64_t now, uint64_t resume) {
+    if (!target->paused || target->sampling || target->always_watching) {
+        wake(target, 0);
+        return resume;
+    }
+    if (target->asleep && resume - now <= WAKE_LEAD)
+        wake(target, resume);
+    if (now < target->awake_until)
+        return resume < target->awake_until ? resume : target->awake_until;
+
+    target->asleep = true;
+    channel_set_watching(target->channel, false);
+    uint64_t lead = (resume - now) / 4;
+    return resume - (lead < WAKE_LEAD ? lead : WAKE_LEAD);
+}
+
 /* Ends and begins recordings at the edge `now`, and plans the next. May free the target. */
 static void advance(struct target *target, uint64_t now) {
     bool was_sampling = target->sampling;
@@ -188,7 +231,7 @@ static void advance(struct target *target, uint64_t now) {
     set_rate(target);
     if (target->sampling && !was_sampling)
         adopt_again(target);
-    set_edge(target, next);
+    set_edge(target, plan_sleep(target, now, next));
     release_waiters(target);
 }
 
@@ -239,6 +282,9 @@ void target_free(struct target *target) {
         recording_free(*recording);
     VECTOR_CLEAR(&target->recordings);
     VECTOR_CLEAR(&target->waiters);
+    VECTOR_FOREACH (order, &target->snapshot_orders)
+        order->done(order->data, NULL);
+    VECTOR_CLEAR(&target->snapshot_orders);
     free(target);
 }
 
@@ -282,7 +328,42 @@ void target_record(struct target *target, uint64_t length, unsigned frequency, w
     if (frequency == target->config->frequency || resolution > target->config->offcpu_resolution)
         resolution = target->config->offcpu_resolution;
     add_recording(target, (struct recording){frequency, resolution, done, data, .length = length});
-    if (target->started)
+    if (target->started || target->finishing)
+        advance_soon(target);
+}
+
+static void place_snapshot_orders(struct target *target) {
+    pid_list pids = {0};
+    const struct member *member;
+    TABLE_FOREACH (member, &target->roster.present)
+        VECTOR_PUSH(&pids, member->pid);
+    VECTOR_FOREACH (order, &target->snapshot_orders)
+        channel_snapshot(target->channel, &pids, order->flags, order->done, order->data);
+    VECTOR_CLEAR(&target->snapshot_orders);
+    VECTOR_CLEAR(&pids);
+}
+
+void target_snapshot(struct target *target, unsigned flags, snapshot_fn done, void *data) {
+    VECTOR_PUSH(&target->snapshot_orders, (struct snapshot_order){flags, done, data});
+    bool was_asleep = target->asleep;
+    wake(target, target->sampling ? 0 : clock_now(CLOCK_MONOTONIC) + WAKE_TIME);
+    if (was_asleep)
+        advance_soon(target);
+    if (!target->waking)
+        place_snapshot_orders(target);
+}
+
+void target_on_rescanned(struct target *target) {
+    if (!target->waking)
+        return;
+    target->waking = false;
+    adopt_again(target);
+    place_snapshot_orders(target);
+}
+
+void target_keep_watching(struct target *target, bool always) {
+    target->always_watching = always;
+    if (target->paused && !target->sampling)
         advance_soon(target);
 }
 

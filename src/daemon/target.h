@@ -15,6 +15,9 @@ struct target_context {
     struct sampler *sampler;
     window_fn on_window; /* the regular ones; NULL to record only on request */
     void *data;
+    /* Asks for every process to be looked at again, and for target_on_rescanned after that. */
+    void (*rescan)(void *rescan_data);
+    void *rescan_data;
 };
 
 /* It samples nothing until it is started. `config` must outlive it, or be replaced. */
@@ -31,6 +34,11 @@ bool target_is_sampling(const struct target *target);
 /* Carries out the tracker's decision. */
 int target_adopt(struct target *target, const struct assignment *assignment);
 
+void target_on_rescanned(struct target *target);
+/* A paused target loses track of its processes until shortly before it resumes, unless told this.
+ */
+void target_keep_watching(struct target *target, bool always);
+
 /* Does nothing the second time. */
 void target_start(struct target *target);
 
@@ -38,6 +46,9 @@ void target_start(struct target *target);
  * finishes, and `done` gets NULL if that was before it began. */
 void target_record(struct target *target, uint64_t length, unsigned frequency, window_fn done,
                    void *data);
+
+/* As channel_snapshot, of the processes that the target has now. */
+void target_snapshot(struct target *target, unsigned flags, snapshot_fn done, void *data);
 
 /* Both end the regular window now, and call `done`, if it is not NULL, when all windows that have
  * ended are handed over. That is never from inside the call. A finished target records no more, and

@@ -1,5 +1,6 @@
 #include "process/roster.h"
 
+#include "source/json_value.h"
 #include "util/clock.h"
 
 static void member_free(void *object) {
@@ -18,6 +19,17 @@ void member_set_exe(struct member *member, const char *exe) {
     member->exe = exe ? xstrdup(exe) : NULL;
 }
 
+json_t *member_describe(struct member *member) {
+    int r = member->left ? -ESRCH : process_usage_read(member->pid, &member->usage);
+    json_t *process =
+        json_pack("{si so so}", "pid", member->pid, "comm", json_printable(member->comm), "exe",
+                  json_printable(member->exe ? member->exe : ""));
+    process_usage_describe(&member->usage, process);
+    if (r == -ESRCH || r == -ENOENT)
+        json_object_set_new(process, "gone", json_true());
+    return process;
+}
+
 void roster_clear(struct roster *roster) {
     table_clear(&roster->present, member_free);
     member_list_clear(&roster->departed);
@@ -27,6 +39,7 @@ struct member *roster_join(struct roster *roster, pid_t pid) {
     struct member *member = NEW(struct member);
     member->pid = pid;
     member->joined = clock_now(CLOCK_MONOTONIC);
+    member->joined_since_boot = clock_now(CLOCK_BOOTTIME);
     table_put(&roster->present, (uint64_t)pid, member);
     return member;
 }

@@ -15,6 +15,7 @@ struct member {
     char *exe; /* NULL if the process was gone before it could be read */
     struct process_usage usage;
     uint64_t joined;
+    uint64_t joined_since_boot;
     uint64_t left; /* 0 while present */
 
     size_t target;
@@ -43,3 +44,5 @@ member_list roster_during(const struct roster *roster, uint64_t from, uint64_t t
 void member_list_clear(member_list *members);
 
 void member_set_exe(struct member *member, const char *exe);
+/* As in a window's metadata. Reads the usage anew if the member is present, which blocks. */
+json_t *member_describe(struct member *member);

@@ -31,6 +31,7 @@ struct tracker {
     VECTOR(struct tracked_target) targets;
     uint64_t with_children;
     bool changes_silently;
+    bool one_off;
 
     struct table members; /* of all rosters, by PID */
     struct examiner *examiner;
@@ -115,6 +116,10 @@ static void on_examined(void *data, pid_t pid, const struct process_facts *facts
             tracker_on_exit(tracker, pid);
         return;
     }
+
+    /* Its exit went unheard, and the PID has been reused. */
+    if (member && facts->started > member->joined_since_boot)
+        leave(tracker, TAKE(member));
 
     uint64_t lineage_before = lineage_of(tracker, member);
     uint64_t matches = targets_matching(tracker, facts);
@@ -222,6 +227,7 @@ static void warn_of_absent_pids(const struct tracker *tracker, const struct sele
 void tracker_configure(struct tracker *tracker, const struct config *config,
                        struct roster *const *rosters) {
     clear_targets(tracker);
+    tracker->one_off = config->one_off;
     tracker->with_children = 0;
     tracker->changes_silently = false;
     unsigned facts = 0;
@@ -241,6 +247,10 @@ void tracker_configure(struct tracker *tracker, const struct config *config,
     tracker->rescan_due = false;
     if (config->targets.count > 0)
         rescan(tracker);
+}
+
+void tracker_rescan(struct tracker *tracker) {
+    rescan(tracker);
 }
 
 bool tracker_is_settled(const struct tracker *tracker) {
@@ -288,7 +298,7 @@ void tracker_on_change(struct tracker *tracker, pid_t pid) {
 
 void tracker_on_exit(struct tracker *tracker, pid_t pid) {
     struct member *member = member_of(tracker, pid);
-    if (member && member->matches)
+    if (member && member->matches && !tracker->one_off)
         warn_of_missing_pid(tracker, pid, "has exited");
     leave(tracker, member);
 }

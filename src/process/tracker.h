@@ -29,7 +29,9 @@ void tracker_free(struct tracker *tracker);
  * keeps its members. All must stay valid until the next call. */
 void tracker_configure(struct tracker *tracker, const struct config *config,
                        struct roster *const *rosters);
-/* Whether the processes that were running at tracker_configure have all been placed. */
+/* For when it has heard nothing for a while. */
+void tracker_rescan(struct tracker *tracker);
+/* Whether the processes that were running at either of those calls have all been placed. */
 bool tracker_is_settled(const struct tracker *tracker);
 /* Whether tracker_on_fork should hear of forks outside targets too. */
 bool tracker_wants_all_forks(const struct tracker *tracker);

@@ -11,7 +11,7 @@ _Static_assert(CONFIG_MAX_TARGETS <= TARGET_SLOTS, "each target needs a slot");
 /* The kernel reads these words as they are written. */
 #define PUBLISH(place, value) __atomic_store_n(&(place), value, __ATOMIC_SEQ_CST)
 
-static uint32_t new_id(struct sampler *sampler, size_t slot) {
+uint32_t sampler_new_id(struct sampler *sampler, size_t slot) {
     sampler->serial = sampler->serial % (UINT32_MAX / TARGET_SLOTS) + 1;
     return sampler->serial * TARGET_SLOTS + (uint32_t)slot;
 }
@@ -39,12 +39,13 @@ struct channel *channel_new(struct sampler *sampler, const struct target_config 
     struct channel *channel = NEW(struct channel);
     *channel =
         (struct channel){sampler, owner, *config, &sampler->programs->control->targets[index]};
+    channel->watching = true;
     sampler->channels[index] = channel;
 
     *channel->slot = (struct target_slot){
         .flags = flags_for(config), .max_depth = config->max_depth, .started = NEVER};
     publish_edge(channel, NEVER);
-    PUBLISH(channel->slot->id, new_id(sampler, index));
+    PUBLISH(channel->slot->id, sampler_new_id(sampler, index));
     sampler_update_hooks(sampler);
     return channel;
 }
@@ -53,9 +54,17 @@ void channel_free(struct channel *channel) {
     if (!channel)
         return;
     channel->sampler->channels[TARGET_SLOT(channel->slot->id)] = NULL;
+    snapshots_free(channel->snapshots);
     PUBLISH(channel->slot->id, 0);
     channel_stop(channel);
     free(channel);
+}
+
+void channel_set_watching(struct channel *channel, bool watching) {
+    if (channel->watching == watching)
+        return;
+    channel->watching = watching;
+    sampler_update_hooks(channel->sampler);
 }
 
 void channel_set_populated(struct channel *channel, bool populated) {
@@ -84,7 +93,7 @@ unsigned channel_sample(struct channel *channel, unsigned frequency, uint64_t of
     sampler_update_hooks(channel->sampler);
 
     if (starting) {
-        PUBLISH(slot->run, new_id(channel->sampler, TARGET_SLOT(slot->id)));
+        PUBLISH(slot->run, sampler_new_id(channel->sampler, TARGET_SLOT(slot->id)));
         PUBLISH(slot->started, clock_now(CLOCK_MONOTONIC) * NSEC_PER_USEC);
     }
     if (channel->config.profiles & PROFILE_BIT(PROFILE_CPU))
@@ -165,7 +174,9 @@ static struct stack_namer *namer_of(struct channel *channel, unsigned side) {
 
 void channels_on_sum(void *data, const struct sum *sum, const struct stack_header *stack) {
     struct channel *channel = ((struct sampler *)data)->channels[TARGET_SLOT(sum->run)];
-    if (channel && channel->started && (!stack || sum->run == channel->slot->run))
+    if (channel && sum->charge & CHARGE_SNAPSHOT)
+        snapshots_on_sum(channel->snapshots, sum, stack);
+    else if (channel && channel->started && (!stack || sum->run == channel->slot->run))
         stack_namer_add(namer_of(channel, sum->side), stack, sum->charge, sum->weight);
 }
 
@@ -188,6 +199,8 @@ void channels_on_drained(void *data, uint64_t ticket) {
         finder_forget(sampler->finder);
     for (size_t i = 0; i < TARGET_SLOTS; i++) {
         struct channel *channel = sampler->channels[i];
+        if (channel)
+            snapshots_on_drained(channel->snapshots, ticket);
         if (channel && channel->cut == CUT_DRAINING && channel->drain_ticket <= ticket)
             finish_cut(channel);
     }

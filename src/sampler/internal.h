@@ -1,4 +1,4 @@
-/* What sampler.c and channel.c share. */
+/* What sampler.c, channel.c and snapshots.c share. */
 #pragma once
 
 #include "sampler/collector.h"
@@ -22,6 +22,7 @@ struct channel {
     struct target_slot *slot;
 
     bool started;
+    bool watching;
     bool populated;
     unsigned frequency;
 
@@ -31,9 +32,14 @@ struct channel {
     enum cut_state cut;
     uint64_t drain_ticket;
     slice_fn cut_done;
+
+    struct snapshots *snapshots;
+    bool bursting;
 };
 
 struct sampler {
+    sd_event *loop;
+    struct pool *pool;
     struct programs *programs;
     struct indexer *indexer;
     struct kernel_names kernel_names;
@@ -56,7 +62,11 @@ struct sampler {
     uint32_t serial;
     struct timer cut_timer;
     bool charging_waits;
+    struct table snapshot_readers; /* jobs under way, by PID */
 };
+
+/* For a target, a run or a snapshot in that slot. */
+uint32_t sampler_new_id(struct sampler *sampler, size_t slot);
 
 /* Attaches just what the channels now need. */
 void sampler_update_hooks(struct sampler *sampler);
@@ -66,3 +76,9 @@ void channels_start_cuts(void *data);
 void channels_on_waits_charged(void *data, struct harvest *harvest);
 void channels_on_sum(void *data, const struct sum *sum, const struct stack_header *stack);
 void channels_on_drained(void *data, uint64_t ticket);
+
+/* All three accept NULL. */
+void snapshots_on_sum(struct snapshots *snapshots, const struct sum *sum,
+                      const struct stack_header *stack);
+void snapshots_on_drained(struct snapshots *snapshots, uint64_t ticket);
+void snapshots_free(struct snapshots *snapshots);

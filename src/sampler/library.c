@@ -176,6 +176,10 @@ size_t library_count(const struct library *library) {
     return library->binaries.count;
 }
 
+size_t library_table_bytes(const struct library *library) {
+    return tables_bytes_used(library->tables);
+}
+
 static bool is_idle(const struct binary *binary, uint64_t since) {
     struct binary_entry entry = {0};
     if (binary->indexing || binary->entry.id == BINARY_ID_VDSO || binary->last_used >= since)

@@ -48,6 +48,7 @@ const struct binary *library_use(struct library *library, uint32_t id);
 /* How many binaries are waiting for their unwind table. */
 size_t library_pending(const struct library *library);
 size_t library_count(const struct library *library);
+size_t library_table_bytes(const struct library *library);
 
 /* Call after each drain has been named. Evicts the binaries that have gone longest unused if room
  * is short, and returns whether any went. */

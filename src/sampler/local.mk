@@ -12,6 +12,9 @@ libstackd_a_SOURCES += \
 	src/sampler/programs.c src/sampler/programs.h \
 	src/sampler/sampler.c src/sampler/sampler.h \
 	src/sampler/slice.c src/sampler/slice.h \
+	src/sampler/snapshot_draft.c src/sampler/snapshot_draft.h \
+	src/sampler/snapshots.c \
+	src/sampler/source_lines.c src/sampler/source_lines.h \
 	src/sampler/stack_namer.c src/sampler/stack_namer.h \
 	src/sampler/tables.c src/sampler/tables.h \
 	src/sampler/ticker.c src/sampler/ticker.h

@@ -37,7 +37,8 @@ static int add_file(struct file_search *search, int process_fd, uint64_t start, 
         search->denial = fd;
     struct identification found = {0};
     int r = fd < 0 ? fd : identify_file(search->identify_fd, fd, &found);
-    if (r < 0 || found.state == BINARY_NOT_ELF)
+    if (r < 0 || found.state == BINARY_NOT_ELF ||
+        (search->only.count > 0 && !table_get(&search->only, found.id)))
         return r;
 
     struct stat process = {0};
@@ -97,4 +98,5 @@ void file_search_clear(struct file_search *search) {
     VECTOR_CLEAR(&search->files);
     VECTOR_CLEAR(&search->marks);
     table_clear(&search->known, NULL);
+    table_clear(&search->only, NULL);
 }

@@ -16,6 +16,7 @@ struct file_search {
     uint64_t end;
     bool all;           /* also read the process's whole list of mappings */
     struct table known; /* marks of files that need not be opened again */
+    struct table only;  /* if not empty, the ids of the binaries to keep */
 
     VECTOR(struct mapped_file) files;
     VECTOR(uint64_t) marks; /* of the files that were opened */

@@ -40,27 +40,15 @@ struct open_waits {
     struct harvest harvest;
 };
 
-static const struct stack_header *stack_of(const struct wait_report *report) {
-    return (const struct stack_header *)(report + 1);
-}
-
-static const struct wait_report *next_report(const void *reports, size_t size, size_t *at) {
-    if (*at >= size)
-        return NULL;
-    const struct wait_report *report = (const void *)((const char *)reports + *at);
-    *at += sizeof(*report) + stack_bytes(stack_of(report));
-    return report;
-}
-
 static uint64_t key_of(const struct wait_report *report) {
     return report->stack_hash ^ report->run;
 }
 
 static void remember(struct open_waits *waits, const struct wait_report *report) {
-    size_t bytes = stack_bytes(stack_of(report));
+    size_t bytes = stack_bytes(report_stack(report));
     struct remembered *stack = xcalloc(1, offsetof(struct remembered, header) + bytes);
     *stack = (struct remembered){key_of(report), report->run, true};
-    memcpy((char *)stack + offsetof(struct remembered, header), stack_of(report), bytes);
+    memcpy((char *)stack + offsetof(struct remembered, header), report_stack(report), bytes);
     free(table_put(&waits->remembered, stack->key, stack));
 }
 
@@ -80,8 +68,8 @@ static void forget_unused(struct open_waits *waits) {
 }
 
 static void charge(struct open_waits *waits, const struct wait_report *report) {
-    struct stack_header header = *stack_of(report);
-    const __u64 *words = stack_words(stack_of(report));
+    struct stack_header header = *report_stack(report);
+    const __u64 *words = stack_words(report_stack(report));
     struct remembered *stack = table_get(&waits->remembered, key_of(report));
     if (stack) {
         stack->used = true;
@@ -118,10 +106,10 @@ static bool run_charging_pass(struct open_waits *waits, bool final) {
 
     bool incomplete = false;
     const struct wait_report *report;
-    for (size_t at = 0; (report = next_report(reports, size, &at));) {
+    for (size_t at = 0; (report = report_next(reports, size, &at));) {
         incomplete |= report->type == WAIT_UNDESCRIBED;
         if (report->type == WAIT_UNDESCRIBED)
-            describe(waits, (pid_t)stack_of(report)->pid);
+            describe(waits, (pid_t)report_stack(report)->pid);
         else
             charge(waits, report);
     }
@@ -140,7 +128,7 @@ static void finish(void *data) {
     struct open_waits *waits = data;
     struct description *description;
     TABLE_FOREACH (description, &waits->descriptions)
-        if (description->round == waits->round)
+        if (description->round + 1 == waits->round) /* a round's lateness may be the daemon's own */
             log_warning("process %d is not answering, and may be stuck holding its mmap_lock; "
                         "until it does, its waits are kept without their user frames",
                         description->pid);
@@ -165,7 +153,7 @@ static void on_described(void *data, bool abandoned) {
     struct open_waits *waits = job->waits;
     table_remove(&waits->descriptions, (uint64_t)job->pid);
     const struct wait_report *report;
-    for (size_t at = 0; (report = next_report(reports, job->size, &at));)
+    for (size_t at = 0; (report = report_next(reports, job->size, &at));)
         remember(waits, report);
     if (job->round != waits->round)
         return;
@@ -180,7 +168,7 @@ static void describe(struct open_waits *waits, pid_t pid) {
     if (pid == 0 || table_get(&waits->descriptions, (uint64_t)pid))
         return;
     struct description *job = NEW(struct description);
-    *job = (struct description){waits, waits->programs->describe_waits_fd, pid, waits->round};
+    *job = (struct description){waits, waits->programs->walk_threads_fd, pid, waits->round};
     table_put(&waits->descriptions, (uint64_t)pid, job);
     waits->awaited++;
     pool_submit(waits->pool, run_description, on_described, job);

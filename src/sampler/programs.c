@@ -92,10 +92,12 @@ static void note_descriptors(struct programs *programs) {
     programs->binaries_fd = bpf_map__fd(skeleton->maps.binaries);
     programs->table_chunks_fd = bpf_map__fd(skeleton->maps.table_chunks);
     programs->events_fd = bpf_map__fd(skeleton->maps.events);
+    programs->snapshot_readers_fd = bpf_map__fd(skeleton->maps.snapshot_readers);
+    programs->list_threads_fd = bpf_program__fd(skeleton->progs.list_threads);
     programs->tick_fd = bpf_program__fd(skeleton->progs.on_tick);
     programs->identify_fd = bpf_program__fd(skeleton->progs.identify);
     programs->adopt_fd = bpf_program__fd(skeleton->progs.adopt);
-    programs->describe_waits_fd = bpf_program__fd(skeleton->progs.describe_waits);
+    programs->walk_threads_fd = bpf_program__fd(skeleton->progs.walk_threads);
     programs->charge_waits_fd = bpf_program__fd(skeleton->progs.charge_waits);
 }
 

@@ -35,13 +35,15 @@ struct programs {
     int binaries_fd;
     int table_chunks_fd;
     int events_fd;
+    int snapshot_readers_fd;
     int barrier_fd;
 
     int tick_fd;
     int identify_fd;
     int adopt_fd;
-    int describe_waits_fd;
+    int walk_threads_fd;
     int charge_waits_fd;
+    int list_threads_fd;
 
     struct stackd_bpf *skeleton;
     char *kprobe_symbol;
@@ -68,3 +70,16 @@ int programs_identify(int identify_fd, const void *address, struct identificatio
 
 /* Runs an iterator over the threads of process `pid`, or of all for 0, and returns its output. */
 int programs_iterate(int iterator_fd, pid_t pid, void **output, size_t *size);
+
+static inline const struct stack_header *report_stack(const struct wait_report *report) {
+    return (const struct stack_header *)(report + 1);
+}
+
+/* Steps through an iterator's output; `*at` starts at 0. */
+static inline const struct wait_report *report_next(const void *output, size_t size, size_t *at) {
+    if (*at >= size)
+        return NULL;
+    const struct wait_report *report = (const void *)((const char *)output + *at);
+    *at += sizeof(*report) + stack_bytes(report_stack(report));
+    return report;
+}

@@ -14,6 +14,7 @@ enum {
     MIN_BUFFER_BYTES = 2 << 20,
     MAX_BUFFER_BYTES = 32 << 20,
     MAX_EVENTS_PER_TURN = 256,
+    BURST_FREQUENCY = 1999,
 };
 
 #define HOTPLUG_SETTLE_TIME (100 * USEC_PER_MSEC)
@@ -31,7 +32,7 @@ static size_t buffer_bytes_for(const struct config *config) {
 }
 
 struct needs {
-    bool any_channel;
+    bool processes;
     bool inlines;
     bool off_cpu;
     unsigned frequency;
@@ -41,8 +42,10 @@ static struct needs needs_of(const struct sampler *sampler) {
     struct needs needs = {0};
     for (size_t i = 0; i < TARGET_SLOTS; i++) {
         const struct channel *channel = sampler->channels[i];
-        needs.any_channel |= channel != NULL;
+        needs.processes |= channel && channel->watching;
         needs.inlines |= channel && channel->config.inlines;
+        if (channel && channel->bursting && needs.frequency < BURST_FREQUENCY)
+            needs.frequency = BURST_FREQUENCY;
         if (!channel || !channel->started || !channel->populated)
             continue;
         needs.off_cpu |= (channel->config.profiles & PROFILE_BIT(PROFILE_OFFCPU)) != 0;
@@ -50,6 +53,8 @@ static struct needs needs_of(const struct sampler *sampler) {
             channel->frequency > needs.frequency)
             needs.frequency = channel->frequency;
     }
+    unsigned limit = needs.frequency == BURST_FREQUENCY ? ticker_frequency_limit() : UINT32_MAX;
+    needs.frequency = needs.frequency < limit ? needs.frequency : limit;
     return needs;
 }
 
@@ -68,7 +73,7 @@ static void reopen_ticker(void *data) {
 void sampler_update_hooks(struct sampler *sampler) {
     struct needs needs = needs_of(sampler);
     struct error error;
-    if (programs_set_attached(sampler->programs, HOOKS_PROCESSES, needs.any_channel, &error) < 0)
+    if (programs_set_attached(sampler->programs, HOOKS_PROCESSES, needs.processes, &error) < 0)
         log_error("some new processes will be missed: %s", error.text);
     if (programs_set_attached(sampler->programs, HOOKS_OFF_CPU, needs.off_cpu, &error) < 0)
         log_error("off-CPU profiles will be incomplete: %s", error.text);
@@ -173,6 +178,8 @@ int sampler_new(sd_event *loop, struct pool *pool, const struct config *config,
                 struct error *error) {
     /* Handed over at once: jobs may refer to it, so it must outlive the pool even on failure. */
     struct sampler *sampler = *result = NEW(struct sampler);
+    sampler->loop = loop;
+    sampler->pool = pool;
     sampler->on_process = on_process;
     sampler->data = data;
     timer_init(&sampler->ticker_timer, loop, reopen_ticker, sampler);
@@ -190,6 +197,7 @@ void sampler_free(struct sampler *sampler) {
     sd_event_source_disable_unref(sampler->events_source);
     ring_buffer__free(sampler->events);
     ticker_set(&sampler->ticker, -1, 0, NULL);
+    table_clear(&sampler->snapshot_readers, NULL);
     collector_free(sampler->collector);
     open_waits_free(sampler->open_waits);
     finder_free(sampler->finder);
@@ -199,6 +207,18 @@ void sampler_free(struct sampler *sampler) {
     kernel_names_clear(&sampler->kernel_names);
     programs_free(sampler->programs);
     free(sampler);
+}
+
+struct sampler_status sampler_status(const struct sampler *sampler) {
+    static const char *const hooks[] = {[RESUME_TRACEPOINT] = "sched_exit_tp",
+                                        [RESUME_KPROBE] = "kprobe",
+                                        [RESUME_NONE] = "switch"};
+    const struct programs *programs = sampler->programs;
+    const struct control *control = programs->control;
+    return (struct sampler_status){
+        hooks[programs->resume_hook], library_count(sampler->names.library),
+        library_table_bytes(sampler->names.library),
+        control->buffers[control->active_buffer & 1].counters_used, programs->counter_count};
 }
 
 void sampler_report_all_forks(struct sampler *sampler, bool wanted) {

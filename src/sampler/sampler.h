@@ -2,6 +2,7 @@
  * and cutting it at an edge yields a slice of named stacks. Times are on the monotonic clock. */
 #pragma once
 
+#include <jansson.h>
 #include <systemd/sd-event.h>
 
 #include "bpf/shared.h"
@@ -24,6 +25,16 @@ int sampler_new(sd_event *loop, struct pool *pool, const struct config *config,
 /* Free the pool and the channels first. */
 void sampler_free(struct sampler *sampler);
 
+struct sampler_status {
+    const char *resume_hook;
+    size_t binaries;
+    size_t table_bytes;
+    size_t counters; /* in the buffer that is filling */
+    size_t counter_limit;
+};
+
+struct sampler_status sampler_status(const struct sampler *sampler);
+
 /* Forks outside targets are reported only on request. */
 void sampler_report_all_forks(struct sampler *sampler, bool wanted);
 
@@ -41,6 +52,8 @@ struct channel *channel_new(struct sampler *sampler, const struct target_config 
                             void *owner);
 void channel_free(struct channel *channel);
 
+/* News of processes comes only while some channel is watching, as a new one is. */
+void channel_set_watching(struct channel *channel, bool watching);
 /* Timers and hooks are attached only while a started channel is populated. */
 void channel_set_populated(struct channel *channel, bool populated);
 
@@ -58,3 +71,17 @@ uint64_t channel_set_edge(struct channel *channel, uint64_t time);
  * or free the channel. It is never called from inside this call. */
 typedef void (*slice_fn)(void *owner, struct slice *slice);
 void channel_cut(struct channel *channel, slice_fn done);
+
+enum snapshot_flag {
+    SNAPSHOT_RUNNING = 1 << 0, /* also catch running threads, by a brief burst of sampling */
+    SNAPSHOT_LINES = 1 << 1,
+};
+
+/* `snapshot` is borrowed; formats/threads_write.h says what it holds. It is NULL if the channel is
+ * being freed. */
+typedef void (*snapshot_fn)(void *data, json_t *snapshot);
+
+/* Takes the stack of every thread of these processes, which must be the channel's, without stopping
+ * any. Works on a stopped channel too. `done` is never called from inside this call. */
+void channel_snapshot(struct channel *channel, const pid_list *pids, unsigned flags,
+                      snapshot_fn done, void *data);

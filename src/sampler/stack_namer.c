@@ -32,6 +32,8 @@ struct stack_namer {
     /* The stack being built. */
     enum profile_kind kind;
     frame_list frames;
+    bool spelling;
+    VECTOR(struct spelled_frame) spelled;
 };
 
 static const struct {
@@ -59,6 +61,7 @@ void stack_namer_free(struct stack_namer *namer) {
     for (int kind = 0; kind < PROFILE_KIND_COUNT; kind++)
         table_clear(&namer->namings[kind], free);
     VECTOR_CLEAR(&namer->frames);
+    VECTOR_CLEAR(&namer->spelled);
     slice_free(namer->slice);
     free(namer);
 }
@@ -106,9 +109,16 @@ static void push_location(struct stack_namer *namer, const struct binary *binary
     if (location.function)
         push(namer, location.function);
     else
-        push_owned(namer, xasprintf("%s+0x%" PRIx64, module->unique_name, location.function_start));
+        push_owned(namer,
+                   xasprintf("%s+0x%" PRIx64, namer->spelling ? module->name : module->unique_name,
+                             location.function_start));
     for (size_t i = 0; i < location.inlined_count; i++)
         push_owned(namer, xasprintf("%s" FRAME_SUFFIX_INLINED, location.inlined[i]));
+}
+
+static void extend_spelling(struct stack_namer *namer) {
+    while (namer->spelled.count < namer->frames.count)
+        VECTOR_PUSH(&namer->spelled, (struct spelled_frame){0});
 }
 
 static void push_binary_frame(struct stack_namer *namer, uint64_t word) {
@@ -124,6 +134,10 @@ static void push_binary_frame(struct stack_namer *namer, uint64_t word) {
         naming = cache_frames(namer, word, mark, ROLE_ORDINARY);
     }
     push_cached(namer, naming);
+    if (namer->spelling) {
+        extend_spelling(namer);
+        namer->spelled.items[namer->spelled.count - 1].word = word;
+    }
 }
 
 static void push_runtime_frame(struct stack_namer *namer, uint64_t image, const __u64 words[2]) {
@@ -216,4 +230,19 @@ void stack_namer_add(struct stack_namer *namer, const struct stack_header *stack
         push(namer, charges[charge].last_frame);
     profile_add(namer->slice->profiles[namer->kind], namer->frames.items, namer->frames.count,
                 (double)weight);
+}
+
+const struct spelled_frame *stack_namer_spell(struct stack_namer *namer,
+                                              const struct stack_header *stack, enum charge charge,
+                                              size_t *count) {
+    namer->spelling = true;
+    namer->kind = charges[charge].kind;
+    namer->frames.count = namer->spelled.count = 0;
+    push_stack(namer, stack);
+    extend_spelling(namer);
+    for (size_t i = 0; i < namer->frames.count; i++)
+        namer->spelled.items[i].name =
+            profile_frame_name(namer->slice->profiles[namer->kind], namer->frames.items[i]);
+    *count = namer->spelled.count;
+    return namer->spelled.items;
 }

@@ -25,5 +25,16 @@ void stack_namer_free(struct stack_namer *namer);
 void stack_namer_add(struct stack_namer *namer, const struct stack_header *stack,
                      enum charge charge, uint64_t weight);
 
+struct spelled_frame {
+    const char *name;
+    uint64_t word; /* for the innermost of the frames that a place in a binary gives; else 0 */
+};
+
+/* Names a stack without adding it: the process, the thread, and then outermost first. The result is
+ * valid until the next call. Use a namer either for this or for adding. */
+const struct spelled_frame *stack_namer_spell(struct stack_namer *namer,
+                                              const struct stack_header *stack, enum charge charge,
+                                              size_t *count);
+
 /* Frees the namer. */
 struct slice *stack_namer_finish(struct stack_namer *namer);

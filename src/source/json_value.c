@@ -22,3 +22,12 @@ json_t *json_printable(const char *text) {
     text_make_printable(copy);
     return json_string(copy);
 }
+
+const char *json_text_of(const json_t *object, const char *key) {
+    const char *text = json_string_value(json_object_get(object, key));
+    return text ? text : "";
+}
+
+double json_number_of(const json_t *object, const char *key) {
+    return json_number_value(json_object_get(object, key));
+}

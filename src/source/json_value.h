@@ -13,3 +13,7 @@ json_t *json_weight(double weight);
 json_t *json_time(uint64_t time);
 /* Accepts any bytes, such as a file's name. */
 json_t *json_printable(const char *text);
+
+/* A member of an object; "" or 0 if it is missing or of another type. */
+const char *json_text_of(const json_t *object, const char *key);
+double json_number_of(const json_t *object, const char *key);

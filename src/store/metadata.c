@@ -65,6 +65,13 @@ static struct totals add_up(const struct profile *profile) {
     return totals;
 }
 
+struct window_weights window_weigh(const struct window *window, enum profile_kind kind) {
+    struct totals totals =
+        window->profiles[kind] ? add_up(window->profiles[kind]) : (struct totals){0};
+    return (struct window_weights){(uint64_t)totals.all, (uint64_t)totals.by_role[ROLE_TRUNCATED],
+                                   (uint64_t)totals.by_role[ROLE_LOST]};
+}
+
 static json_t *describe_states(const struct totals *totals) {
     json_t *states = json_object();
     for (size_t role = ROLE_FIRST_STATE; role < COUNT_OF(special_frames); role++) {

@@ -6,3 +6,12 @@
 
 /* The text, without a last newline, for a window whose profiles are stored under `stem`. */
 char *metadata_format(const struct window *window, struct window_stem stem, bool compressed);
+
+struct window_weights {
+    uint64_t total;
+    uint64_t truncated;
+    uint64_t lost;
+};
+
+/* As the metadata gives them; zeros for a kind that the window lacks. */
+struct window_weights window_weigh(const struct window *window, enum profile_kind kind);

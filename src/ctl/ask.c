@@ -1,0 +1,21 @@
+#include "ctl/ask.h"
+
+int ask_daemon(const struct cli *cli, json_t *request, json_t **reply) {
+    /* The daemon goes on with its old config when the file is broken, and is still to be reached.
+     */
+    CLEANUP(freep)
+    char *path = config_find_socket(cli->config_path ? cli->config_path : CONFIG_DEFAULT_PATH);
+    if (cli->config_path && access(cli->config_path, R_OK) < 0) {
+        json_decref(request);
+        cli_fail("cannot read %s: %m", cli->config_path);
+        return EXIT_BAD_CONFIG;
+    }
+
+    struct error error;
+    json_auto_t *answer = NULL;
+    if (control_call(path, request, CONTROL_TIMEOUT, &answer, &error) < 0)
+        return cli_fail("%s", error.text);
+    if (reply)
+        *reply = TAKE(answer);
+    return EXIT_SUCCESS;
+}

@@ -1,0 +1,18 @@
+/* The commands that only tell the daemon to do something. */
+#include "ctl/ask.h"
+#include "ctl/commands.h"
+
+static int order(struct cli *cli) {
+    cli_parse(cli, (const struct cli_option[]){{0}});
+    if (cli->argument_count > 0)
+        cli_usage_error(cli, "%s takes no arguments", cli->command->name);
+    return ask_daemon(cli, json_pack("{ss}", "command", cli->command->name), NULL);
+}
+
+int cmd_flush(struct cli *cli) {
+    return order(cli);
+}
+
+int cmd_reload(struct cli *cli) {
+    return order(cli);
+}

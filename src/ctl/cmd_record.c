@@ -1,0 +1,210 @@
+#include <signal.h>
+#include <string.h>
+#include <sys/pidfd.h>
+#include <sys/stat.h>
+
+#include "config/keys.h"
+#include "config/value.h"
+#include "ctl/commands.h"
+#include "ctl/held_command.h"
+#include "ctl/standalone.h"
+#include "profile/unit.h"
+#include "store/metadata.h"
+#include "store/store.h"
+#include "util/clock.h"
+#include "util/timer.h"
+
+#define DEFAULT_LENGTH (30 * USEC_PER_SEC)
+#define LONGEST (USEC_PER_SEC * 7 * 24 * 3600)
+#define PROGRESS_STEP (250 * USEC_PER_MSEC)
+
+struct recorder {
+    struct standalone standalone;
+    const char *directory;
+    pid_t pid;
+    struct held_command command; /* with a PID of 0 for -p */
+    uint64_t length;             /* 0 until the command exits */
+
+    struct target *target;
+    int pidfd;
+    sd_event_source *exit_source;
+    uint64_t began;
+    struct timer progress;
+    bool interrupted;
+};
+
+static void show_progress(void *data) {
+    struct recorder *recorder = data;
+    uint64_t elapsed = (clock_now(CLOCK_MONOTONIC) - recorder->began) / USEC_PER_SEC * USEC_PER_SEC;
+    fprintf(stderr, "\r\033[KRecording process %d: %s of %s; Ctrl-C keeps what there is",
+            recorder->pid, value_format_duration(elapsed).text,
+            value_format_duration(recorder->length).text);
+    timer_set_in(&recorder->progress, PROGRESS_STEP);
+}
+
+static void summarize(const struct recorder *recorder, const struct window *window) {
+    fprintf(stderr, "Recorded %s",
+            unit_format(unit_of(UNIT_MICROSECONDS), (double)(window->end - window->start)).text);
+    for (int kind = 0; kind < PROFILE_KIND_COUNT; kind++) {
+        struct unit unit = unit_of(unit_from_name(profile_kind_unit(kind)));
+        if (window->profiles[kind])
+            fprintf(stderr, ", %s %s%s", profile_kind_name(kind),
+                    unit_format(unit, (double)window_weigh(window, kind).total).text,
+                    unit.kind == UNIT_SAMPLES ? " samples" : "");
+    }
+    const char *folder = recorder->directory;
+    fprintf(stderr, ".\nNext: stackctl flame %s%s -o flame.html\n", strchr(folder, '/') ? "" : "./",
+            folder);
+}
+
+static void on_window(void *data, struct window *recorded) {
+    struct recorder *recorder = data;
+    CLEANUP(window_freep) struct window *window = recorded;
+    if (timer_is_set(&recorder->progress))
+        fputs("\r\033[K", stderr);
+    timer_unset(&recorder->progress);
+
+    struct error error = {"it ended before the recording began"};
+    if (window && recorder->length == 0)
+        window->partial = recorder->interrupted;
+    if (!window || store_write_to(recorder->directory, window, false, &error) < 0) {
+        sd_event_exit(recorder->standalone.loop, cli_fail("%s", error.text));
+        return;
+    }
+    summarize(recorder, window);
+    sd_event_exit(recorder->standalone.loop, EXIT_SUCCESS);
+}
+
+static int on_process_exit(sd_event_source *source, int fd UNUSED, uint32_t ready UNUSED,
+                           void *data) {
+    sd_event_source_set_enabled(source, SD_EVENT_OFF);
+    target_finish(((struct recorder *)data)->target, NULL, NULL);
+    return 0;
+}
+
+static void on_begun(void *data) {
+    struct recorder *recorder = data;
+    recorder->began = clock_now(CLOCK_MONOTONIC);
+    if (recorder->command.pid)
+        held_command_release(&recorder->command);
+    else if (isatty(STDERR_FILENO))
+        show_progress(recorder);
+}
+
+static void on_ready(void *data, struct target *target) {
+    struct recorder *recorder = data;
+    sd_event *loop = recorder->standalone.loop;
+    recorder->target = target;
+    timer_init(&recorder->progress, loop, show_progress, recorder);
+    (void)sd_event_add_io(loop, &recorder->exit_source, recorder->pidfd, EPOLLIN, on_process_exit,
+                          recorder);
+    target_record(target, recorder->length ? recorder->length : LONGEST,
+                  target_config(target)->frequency, on_window, recorder);
+    /* Its callback comes after the first edge, at which the recording opens. */
+    target_flush(target, on_begun, recorder);
+}
+
+static void on_interrupt(void *data, const struct signalfd_siginfo *signal) {
+    struct recorder *recorder = data;
+    recorder->interrupted = true;
+    /* The terminal's own signals have reached the command too. */
+    if (recorder->command.pid && signal->ssi_code != SI_KERNEL)
+        kill(recorder->command.pid, (int)signal->ssi_signo);
+    if (recorder->target)
+        target_finish(recorder->target, NULL, NULL);
+    else
+        sd_event_exit(recorder->standalone.loop, cli_fail("interrupted before it began"));
+}
+
+/* Options take the values that the config's keys do. Exits if one is wrong. */
+static void set_key(const struct cli *cli, struct target_config *settings, const char *name,
+                    const char *value) {
+    const struct key *key = key_find(SECTION_TARGET, name);
+    CLEANUP(string_list_clear) string_list values = {0};
+    struct error error = {"the value is missing"};
+    if (value && (syntax_split(value, key->type->syntax, &values, &error) < 0 ||
+                  values.count == 0 || key_apply(key, &values, settings, &error) < 0))
+        cli_usage_error(cli, "--%s: %s", name, error.text);
+}
+
+/* Before anything is recorded, so that nothing is recorded in vain. */
+static int check_directory(const char *directory) {
+    struct stat status;
+    if (stat(directory, &status) < 0)
+        return errno == ENOENT ? EXIT_SUCCESS : cli_fail("cannot write to %s: %m", directory);
+    if (!S_ISDIR(status.st_mode))
+        return cli_fail("%s is not a folder; -o names the folder for the window's files",
+                        directory);
+    return access(directory, W_OK) < 0 ? cli_fail("cannot write to %s: %m", directory)
+                                       : EXIT_SUCCESS;
+}
+
+static int record(struct recorder *recorder, const struct cli *cli,
+                  const struct target_config *chosen) {
+    struct standalone *standalone = &recorder->standalone;
+    *standalone =
+        (struct standalone){.ready = on_ready, .interrupted = on_interrupt, .data = recorder};
+    recorder->pidfd = pidfd_open(recorder->pid, 0);
+    int status = standalone_init(standalone, cli, "record", recorder->pid);
+    if (status == EXIT_SUCCESS) {
+        standalone->settings->profiles = chosen->profiles;
+        standalone->settings->frequency = chosen->frequency;
+        standalone->settings->offcpu_resolution = USEC_PER_SEC / chosen->frequency;
+        status = standalone_run(standalone);
+    }
+    timer_clear(&recorder->progress);
+    sd_event_source_disable_unref(recorder->exit_source);
+    closep(&recorder->pidfd);
+    standalone_clear(standalone);
+    return status;
+}
+
+static int record_command(struct recorder *recorder, const struct cli *cli,
+                          const struct target_config *chosen) {
+    int status = held_command_start(&recorder->command, cli->arguments);
+    if (status != EXIT_SUCCESS)
+        return status;
+    recorder->pid = recorder->command.pid;
+    status = record(recorder, cli, chosen);
+
+    /* The command may outlast -d, and Ctrl-C must still work then. */
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    int command_status = held_command_wait(&recorder->command);
+    return status != EXIT_SUCCESS ? status : command_status;
+}
+
+int cmd_record(struct cli *cli) {
+    struct recorder recorder = {0};
+    const char *pid = NULL;
+    const char *length = NULL;
+    const char *frequency = NULL;
+    const char *profiles = NULL;
+    const struct cli_option options[] = {
+        {"pid", 'p', "PID", "record this process, not a command", .value = &pid},
+        {"duration", 'd', "TIME", "30s for -p, else until the command exits", .value = &length},
+        {"frequency", 'F', "HZ", "samples a second; 99 by default", .value = &frequency},
+        {"profiles", 0, "LIST", "as in the config; cpu,offcpu by default", .value = &profiles},
+        {"output", 'o', "DIR", "the folder for the window", .value = &recorder.directory},
+        {0},
+    };
+    cli_parse(cli, options);
+    if (!pid == (cli->argument_count == 0))
+        cli_usage_error(cli, "give either -p PID or -- COMMAND");
+    if (!recorder.directory)
+        cli_usage_error(cli, "give a folder for the window with -o DIR");
+    recorder.pid = pid ? standalone_pid(cli, pid) : 0;
+    recorder.length = length ? cli_duration(cli, "-d", length) : pid ? DEFAULT_LENGTH : 0;
+    if (length && (recorder.length == 0 || recorder.length > LONGEST))
+        cli_usage_error(cli, "-d must be more than 0, and at most a week");
+
+    CLEANUP(config_freep) struct config *choices = config_new();
+    struct target_config *chosen = config_add_target(choices, "record");
+    set_key(cli, chosen, "frequency", frequency);
+    set_key(cli, chosen, "profiles", profiles);
+    int status = check_directory(recorder.directory);
+    if (status != EXIT_SUCCESS)
+        return status;
+    return pid ? record(&recorder, cli, chosen) : record_command(&recorder, cli, chosen);
+}

@@ -1,0 +1,164 @@
+#include <math.h>
+
+#include "config/value.h"
+#include "ctl/ask.h"
+#include "ctl/commands.h"
+#include "ctl/grid.h"
+#include "ctl/output.h"
+#include "profile/unit.h"
+#include "source/json_value.h"
+#include "source/time_text.h"
+#include "util/clock.h"
+
+enum {
+    MAX_PROCESSES_SHOWN = 10
+};
+
+static struct unit_text size_of(const json_t *object, const char *key) {
+    return unit_format(unit_of(UNIT_BYTES), json_number_of(object, key));
+}
+
+static struct value_text seconds_of(const json_t *object, const char *key) {
+    if (!json_is_number(json_object_get(object, key)))
+        return (struct value_text){"for ever"};
+    return value_format_duration((uint64_t)round(json_number_of(object, key)) * USEC_PER_SEC);
+}
+
+static uint64_t time_of(const json_t *object, const char *key) {
+    uint64_t time = 0;
+    (void)time_parse(json_text_of(object, key), (struct time_context){0}, &time,
+                     &(struct error){{0}});
+    return time;
+}
+
+static void print_daemon(const json_t *status) {
+    const json_t *cost = json_object_get(status, "cost");
+    const json_t *bpf = json_object_get(status, "bpf");
+    const json_t *disk = json_object_get(status, "disk");
+    double cpu = json_number_of(cost, "cpu_seconds") + json_number_of(cost, "bpf_cpu_seconds");
+    printf("stackd %s, PID %.0f, up %s\n", json_text_of(status, "version"),
+           json_number_of(status, "pid"), seconds_of(status, "uptime_seconds").text);
+    printf("  cpu          %.2f%% of a core since the start, %s its kernel programs\n",
+           100 * cpu / fmax(json_number_of(status, "uptime_seconds"), 1),
+           json_object_get(cost, "bpf_cpu_seconds") ? "with" : "without");
+    printf("  memory       %s resident, %s in BPF maps\n", size_of(cost, "rss_bytes").text,
+           size_of(cost, "bpf_map_bytes").text);
+    printf("  maps         %.0f of %.0f stacks, %.0f of %.0f binaries, %s of unwind tables\n",
+           json_number_of(bpf, "stacks"), json_number_of(bpf, "stacks_limit"),
+           json_number_of(bpf, "binaries"), json_number_of(bpf, "binaries_limit"),
+           size_of(bpf, "table_bytes").text);
+    printf("  disk         %s of %s in %s\n", size_of(disk, "bytes").text,
+           size_of(disk, "limit_bytes").text, json_text_of(status, "output_dir"));
+    if (*json_text_of(disk, "failure"))
+        printf("  NOT WRITING  %s; %.0f windows wait in memory\n", json_text_of(disk, "failure"),
+               json_number_of(disk, "unwritten"));
+}
+
+static void print_last_window(const json_t *window) {
+    if (!json_is_object(window)) {
+        puts("  last window  none yet");
+        return;
+    }
+    struct time_range range = {time_of(window, "start"), time_of(window, "end")};
+    printf("  last window  %s\n", time_range_format(range, false).text);
+    const char *kind;
+    const json_t *weights;
+    json_object_foreach (json_object_get(window, "profiles"), kind, weights) {
+        int unit = unit_from_name(json_text_of(weights, "unit"));
+        double total = json_number_of(weights, "total");
+        printf("    %-10s %s%s, %.1f%% truncated, %.1f%% lost\n", kind,
+               unit_format(unit_of(unit < 0 ? UNIT_EVENTS : unit), total).text,
+               unit == UNIT_SAMPLES ? " samples" : "",
+               100 * json_number_of(weights, "truncated") / fmax(total, 1),
+               100 * json_number_of(weights, "lost") / fmax(total, 1));
+    }
+}
+
+static void print_disk_use(const json_t *disk) {
+    printf("  on disk      %.0f windows, %s", json_number_of(disk, "windows"),
+           size_of(disk, "bytes").text);
+    if (time_of(disk, "oldest"))
+        printf(", since %s", time_format(time_of(disk, "oldest"), false, "%F %T").text);
+    printf("\n  keeps        %s", seconds_of(disk, "reach_seconds").text);
+    if (!json_equal(json_object_get(disk, "reach_seconds"),
+                    json_object_get(disk, "retention_seconds")))
+        printf(": the disk limits allow no more, though retention is %s",
+               seconds_of(disk, "retention_seconds").text);
+    putchar('\n');
+}
+
+static void print_processes(const json_t *processes) {
+    static const char *const sizes[] = {"rss_bytes", "anonymous_bytes", "swap_bytes",
+                                        "peak_rss_bytes"};
+    CLEANUP(grid_clear) struct grid grid = {"lrlrrrrrl"};
+    grid_add_titles(&grid, "|PID|NAME|THREADS|RSS|ANON|SWAP|PEAK|EXECUTABLE");
+    size_t count = json_array_size(processes);
+    for (size_t i = 0; i < count && i < MAX_PROCESSES_SHOWN; i++) {
+        const json_t *process = json_array_get(processes, i);
+        grid_add(&grid, "%s", "");
+        grid_add(&grid, "%.0f", json_number_of(process, "pid"));
+        grid_add(&grid, "%s", json_text_of(process, "comm"));
+        grid_add(&grid, "%.0f", json_number_of(process, "threads"));
+        for (size_t size = 0; size < COUNT_OF(sizes); size++)
+            grid_add(&grid, "%s", size_of(process, sizes[size]).text);
+        grid_add(&grid, "%s", json_text_of(process, "exe"));
+    }
+    grid_print(&grid, stdout);
+    if (count > MAX_PROCESSES_SHOWN)
+        printf("  and %zu more; --json lists them all\n", count - MAX_PROCESSES_SHOWN);
+}
+
+static void print_taken(const json_t *taken) {
+    size_t count = json_array_size(taken);
+    if (count == 0)
+        return;
+    const json_t *first = json_array_get(taken, 0);
+    printf("  note         process %.0f matches too, but belongs to the earlier target %s",
+           json_number_of(first, "pid"), json_text_of(first, "by"));
+    if (count > 1)
+        printf("; so with %zu more", count - 1);
+    putchar('\n');
+}
+
+static void print_target(const json_t *target) {
+    const json_t *processes = json_object_get(target, "processes");
+    size_t count = json_array_size(processes);
+    printf("\n%s: ", json_text_of(target, "name"));
+    if (count == 0)
+        printf("no process matches");
+    else
+        printf("%zu process%s", count, count == 1 ? "" : "es");
+    printf(", %.0f Hz, a window every %s%s\n", json_number_of(target, "frequency"),
+           seconds_of(target, "interval_seconds").text,
+           json_is_true(json_object_get(target, "sampling")) ? "" : ", paused by its schedule");
+    print_taken(json_object_get(target, "taken"));
+    print_last_window(json_object_get(target, "last_window"));
+    print_disk_use(json_object_get(target, "disk"));
+    if (count > 0)
+        print_processes(processes);
+}
+
+int cmd_status(struct cli *cli) {
+    bool as_json = false;
+    cli_parse(cli,
+              (const struct cli_option[]){{"json", 0, NULL, "write JSON", .flag = &as_json}, {0}});
+    if (cli->argument_count > 0)
+        cli_usage_error(cli, "status takes no arguments");
+    json_auto_t *status = NULL;
+    int code = ask_daemon(cli, json_pack("{ss}", "command", "status"), &status);
+    if (code != EXIT_SUCCESS)
+        return code;
+    if (as_json) {
+        output_json(stdout, TAKE(status));
+        return EXIT_SUCCESS;
+    }
+
+    print_daemon(status);
+    const json_t *targets = json_object_get(status, "targets");
+    for (size_t i = 0; i < json_array_size(targets); i++)
+        print_target(json_array_get(targets, i));
+    if (json_array_size(targets) == 0)
+        printf("\nThere are no targets. Add a [target NAME] to %s, and reload.\n",
+               json_text_of(status, "config"));
+    return EXIT_SUCCESS;
+}

@@ -1,0 +1,143 @@
+#include <signal.h>
+#include <strings.h>
+
+#include "ctl/ask.h"
+#include "ctl/commands.h"
+#include "ctl/output.h"
+#include "ctl/standalone.h"
+#include "formats/threads_write.h"
+#include "util/clock.h"
+#include "util/timer.h"
+
+struct dumper {
+    struct thread_groups *groups;
+    bool with_lines;
+    unsigned wanted;
+    unsigned taken;
+    uint64_t interval;
+
+    /* Without the daemon. */
+    struct standalone standalone;
+    struct target *target;
+    struct timer timer;
+};
+
+static enum threads_format parse_format(const struct cli *cli, const char *name) {
+    static const char *const names[] = {
+        [THREADS_TEXT] = "text", [THREADS_PMP] = "pmp", [THREADS_FOLDED] = "folded"};
+    for (size_t format = 0; format < COUNT_OF(names); format++)
+        if (strcasecmp(name, names[format]) == 0)
+            return format;
+    cli_usage_error(cli, "--format is text, pmp or folded, not \"%s\"", name);
+}
+
+/* Returns false if Ctrl-C came instead. */
+static bool pause_for(uint64_t time, const sigset_t *interrupts) {
+    struct timespec length = {(time_t)(time / USEC_PER_SEC),
+                              (long)(time % USEC_PER_SEC * NSEC_PER_USEC)};
+    return sigtimedwait(interrupts, NULL, &length) < 0;
+}
+
+static int dump_target(struct dumper *dumper, const struct cli *cli, const char *target) {
+    sigset_t interrupts;
+    sigemptyset(&interrupts);
+    sigaddset(&interrupts, SIGINT);
+    do {
+        json_auto_t *snapshot = NULL;
+        int status = ask_daemon(cli,
+                                json_pack("{ss ss sb}", "command", "threads", "target", target,
+                                          "lines", dumper->with_lines),
+                                &snapshot);
+        if (status != EXIT_SUCCESS)
+            return status;
+        thread_groups_add(dumper->groups, snapshot);
+        sigprocmask(SIG_BLOCK, &interrupts, NULL);
+    } while (++dumper->taken < dumper->wanted && pause_for(dumper->interval, &interrupts));
+    return EXIT_SUCCESS;
+}
+
+static void on_snapshot(void *data, json_t *snapshot) {
+    struct dumper *dumper = data;
+    if (!snapshot)
+        return;
+    if (json_array_size(json_object_get(snapshot, "threads")) == 0) {
+        sd_event_exit(dumper->standalone.loop, cli_fail("the process has exited"));
+        return;
+    }
+    thread_groups_add(dumper->groups, snapshot);
+    if (++dumper->taken < dumper->wanted)
+        timer_set_in(&dumper->timer, dumper->interval);
+    else
+        sd_event_exit(dumper->standalone.loop, EXIT_SUCCESS);
+}
+
+static void take_snapshot(void *data) {
+    struct dumper *dumper = data;
+    target_snapshot(dumper->target, SNAPSHOT_RUNNING | (dumper->with_lines ? SNAPSHOT_LINES : 0),
+                    on_snapshot, dumper);
+}
+
+static void on_ready(void *data, struct target *target) {
+    struct dumper *dumper = data;
+    dumper->target = target;
+    timer_init(&dumper->timer, dumper->standalone.loop, take_snapshot, dumper);
+    take_snapshot(dumper);
+}
+
+static void on_interrupt(void *data, const struct signalfd_siginfo *signal UNUSED) {
+    struct dumper *dumper = data;
+    sd_event_exit(dumper->standalone.loop, dumper->taken > 0 ? EXIT_SUCCESS : EXIT_FAILURE);
+}
+
+static int dump_process(struct dumper *dumper, const struct cli *cli, pid_t pid) {
+    struct standalone *standalone = &dumper->standalone;
+    *standalone =
+        (struct standalone){.ready = on_ready, .interrupted = on_interrupt, .data = dumper};
+    int status = standalone_init(standalone, cli, "threads", pid);
+    if (status == EXIT_SUCCESS) {
+        standalone->settings->children = false;
+        standalone->settings->max_depth = 1024;
+        status = standalone_run(standalone);
+    }
+    timer_clear(&dumper->timer);
+    standalone_clear(standalone);
+    return status;
+}
+
+int cmd_threads(struct cli *cli) {
+    const char *pid = NULL;
+    const char *format = "text";
+    const char *count = "1";
+    const char *interval = "1s";
+    const char *path = NULL;
+    const struct cli_option options[] = {
+        {"pid", 'p', "PID", "read this process; needs root, not the daemon", .value = &pid},
+        {"format", 0, "FORMAT", "text (the default), pmp or folded", .value = &format},
+        {"count", 'n', "COUNT", "sum this many snapshots", .value = &count},
+        {"interval", 'i', "TIME", "pause between them; 1s by default", .value = &interval},
+        {"output", 'o', "FILE", "write to FILE", .value = &path},
+        {0},
+    };
+    cli_parse(cli, options);
+    if (cli->argument_count + (pid != NULL) != 1)
+        cli_usage_error(cli, "give either one target's name or -p PID");
+
+    enum threads_format kind = parse_format(cli, format);
+    struct dumper dumper = {.with_lines = kind == THREADS_TEXT,
+                            .wanted = (unsigned)cli_number(cli, "-n", count, 1, 100000),
+                            .interval = cli_duration(cli, "-i", interval)};
+    pid_t process = pid ? standalone_pid(cli, pid) : 0;
+    struct error error;
+    CLEANUP(output_discard) struct output output = {0};
+    if (output_open(&output, path, &error) < 0)
+        return cli_fail("%s", error.text);
+
+    CLEANUP(thread_groups_freep) struct thread_groups *groups = thread_groups_new(kind);
+    dumper.groups = groups;
+    int status =
+        pid ? dump_process(&dumper, cli, process) : dump_target(&dumper, cli, cli->arguments[0]);
+    if (dumper.taken == 0)
+        return status;
+    thread_groups_write(groups, output.stream);
+    return output_commit(&output, &error) < 0 ? cli_fail("%s", error.text) : status;
+}

@@ -1,0 +1,85 @@
+#include "ctl/held_command.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#include "ctl/cli.h"
+
+enum {
+    EXIT_CANNOT_RUN = 126,
+    EXIT_NOT_FOUND = 127,
+    EXIT_BY_SIGNAL = 128
+};
+
+static bool is_program(const char *path) {
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode) && access(path, X_OK) == 0;
+}
+
+static char *find_program(const char *name) {
+    if (strchr(name, '/'))
+        return access(name, F_OK) == 0 ? xstrdup(name) : NULL;
+    CLEANUP(freep) char *folders = xstrdup(getenv("PATH") ? getenv("PATH") : "/usr/bin:/bin");
+    for (char *rest = folders; rest;) {
+        const char *folder = strsep(&rest, ":");
+        CLEANUP(freep) char *path = xasprintf("%s/%s", *folder ? folder : ".", name);
+        if (is_program(path))
+            return TAKE(path);
+    }
+    return NULL;
+}
+
+static _Noreturn void wait_and_run(int gate_fd, const char *path, char **arguments) {
+    /* With the program mapped, its unwind table is made while it waits. */
+    int fd = is_program(path) ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    if (fd >= 0)
+        (void)mmap(NULL, 1, PROT_READ | PROT_EXEC, MAP_PRIVATE, fd, 0);
+    char go = 0;
+    if (write(gate_fd, &go, 1) != 1 || read(gate_fd, &go, 1) != 1)
+        _exit(EXIT_FAILURE);
+    execvp(path, arguments);
+    cli_fail("cannot run %s: %m", path);
+    _exit(EXIT_CANNOT_RUN);
+}
+
+int held_command_start(struct held_command *command, char **arguments) {
+    CLEANUP(freep) char *path = find_program(arguments[0]);
+    if (!path) {
+        cli_fail("%s: command not found", arguments[0]);
+        return EXIT_NOT_FOUND;
+    }
+    int gate[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, gate) < 0)
+        return cli_fail("cannot start %s: %m", path);
+    CLEANUP(closep) int ours = gate[0];
+    CLEANUP(closep) int theirs = gate[1];
+    pid_t pid = fork();
+    if (pid == 0) {
+        closep(&ours);
+        wait_and_run(theirs, path, arguments);
+    }
+    closep(&theirs);
+    char waiting;
+    if (pid < 0 || read(ours, &waiting, 1) != 1)
+        return cli_fail("cannot start %s: %m", path);
+    *command = (struct held_command){pid, take_fd(&ours)};
+    return EXIT_SUCCESS;
+}
+
+void held_command_release(struct held_command *command) {
+    (void)send(command->gate_fd, "", 1, MSG_NOSIGNAL);
+    closep(&command->gate_fd);
+}
+
+int held_command_wait(struct held_command *command) {
+    closep(&command->gate_fd);
+    int status = 0;
+    while (waitpid(command->pid, &status, 0) < 0)
+        if (errno != EINTR)
+            return EXIT_FAILURE;
+    return WIFSIGNALED(status) ? EXIT_BY_SIGNAL + WTERMSIG(status) : WEXITSTATUS(status);
+}

@@ -1,0 +1,116 @@
+/* What the daemon does for each request on its control socket. */
+#include "daemon/daemon.h"
+
+#include "daemon/status.h"
+#include "formats/folded_write.h"
+#include "source/json_value.h"
+#include "util/clock.h"
+
+#define MAX_RECORD_SECONDS 3600
+
+/* Returns NULL once it has refused the request. */
+static struct target *target_asked_for(struct daemon *daemon, struct control_request *request,
+                                       const json_t *arguments) {
+    const char *name = json_string_value(json_object_get(arguments, "target"));
+    struct target *target = name ? profiler_find_target(daemon->profiler, name) : NULL;
+    if (!target)
+        control_refuse(request, "stackd has no target \"%s\"; 'stackctl status' lists them",
+                       name ? name : "");
+    return target;
+}
+
+static void run_status(void *data, struct control_request *request,
+                       const json_t *arguments UNUSED) {
+    status_reply(data, request);
+}
+
+static void run_reload(void *data, struct control_request *request,
+                       const json_t *arguments UNUSED) {
+    daemon_reload(data, request);
+}
+
+struct flush {
+    struct store *store;
+    struct control_request *request;
+};
+
+static void on_flush_stored(void *request, const char *failure) {
+    if (failure)
+        control_refuse(request, "the windows wait in memory: %s", failure);
+    else
+        control_reply(request, NULL);
+}
+
+static void on_flushed(void *data) {
+    CLEANUP(freep) struct flush *flush = data;
+    store_sync(flush->store, on_flush_stored, flush->request);
+}
+
+static void run_flush(void *data, struct control_request *request, const json_t *arguments UNUSED) {
+    struct daemon *daemon = data;
+    struct flush flush = {daemon->store, request};
+    profiler_flush(daemon->profiler, on_flushed, xmemdup(&flush, sizeof(flush)));
+}
+
+static json_t *folded_text(const struct profile *profile) {
+    CLEANUP(freep) char *text = NULL;
+    size_t size = 0;
+    FILE *stream = open_memstream(&text, &size);
+    if (!stream)
+        return json_null();
+    int r = folded_write_stream(profile, stream);
+    return fclose(stream) == 0 && r >= 0 ? json_stringn_nocheck(text, size) : json_null();
+}
+
+static void on_recorded(void *request, struct window *recorded) {
+    CLEANUP(window_freep) struct window *window = recorded;
+    if (!window) {
+        control_refuse(request, "the target was reloaded or stopped; try again");
+        return;
+    }
+    json_t *profiles = json_object();
+    for (int kind = 0; kind < PROFILE_KIND_COUNT; kind++)
+        if (window->profiles[kind])
+            json_object_set_new(profiles, profile_kind_name(kind),
+                                json_pack("{ss so}", "unit", profile_kind_unit(kind), "folded",
+                                          folded_text(window->profiles[kind])));
+    json_t *reply = json_pack("{so so sb si so}", "start", json_time(window->start), "end",
+                              json_time(window->end), "partial", window->partial, "frequency",
+                              window->frequency, "profiles", profiles);
+    json_object_update(reply, window->details);
+    control_reply(request, reply);
+}
+
+/* {"target": NAME, "seconds": N}: an extra window, which goes to the client and not to disk. */
+static void run_record(void *data, struct control_request *request, const json_t *arguments) {
+    double seconds = json_number_value(json_object_get(arguments, "seconds"));
+    struct target *target = target_asked_for(data, request, arguments);
+    if (target && (seconds < 0.001 || seconds > MAX_RECORD_SECONDS))
+        control_refuse(request, "seconds must be from 0.001 to %d", MAX_RECORD_SECONDS);
+    else if (target)
+        target_record(target, (uint64_t)(seconds * USEC_PER_SEC), target_config(target)->frequency,
+                      on_recorded, request);
+}
+
+static void on_snapshot(void *request, json_t *snapshot) {
+    if (!snapshot)
+        control_refuse(request, "the target was reloaded or stopped; try again");
+    else if (json_array_size(json_object_get(snapshot, "threads")) == 0)
+        control_refuse(request, "no process matches the target now");
+    else
+        control_reply(request, json_incref(snapshot));
+}
+
+/* {"target": NAME, "lines": true} */
+static void run_threads(void *data, struct control_request *request, const json_t *arguments) {
+    struct target *target = target_asked_for(data, request, arguments);
+    unsigned lines = json_is_true(json_object_get(arguments, "lines")) ? SNAPSHOT_LINES : 0;
+    if (target)
+        target_snapshot(target, SNAPSHOT_RUNNING | lines, on_snapshot, request);
+}
+
+const struct control_command daemon_commands[] = {
+    {"status", RIGHTS_READ, run_status}, {"threads", RIGHTS_READ, run_threads},
+    {"flush", RIGHTS_ALL, run_flush},    {"reload", RIGHTS_ALL, run_reload},
+    {"record", RIGHTS_ALL, run_record},  {0},
+};

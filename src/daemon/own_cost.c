@@ -1,0 +1,56 @@
+#include "daemon/own_cost.h"
+
+#include <sys/resource.h>
+
+#include "process/facts.h"
+#include "process/procfs.h"
+#include "source/json_value.h"
+#include "util/clock.h"
+#include "util/file.h"
+
+enum {
+    FDINFO_LIMIT = 1 << 20
+};
+
+static double cpu_seconds_of(int who) {
+    struct rusage usage = {0};
+    getrusage(who, &usage);
+    return (double)(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) +
+           (double)(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) / USEC_PER_SEC;
+}
+
+struct descriptor_sums {
+    uint64_t count;
+    uint64_t map_bytes;
+    uint64_t program_nanoseconds;
+};
+
+static struct descriptor_sums sum_descriptors(void) {
+    struct descriptor_sums sums = {0};
+    CLEANUP(closedirp) DIR *directory = opendir("/proc/self/fdinfo");
+    for (struct dirent *entry; directory && (entry = readdir(directory));) {
+        CLEANUP(freep) char *info = NULL;
+        if (file_read_at(dirfd(directory), entry->d_name, FDINFO_LIMIT, &info, NULL) < 0)
+            continue;
+        sums.count++;
+        if (procfs_status_field(info, "map_type"))
+            sums.map_bytes += procfs_status_number(info, "memlock", 0);
+        sums.program_nanoseconds += procfs_status_number(info, "run_time_ns", 0);
+    }
+    return sums;
+}
+
+json_t *own_cost_describe(void) {
+    struct process_usage usage = {0};
+    (void)process_usage_read(getpid(), &usage);
+    struct descriptor_sums sums = sum_descriptors();
+    json_t *cost =
+        json_pack("{so sI sI sI}", "cpu_seconds",
+                  json_weight(cpu_seconds_of(RUSAGE_SELF) + cpu_seconds_of(RUSAGE_CHILDREN)),
+                  "rss_bytes", (json_int_t)usage.rss_bytes, "descriptors", (json_int_t)sums.count,
+                  "bpf_map_bytes", (json_int_t)sums.map_bytes);
+    if (sums.program_nanoseconds > 0)
+        json_object_set_new(cost, "bpf_cpu_seconds",
+                            json_weight((double)sums.program_nanoseconds / NSEC_PER_SEC));
+    return cost;
+}

@@ -1,0 +1,121 @@
+#include "daemon/status.h"
+
+#include "daemon/own_cost.h"
+#include "source/json_value.h"
+#include "util/clock.h"
+
+/* The part that takes reading /proc is finished on the pool. */
+struct report {
+    struct control_request *request;
+    json_t *status;
+    member_list members;
+};
+
+static json_t *json_count(uint64_t count) {
+    return json_integer((json_int_t)count);
+}
+
+static json_t *json_seconds(uint64_t duration) {
+    return duration == CONFIG_FOREVER ? json_null() : json_weight((double)duration / USEC_PER_SEC);
+}
+
+static json_t *describe_weights(const struct window_weights *weights, unsigned kinds) {
+    json_t *all = json_object();
+    for (int kind = 0; kind < PROFILE_KIND_COUNT; kind++)
+        if (kinds & PROFILE_BIT(kind))
+            json_object_set_new(all, profile_kind_name(kind),
+                                json_pack("{ss so so so}", "unit", profile_kind_unit(kind), "total",
+                                          json_count(weights[kind].total), "truncated",
+                                          json_count(weights[kind].truncated), "lost",
+                                          json_count(weights[kind].lost)));
+    return all;
+}
+
+static json_t *describe_disk_use(const struct store_target_status *disk, uint64_t retention) {
+    return json_pack("{so so so so so so so so}", "windows", json_count(disk->windows), "bytes",
+                     json_count(disk->bytes), "oldest", json_time(disk->oldest_start),
+                     "retention_seconds", json_seconds(retention), "reach_seconds",
+                     json_seconds(disk->reach), "written", json_count(disk->written),
+                     "write_errors", json_count(disk->write_errors), "dropped",
+                     json_count(disk->dropped));
+}
+
+static json_t *describe_target(const struct daemon *daemon, const struct target *target) {
+    const struct target_config *config = target_config(target);
+    struct store_target_status disk = store_target_status(daemon->store, config->name);
+    struct tally tally = tallies_get(&daemon->tallies, config->name);
+    json_t *last = disk.last_start == 0
+                       ? json_null()
+                       : json_pack("{so so so}", "start", json_time(disk.last_start), "end",
+                                   json_time(disk.last_end), "profiles",
+                                   describe_weights(tally.last, config->profiles));
+    return json_pack("{ss sb si so s[] s[] so so so}", "name", config->name, "sampling",
+                     target_is_sampling(target), "frequency", config->frequency, "interval_seconds",
+                     json_seconds(config->interval), "processes", "taken", "last_window", last,
+                     "profiles", describe_weights(tally.all, config->profiles), "disk",
+                     describe_disk_use(&disk, config->retention));
+}
+
+static json_t *describe_sampler(const struct sampler *sampler) {
+    struct sampler_status status = sampler_status(sampler);
+    return json_pack("{ss so so so so so}", "resume_hook", status.resume_hook, "binaries",
+                     json_count(status.binaries), "binaries_limit", json_count(MAX_BINARIES),
+                     "table_bytes", json_count(status.table_bytes), "stacks",
+                     json_count(status.counters), "stacks_limit", json_count(status.counter_limit));
+}
+
+static json_t *describe_daemon(const struct daemon *daemon) {
+    struct store_status disk = store_status(daemon->store);
+    uint64_t now = clock_now(CLOCK_REALTIME);
+    return json_pack("{ss si so so so so s{so so so so} so s[]}", "version", PACKAGE_VERSION, "pid",
+                     getpid(), "started", json_time(daemon->started), "uptime_seconds",
+                     json_seconds(now > daemon->started ? now - daemon->started : 0), "config",
+                     json_printable(daemon->config_path), "output_dir",
+                     json_printable(daemon->config->output_dir), "disk", "bytes",
+                     json_count(disk.bytes), "limit_bytes", json_count(disk.budget), "unwritten",
+                     json_count(disk.unwritten), "failure",
+                     disk.failure ? json_printable(disk.failure) : json_null(), "bpf",
+                     describe_sampler(profiler_sampler(daemon->profiler)), "targets");
+}
+
+/* Lists a process under its target, and under each later one that would have had it. */
+static void add_member(json_t *targets, struct member *member) {
+    json_t *own = json_array_get(targets, member->target);
+    json_array_append_new(json_object_get(own, "processes"), member_describe(member));
+    for (size_t i = member->target + 1; i < json_array_size(targets); i++)
+        if ((member->matches | member->inherited) >> i & 1)
+            json_array_append_new(
+                json_object_get(json_array_get(targets, i), "taken"),
+                json_pack("{si sO}", "pid", member->pid, "by", json_object_get(own, "name")));
+}
+
+static void finish_report(void *data) {
+    struct report *report = data;
+    VECTOR_FOREACH (member, &report->members)
+        add_member(json_object_get(report->status, "targets"), member);
+    json_object_set_new(report->status, "cost", own_cost_describe());
+}
+
+static void on_report(void *data, bool abandoned) {
+    struct report *report = data;
+    if (!abandoned)
+        control_reply(report->request, TAKE(report->status));
+    json_decref(report->status);
+    member_list_clear(&report->members);
+    free(report);
+}
+
+void status_reply(struct daemon *daemon, struct control_request *request) {
+    struct report *report = NEW(struct report);
+    *report = (struct report){request, describe_daemon(daemon)};
+    for (size_t i = 0; i < profiler_target_count(daemon->profiler); i++) {
+        struct target *target = profiler_target(daemon->profiler, i);
+        json_array_append_new(json_object_get(report->status, "targets"),
+                              describe_target(daemon, target));
+        member_list present = roster_during(target_roster(target), UINT64_MAX, UINT64_MAX);
+        VECTOR_FOREACH (member, &present)
+            VECTOR_PUSH(&report->members, *member);
+        VECTOR_CLEAR(&present);
+    }
+    pool_submit(daemon->pool, finish_report, on_report, report);
+}

@@ -1,0 +1,46 @@
+#include "daemon/tally.h"
+
+#include "util/text.h"
+
+void tallies_clear(struct tallies *tallies) {
+    VECTOR_FOREACH (tally, &tallies->targets)
+        free(tally->target);
+    VECTOR_CLEAR(&tallies->targets);
+}
+
+static struct tally *find(const struct tallies *tallies, const char *target) {
+    VECTOR_FOREACH (tally, &tallies->targets)
+        if (text_equal(tally->target, target))
+            return tally;
+    return NULL;
+}
+
+void tallies_add(struct tallies *tallies, const struct window *window) {
+    struct tally *tally = find(tallies, window->target);
+    if (!tally) {
+        VECTOR_PUSH(&tallies->targets, (struct tally){xstrdup(window->target)});
+        tally = &tallies->targets.items[tallies->targets.count - 1];
+    }
+    tally->windows++;
+    for (int kind = 0; kind < PROFILE_KIND_COUNT; kind++) {
+        struct window_weights weights = window_weigh(window, kind);
+        tally->last[kind] = weights;
+        tally->all[kind].total += weights.total;
+        tally->all[kind].truncated += weights.truncated;
+        tally->all[kind].lost += weights.lost;
+    }
+}
+
+void tallies_keep(struct tallies *tallies, const struct config *config) {
+    for (size_t i = tallies->targets.count; i-- > 0;) {
+        if (config_find_target(config, tallies->targets.items[i].target))
+            continue;
+        free(tallies->targets.items[i].target);
+        VECTOR_SWAP_REMOVE(&tallies->targets, i);
+    }
+}
+
+struct tally tallies_get(const struct tallies *tallies, const char *target) {
+    const struct tally *tally = find(tallies, target);
+    return tally ? *tally : (struct tally){0};
+}

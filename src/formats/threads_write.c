@@ -1,0 +1,230 @@
+#include "formats/threads_write.h"
+
+#include <math.h>
+
+#include "formats/folded_write.h"
+#include "profile/frame.h"
+#include "profile/unit.h"
+#include "source/json_value.h"
+#include "source/time_text.h"
+#include "util/clock.h"
+#include "util/table.h"
+#include "util/text.h"
+#include "util/vector.h"
+
+enum {
+    MAX_THREADS_SHOWN = 12
+};
+
+typedef VECTOR(const json_t *) json_list;
+
+/* The threads whose stacks read the same in this format. */
+struct group {
+    size_t index;
+    json_list threads;
+    json_list stacks; /* with these names, perhaps at other lines */
+};
+
+struct thread_groups {
+    enum threads_format format;
+    json_t *snapshots;
+    struct profile *profile; /* a stack for each group */
+    VECTOR(struct group) groups;
+};
+
+struct thread_groups *thread_groups_new(enum threads_format format) {
+    struct thread_groups *groups = NEW(struct thread_groups);
+    *groups = (struct thread_groups){format, json_array(), profile_new()};
+    return groups;
+}
+
+void thread_groups_free(struct thread_groups *groups) {
+    if (!groups)
+        return;
+    VECTOR_FOREACH (group, &groups->groups) {
+        VECTOR_CLEAR(&group->threads);
+        VECTOR_CLEAR(&group->stacks);
+    }
+    VECTOR_CLEAR(&groups->groups);
+    profile_free(groups->profile);
+    json_decref(groups->snapshots);
+    free(groups);
+}
+
+typedef VECTOR(uint32_t) frame_list;
+
+static void push(struct thread_groups *groups, frame_list *frames, const char *name, size_t cut) {
+    uint32_t frame = profile_frame(groups->profile, name, strlen(name) - cut);
+    VECTOR_PUSH(frames, frame);
+}
+
+/* gdb, and so pt-pmp, has no kernel frames and does not mark the others. */
+static void push_frame(struct thread_groups *groups, frame_list *frames, const char *name) {
+    bool marked =
+        text_ends_with(name, FRAME_SUFFIX_INLINED) || text_ends_with(name, FRAME_SUFFIX_JIT);
+    if (groups->format != THREADS_PMP)
+        push(groups, frames, name, 0);
+    else if (!text_ends_with(name, FRAME_SUFFIX_KERNEL))
+        push(groups, frames, name, marked ? strlen(FRAME_SUFFIX_INLINED) : 0);
+}
+
+static void spell_key(struct thread_groups *groups, const json_t *thread, const json_t *stack,
+                      frame_list *frames) {
+    if (groups->format == THREADS_FOLDED) {
+        push(groups, frames, json_text_of(thread, "process"), 0);
+        push(groups, frames, json_text_of(thread, "name"), 0);
+    }
+    for (size_t i = 0; i < json_array_size(stack); i++)
+        push_frame(groups, frames, json_text_of(json_array_get(stack, i), "name"));
+    CLEANUP(freep) char *state = xasprintf("[%s]", json_text_of(thread, "state"));
+    if (groups->format == THREADS_TEXT ||
+        (groups->format == THREADS_FOLDED && !text_equal(state, "[running]")))
+        push(groups, frames, state, 0);
+    if (frames->count == 0)
+        push(groups, frames, "??", 0);
+}
+
+static struct group *find_group(struct thread_groups *groups, const json_t *thread,
+                                const json_t *stack) {
+    frame_list frames = {0};
+    spell_key(groups, thread, stack, &frames);
+    size_t index = profile_add(groups->profile, frames.items, frames.count, 1);
+    VECTOR_CLEAR(&frames);
+    if (index == groups->groups.count)
+        VECTOR_PUSH(&groups->groups, (struct group){index});
+    return &groups->groups.items[index];
+}
+
+void thread_groups_add(struct thread_groups *groups, json_t *snapshot) {
+    json_array_append(groups->snapshots, snapshot);
+    const json_t *threads = json_object_get(snapshot, "threads");
+    for (size_t i = 0; i < json_array_size(threads); i++) {
+        const json_t *thread = json_array_get(threads, i);
+        const json_t *stack = json_array_get(json_object_get(snapshot, "stacks"),
+                                             (size_t)json_number_of(thread, "stack"));
+        struct group *group = find_group(groups, thread, stack);
+        VECTOR_PUSH(&group->threads, thread);
+        if (group->stacks.count == 0 || group->stacks.items[group->stacks.count - 1] != stack)
+            VECTOR_PUSH(&group->stacks, stack);
+    }
+}
+
+static struct time_text time_of_first(const struct thread_groups *groups, const char *format) {
+    uint64_t time = clock_now(CLOCK_REALTIME);
+    (void)time_parse(json_text_of(json_array_get(groups->snapshots, 0), "time"),
+                     (struct time_context){time}, &time, &(struct error){{0}});
+    return time_format(time, false, format);
+}
+
+static void write_pmp_group(const struct thread_groups *groups, const struct group *group,
+                            FILE *stream) {
+    struct profile_stack stack = profile_stack(groups->profile, group->index);
+    fprintf(stream, "%7zu ", group->threads.count);
+    for (size_t level = stack.depth; level-- > 0;)
+        fprintf(stream, "%s%s", profile_frame_name(groups->profile, stack.frames[level]),
+                level > 0 ? "," : "\n");
+}
+
+static void write_waits(const struct group *group, FILE *stream) {
+    double least = INFINITY;
+    double most = 0;
+    bool longer = false;
+    VECTOR_FOREACH (thread, &group->threads) {
+        const json_t *bound = json_object_get(*thread, "waited_at_least_us");
+        const json_t *waited = bound ? bound : json_object_get(*thread, "waited_us");
+        least = waited ? fmin(least, json_number_value(waited)) : least;
+        most = fmax(most, json_number_value(waited));
+        longer |= bound != NULL;
+    }
+    if (least > most)
+        return;
+    struct unit_text from = unit_format(unit_of(UNIT_MICROSECONDS), least);
+    struct unit_text to = unit_format(unit_of(UNIT_MICROSECONDS), most);
+    bool same = text_equal(from.text, to.text);
+    fprintf(stream, " for %s%s%s%s", from.text, same ? "" : " to ", same ? "" : to.text,
+            longer ? " or more" : "");
+}
+
+static void write_members(const struct group *group, FILE *stream) {
+    struct table seen = {0};
+    const char *name = NULL;
+    VECTOR_FOREACH (thread, &group->threads) {
+        json_int_t tid = (json_int_t)json_number_of(*thread, "tid");
+        if (table_put(&seen, (uint64_t)tid, stream) || seen.count > MAX_THREADS_SHOWN)
+            continue;
+        if (!name || !text_equal(name, json_text_of(*thread, "name")))
+            fprintf(stream, "%s%s", name ? "; " : "  ", json_text_of(*thread, "name"));
+        name = json_text_of(*thread, "name");
+        fprintf(stream, " %lld", tid);
+    }
+    if (seen.count > MAX_THREADS_SHOWN)
+        fprintf(stream, " and %zu more", seen.count - MAX_THREADS_SHOWN);
+    fputc('\n', stream);
+    table_clear(&seen, NULL);
+}
+
+/* Empty unless the group's threads agree on it. */
+static const char *line_at(const struct group *group, size_t level) {
+    const char *line = json_text_of(json_array_get(group->stacks.items[0], level), "line");
+    VECTOR_FOREACH (stack, &group->stacks)
+        if (!text_equal(line, json_text_of(json_array_get(*stack, level), "line")))
+            return "";
+    return line;
+}
+
+static void write_text_group(const struct thread_groups *groups, const struct group *group,
+                             FILE *stream) {
+    const json_t *first = group->threads.items[0];
+    size_t count = group->threads.count;
+    fprintf(stream, "\n%zu %s%s, %s", count,
+            json_array_size(groups->snapshots) > 1 ? "sighting" : "thread", count == 1 ? "" : "s",
+            json_text_of(first, "state"));
+    write_waits(group, stream);
+    fputs(json_object_get(first, "unread") ? "; the user stack could not be read\n" : "\n", stream);
+    write_members(group, stream);
+
+    struct profile_stack stack = profile_stack(groups->profile, group->index);
+    for (size_t level = stack.depth - 1; level-- > 0;) {
+        const char *line = line_at(group, level);
+        fprintf(stream, "    %s%s%s\n", profile_frame_name(groups->profile, stack.frames[level]),
+                *line ? "  at " : "", line);
+    }
+}
+
+static void write_text_heading(const struct thread_groups *groups, FILE *stream) {
+    size_t snapshots = json_array_size(groups->snapshots);
+    size_t threads = (size_t)profile_total(groups->profile);
+    fprintf(stream, "%s: ", time_of_first(groups, "%F %T %Z").text);
+    if (snapshots > 1)
+        fprintf(stream, "%zu snapshots, %zu sightings of threads", snapshots, threads);
+    else
+        fprintf(stream, "%zu thread%s", threads, threads == 1 ? "" : "s");
+    fprintf(stream, " in %zu group%s, innermost frame first\n", groups->groups.count,
+            groups->groups.count == 1 ? "" : "s");
+}
+
+static int compare_groups(const void *a, const void *b) {
+    const struct group *first = a;
+    const struct group *second = b;
+    if (first->threads.count != second->threads.count)
+        return first->threads.count > second->threads.count ? -1 : 1;
+    return first->index < second->index ? -1 : 1;
+}
+
+void thread_groups_write(const struct thread_groups *groups, FILE *stream) {
+    if (groups->format == THREADS_FOLDED) {
+        (void)folded_write_stream(groups->profile, stream);
+        return;
+    }
+    if (groups->format == THREADS_PMP)
+        fprintf(stream, "%s\n", time_of_first(groups, "%a %b %e %T %Z %Y").text);
+    else
+        write_text_heading(groups, stream);
+
+    size_t count = groups->groups.count;
+    CLEANUP(freep) struct group *sorted = xmemdup(groups->groups.items, count * sizeof(*sorted));
+    qsort(sorted, count, sizeof(*sorted), compare_groups);
+    for (size_t i = 0; i < count; i++)
+        (groups->format == THREADS_PMP ? write_pmp_group : write_text_group)(groups, &sorted[i],
+                                                                             stream);
+}

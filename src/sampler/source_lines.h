@@ -1,0 +1,32 @@
+/* Finds source lines for a snapshot's frames. Indexes hold none, so the binaries are opened again
+ * through the processes and shown to the worker. */
+#pragma once
+
+#include <jansson.h>
+
+#include "binary/indexer.h"
+#include "util/vector.h"
+
+struct source_place {
+    pid_t pid;
+    uint64_t word;
+    json_t *frame; /* gets "line" */
+};
+
+typedef VECTOR(struct source_place) source_place_list;
+
+struct source_lines_tools {
+    sd_event *loop;
+    struct pool *pool;
+    struct indexer *indexer;
+    int identify_fd;
+};
+
+struct source_lines;
+
+/* Calls `done`, never from inside this call, when all is found or a few seconds have passed.
+ * `places` must stay valid until this is freed, which may be at any time. */
+struct source_lines *source_lines_new(const struct source_lines_tools *tools,
+                                      const source_place_list *places, void (*done)(void *data),
+                                      void *data);
+void source_lines_free(struct source_lines *lines);
