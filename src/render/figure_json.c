@@ -51,6 +51,7 @@ static uint32_t *write_names(FILE *stream, const struct flame_tree *tree) {
     uint32_t *places = xcalloc(tree->joint.names.count, sizeof(*places));
     for (size_t i = 1; i < tree->nodes.count; i++)
         places[tree->nodes.items[i].name] = 1;
+    places[tree->joint.small_name] = 1; /* the viewer may need it even if no node does */
     VECTOR(const char *) used = {0};
     for (size_t i = 0; i < tree->joint.names.count; i++) {
         if (!places[i])
@@ -70,7 +71,7 @@ static uint32_t *write_names(FILE *stream, const struct flame_tree *tree) {
     fputs("],\n\"shades\":[0", stream);
     VECTOR_FOREACH (name, &used)
         fprintf(stream, ",%u", frame_shade(*name));
-    fputc(']', stream);
+    fprintf(stream, "],\"small\":%u", places[tree->joint.small_name]);
     VECTOR_CLEAR(&used);
     return places;
 }

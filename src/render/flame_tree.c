@@ -102,7 +102,7 @@ void flame_tree_init(struct flame_tree *tree, const struct selection *selection,
         ends_a_wait[i] = all_waiting || frame_style(tree->joint.names.items[i]) == STYLE_STATE;
     struct builder builder = {tree, reverse, order, ends_a_wait};
 
-    /* The count of rounds is bounded by itself, since a sum of weights may be infinite. */
+    /* The last round takes any size, so that this ends even if the weights overflow. */
     double whole = tree->joint.total.value + tree->joint.total.base;
     double share = 0;
     while (!build(&builder, share > 0 ? whole * share : 0, share > 1 ? SIZE_MAX : node_limit))

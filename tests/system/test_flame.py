@@ -226,3 +226,14 @@ def test_names_stay_text(lab, browser, name):
         assert browser.text(".flame-tooltip strong") == frame
     assert browser.driver.title == browser.text("h1") == HOSTILE[0]
     assert browser.run("return document.querySelectorAll('img').length") == 0
+
+
+def test_reversing_a_huge_tree_keeps_the_totals(lab, browser):
+    """Reversed, these 4,500 frames would be 4.5 million."""
+    trunk = ";".join(f"f{level}" for level in range(1500))
+    leaves = "".join(f"{trunk};leaf{number} 1\n" for number in range(3000))
+    browser.open(flame(lab, "out.html", stacks=f"{leaves}{trunk};hot 9000\n").as_uri())
+    browser.press("r", "/", "small frames")
+    assert browser.text(".flame-status") == "all: 12,000 samples"
+    assert browser.text(".flame-matched") == "Matched 25.00%, 3,000 samples"
+    assert browser.hover_frame(0.5, 2).startswith("f1499")

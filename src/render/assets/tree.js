@@ -1,13 +1,14 @@
 // The call tree, as columns of numbers in depth-first order. Node 0 is the root.
 
 /**
- * What flame_json.c writes.
+ * What figure_json.c writes.
  * @typedef {object} FlameData
  * @property {string} title
  * @property {string} subtitle
  * @property {import("./units.js").Unit} unit
  * @property {boolean} reversed whether `nodes` start at the innermost frames
  * @property {string[]} names sorted; name 0 is the root's
+ * @property {number} small the name that stands for frames too narrow to keep
  * @property {number[]} styles for each name, its place in the palette
  * @property {number[]} shades for each name
  * @property {import("./colors.js").Palette} palette

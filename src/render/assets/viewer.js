@@ -86,7 +86,7 @@ export class FlameViewer {
         const { data, view } = this;
         if (!data)
             return;
-        const tree = this.trees.get(view.reversed) || reverseTree([...this.trees.values()][0]);
+        const tree = this.trees.get(view.reversed) || reverseTree([...this.trees.values()][0], data.small);
         this.trees.set(view.reversed, tree);
         const colors = new Colors(data, tree);
         if (afresh) {

@@ -61,6 +61,8 @@ export class PageLayout {
     /** @returns {HTMLElement[]} */
     captionParts() {
         const { state, profile } = this.app;
+        if (this.app.busy.has("profile"))
+            return [element("span", { class: "chip selection" }, "Reading the windows…")];
         if (!profile || state.tab === "snapshot")
             return [];
         const baseline = parseRange(state.baseline);
