@@ -15,6 +15,8 @@
 #include "walker.h"
 
 #define MAX_REPORTS 40
+/* On a slow machine, Go preempts a stepped goroutine again before it has made any progress. */
+#define MAX_STEPS 45000
 
 /* One frame of a true stack. Frames outlive their returns, because longjmp comes back to them. */
 struct call {
@@ -256,7 +258,9 @@ static void handle_stop(struct stepper *stepper, struct thread *thread, int stat
     bool was_stepping = thread->stepping;
     if (was_stepping)
         follow(stepper, thread, &now);
-    if (signal == SIGTRAP && !was_stepping && thread->tid == stepper->pid)
+    if (stepper->counts.steps >= MAX_STEPS && thread->doubts.count == 0)
+        stop_stepping(stepper);
+    else if (signal == SIGTRAP && !was_stepping && thread->tid == stepper->pid)
         start_stepping(stepper, thread, &now);
     else if (signal == SIGTRAP && was_stepping && ran_breakpoint(thread))
         stop_stepping(stepper);

@@ -17,5 +17,5 @@ enum stepper_flag {
 };
 
 /* Steps the main thread, and the threads and vfork children that it creates, between one breakpoint
- * and the next. The program must exit with 0. */
+ * and the next, up to a limit. The program must exit with 0. */
 struct stepper_counts stepper_run(char *const argv[], unsigned flags);
