@@ -102,7 +102,7 @@ static enum verdict check_off_cpu(struct doctor *doctor, struct error *note) {
     if (doctor->programs->resume_hook == RESUME_NONE)
         return SAY(VERDICT_WARNING, note,
                    "every context switch of a target costs a stack walk: use a kernel with "
-                   "kprobes, or Linux 6.15 or later");
+                   "kprobes, or a newer one");
     return SAY(VERDICT_OK, note, "stacks are taken on resume, by %s",
                doctor->programs->resume_hook == RESUME_KPROBE ? "a kprobe" : "sched_exit_tp");
 }

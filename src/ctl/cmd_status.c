@@ -75,7 +75,8 @@ static void print_last_window(const json_t *window) {
 }
 
 static void print_disk_use(const json_t *disk) {
-    printf("  on disk      %.0f windows, %s", json_number_of(disk, "windows"),
+    double windows = json_number_of(disk, "windows");
+    printf("  on disk      %.0f window%s, %s", windows, windows == 1 ? "" : "s",
            size_of(disk, "bytes").text);
     if (time_of(disk, "oldest"))
         printf(", since %s", time_format(time_of(disk, "oldest"), false, "%F %T").text);
@@ -124,7 +125,9 @@ static void print_target(const json_t *target) {
     const json_t *processes = json_object_get(target, "processes");
     size_t count = json_array_size(processes);
     printf("\n%s: ", json_text_of(target, "name"));
-    if (count == 0)
+    if (count == 0 && json_array_size(json_object_get(target, "taken")) > 0)
+        printf("no process of its own");
+    else if (count == 0)
         printf("no process matches");
     else
         printf("%zu process%s", count, count == 1 ? "" : "es");

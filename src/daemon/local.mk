@@ -12,3 +12,6 @@ libstackd_a_SOURCES += \
 
 sbin_PROGRAMS += stackd
 stackd_SOURCES = src/daemon/main.c
+
+dist_man_MANS += man/stackd.7
+EXTRA_DIST += src/README.md

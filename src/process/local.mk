@@ -6,3 +6,6 @@ libstackd_a_SOURCES += \
 	src/process/procfs.c src/process/procfs.h \
 	src/process/roster.c src/process/roster.h \
 	src/process/tracker.c src/process/tracker.h
+
+unit_tests += tests/unit/test_matcher
+tests_unit_test_matcher_LDADD = $(unit_libs)

@@ -18,3 +18,6 @@ libstackd_a_SOURCES += \
 	src/sampler/stack_namer.c src/sampler/stack_namer.h \
 	src/sampler/tables.c src/sampler/tables.h \
 	src/sampler/ticker.c src/sampler/ticker.h
+
+unit_tests += tests/unit/test_host
+tests_unit_test_host_LDADD = $(unit_libs)
