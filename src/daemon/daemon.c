@@ -12,15 +12,21 @@
 #define STOP_LIMIT (20 * USEC_PER_SEC)
 
 /* The line that `systemctl status` shows. */
-static void notify_status(const struct daemon *daemon) {
+static void notify_status(struct daemon *daemon) {
     size_t targets = profiler_target_count(daemon->profiler);
     size_t processes = 0;
     for (size_t i = 0; i < targets; i++)
         processes += target_roster(profiler_target(daemon->profiler, i))->present.count;
     const char *failure = store_status(daemon->store).failure;
-    sd_notifyf(0, "STATUS=Profiling %zu process%s in %zu target%s%s%s", processes,
-               processes == 1 ? "" : "es", targets, targets == 1 ? "" : "s", failure ? "; " : "",
-               failure ? failure : "");
+    CLEANUP(freep)
+    char *line = xasprintf("STATUS=Profiling %zu process%s in %zu target%s%s%s", processes,
+                           processes == 1 ? "" : "es", targets, targets == 1 ? "" : "s",
+                           failure ? "; " : "", failure ? failure : "");
+    if (daemon->status_line && strcmp(line, daemon->status_line) == 0)
+        return;
+    sd_notify(0, line);
+    free(daemon->status_line);
+    daemon->status_line = TAKE(line);
 }
 
 static void on_window(void *data, struct window *window) {
@@ -174,6 +180,7 @@ int daemon_run(const char *config_path, struct config *config) {
     VECTOR_CLEAR(&daemon.reload_askers);
     VECTOR_CLEAR(&daemon.reload_waiters);
     tallies_clear(&daemon.tallies);
+    free(daemon.status_line);
     timer_clear(&daemon.stop_timer);
     sd_event_unref(daemon.loop);
     config_free(daemon.config);

@@ -21,6 +21,7 @@ struct daemon {
     struct profiler *profiler;
     struct control_server *control;
     struct tallies tallies;
+    char *status_line; /* the last that systemd was sent */
 
     bool configuring;
     bool reload_wanted;

@@ -37,7 +37,7 @@ struct target {
     bool sampling;
     bool paused; /* by the schedule */
     bool cutting;
-    bool flush_wanted;
+    uint64_t flush_at; /* the regular window ends at the first edge from then on; 0 for no flush */
     bool finishing;
     uint64_t wall_offset;
     uint64_t edge;
@@ -90,11 +90,13 @@ static void on_closed(void *data) {
     release_waiters(target);
 }
 
-static void close_due_recordings(struct target *target, uint64_t now) {
+static void close_due_recordings(struct target *target, uint64_t now, bool clock_stepped) {
+    bool flushing = target->flush_at != 0 && target->flush_at <= now;
     for (size_t i = target->recordings.count; i-- > 0;) {
         struct recording *recording = target->recordings.items[i];
-        bool flushed = recording == target->regular && target->flush_wanted;
-        if (!target->finishing && !flushed && (!recording->is_open || planned_end(recording) > now))
+        bool flushed = recording == target->regular ? flushing || clock_stepped
+                                                    : flushing && target->finishing;
+        if (!flushed && (!recording->is_open || planned_end(recording) > now))
             continue;
         VECTOR_SWAP_REMOVE(&target->recordings, i);
         if (recording == target->regular)
@@ -108,9 +110,10 @@ static void close_due_recordings(struct target *target, uint64_t now) {
         recording_close(recording, now, target->config, &target->roster, target->context.pool,
                         on_closed, target);
     }
-    target->flush_wanted = false;
+    if (flushing)
+        target->flush_at = 0;
     VECTOR_FOREACH (waiter, &target->waiters)
-        waiter->window_ended = true;
+        waiter->window_ended |= flushing;
 }
 
 static struct recording *add_recording(struct target *target, struct recording plan) {
@@ -121,7 +124,7 @@ static struct recording *add_recording(struct target *target, struct recording p
 
 /* Returns when the schedule next changes. */
 static uint64_t follow_schedule(struct target *target, struct instant now) {
-    if (!target->context.on_window || target->finishing)
+    if (!target->context.on_window || (target->finishing && !target->flush_at))
         return UINT64_MAX;
     if (target->regular)
         return planned_end(target->regular);
@@ -212,8 +215,7 @@ static uint64_t plan_sleep(struct target *target, uint64_t now, uint64_t resume)
 static void advance(struct target *target, uint64_t now) {
     bool was_sampling = target->sampling;
     bool stepped = clock_has_stepped(target);
-    target->flush_wanted |= stepped;
-    close_due_recordings(target, now);
+    close_due_recordings(target, now, stepped);
     if (stepped)
         target->wall_offset = current_wall_offset();
 
@@ -231,7 +233,7 @@ static void advance(struct target *target, uint64_t now) {
     set_rate(target);
     if (target->sampling && !was_sampling)
         adopt_again(target);
-    set_edge(target, plan_sleep(target, now, next));
+    set_edge(target, target->flush_at ? 0 : plan_sleep(target, now, next));
     release_waiters(target);
 }
 
@@ -328,7 +330,9 @@ void target_record(struct target *target, uint64_t length, unsigned frequency, w
     if (frequency == target->config->frequency || resolution > target->config->offcpu_resolution)
         resolution = target->config->offcpu_resolution;
     add_recording(target, (struct recording){frequency, resolution, done, data, .length = length});
-    if (target->started || target->finishing)
+    if (target->finishing)
+        target_flush(target, NULL, NULL);
+    else if (target->started)
         advance_soon(target);
 }
 
@@ -368,9 +372,9 @@ void target_keep_watching(struct target *target, bool always) {
 }
 
 void target_flush(struct target *target, target_done_fn done, void *data) {
+    target->flush_at = clock_now(CLOCK_MONOTONIC);
     if (done)
         VECTOR_PUSH(&target->waiters, (struct waiter){done, data});
-    target->flush_wanted = true;
     if (target->started || target->finishing)
         advance_soon(target);
 }

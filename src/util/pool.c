@@ -106,6 +106,8 @@ static int on_stall_timer(sd_event_source *source UNUSED, uint64_t now UNUSED, v
     if (!STAILQ_EMPTY(&pool->waiting)) {
         if (pool->idle_threads == 0 && clock_now(CLOCK_MONOTONIC) - pool->last_start >= STALL_TIME)
             start_thread(pool);
+        /* glibc before 2.41 can lose a signal. */
+        pthread_cond_broadcast(&pool->work_arrived);
         watch_for_stall(pool);
     }
     pthread_mutex_unlock(&pool->lock);
