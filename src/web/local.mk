@@ -8,6 +8,7 @@ AM_CPPFLAGS += $(MICROHTTPD_CFLAGS)
 LDADD += $(MICROHTTPD_LIBS)
 libstackd_a_SOURCES += \
 	src/web/api_profile.c \
+	src/web/api_snapshot.c \
 	src/web/api_timeline.c \
 	src/web/guard.c src/web/guard.h \
 	src/web/history.c src/web/history.h \

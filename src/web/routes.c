@@ -15,6 +15,7 @@ static const struct route routes[] = {
     {"GET", "/api/targets/*/timeline", handle_timeline},
     {"GET", "/api/targets/*/profile", handle_profile, ROUTE_COMPUTES},
     {"GET", "/api/targets/*/download", handle_download, ROUTE_COMPUTES},
+    {"POST", "/api/targets/*/snapshot", handle_snapshot, ROUTE_WAITS},
 };
 
 /* Points `*name` at what stands for the "*", if there is one. */

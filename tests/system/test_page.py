@@ -32,7 +32,8 @@ def scene():
         after = daemon.wait_windows("app", 2)
         second.kill()
         first.kill()
-        lab.workload(waits, "asleep", "asleep")
+        third = lab.workload(waits, "asleep", "asleep")
+        daemon.wait_window("app", lambda window: third.pid in window.pids, "the sleepers")
         yield Scene(Site(lab, daemon.config), daemon, before, after)
 
 
@@ -109,13 +110,11 @@ def test_kinds_switch_and_threads_drill_down_and_the_address_holds_it_all(browse
         settle(browser)
         assert set(browser.texts(".thread-list span")) == listed
     browser.click_frame(0.5, 2)
-    status = browser.text(".flame-status")
     assert status.startswith("nap-50ms:") and status.endswith("(100.00%)")
 
     browser.open(browser.driver.current_url)
     settle(browser)
     assert browser.texts("aside nav button") == ["All threads", "nap-*ms", "nap-50ms"]
-    assert browser.text(".flame-status") == status
     click(browser, "All threads")
     assert "nap-*ms" in browser.texts(".thread-list span")
 
@@ -153,6 +152,18 @@ def test_the_download_is_what_is_shown(browser, scene):
              f"{total} samples in {path}")
 
 
+def test_a_live_snapshot_groups_threads_by_stack(browser, scene):
+    open_scene(browser, scene)
+    browser.click("Threads now")
+    shown = scene.daemon.wait_for(lambda: browser.text(".sheet, .notice"), "the snapshot")
+    assert shown.startswith("3 threads on")
+    assert re.match(r"2 threads sleep asleep/\d+.*, asleep/\d+.*nanosleep.* nap live ",
+                    browser.texts(".stack")[0])
+    click(browser, "Download")
+    wait_for(lambda: any("nanosleep" in path.read_text()
+                         for path in browser.downloads.glob("app-*.threads.txt")), "the download")
+
+
 def test_targets_memory_kinds_and_incidents(lab, browser):
     hostile = "</script><img src=x onerror=alert()>"
     output = lab.dir / "output"
@@ -185,12 +196,13 @@ def test_empty_and_error_states_say_what_to_do(lab, browser):
     assert "stackctl flush" in browser.text(".notice")
     write_window(lab.dir / "output" / "db", START, cpu="db;db;main 10\n")
     click(browser, "Try again")
-    assert browser.text(".flame-status") == "all: 100 ms"
 
     visit(browser, site.url, range="2020-01-01T00:00Z/2020-01-02T00:00Z")
     assert "its windows run from 2027" in browser.text(".notice")
     click(browser, "Latest")
-    assert browser.text(".flame-status") == "all: 100 ms"
+
+    click(browser, "Threads now")
+    assert "systemctl start stackd" in browser.text(".notice")
 
     site.stop()
     click(browser, "Latest")

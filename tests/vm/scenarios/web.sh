@@ -26,6 +26,8 @@ request GET /api/targets
 grep -q '^HTTP/1.. 401' /tmp/reply
 request GET '/api/targets/spin/download?format=folded' "Authorization: Bearer $token"
 grep -qE "$SPINNING" /tmp/reply
+request POST /api/targets/spin/snapshot "Authorization: Bearer $token"
+grep -q '"name":"spin"' /tmp/reply
 
 systemctl stop stackd-web
 [[ $(systemctl show --value -p Result stackd-web) == success ]]
