@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from harness import Lab, assert_gapless, bpf, host, merge, unique_name
+from harness import Lab, assert_gapless, bpf, host, merge, unique_name, wait_for
 
 
 @pytest.fixture(scope="module")
@@ -79,6 +79,21 @@ def test_the_service_manager_hears_of_each_step(reloads):
     assert {"READY=1", "RELOADING=1", "WATCHDOG=1", "STOPPING=1"} <= set(lines)
     assert any(line.startswith("STATUS=") for line in lines)
     assert lines.count("READY=1") == lines.count("RELOADING=1") + 1
+
+
+def test_a_stop_just_after_an_edge_keeps_the_time_since_that_edge(lab):
+    daemon = lab.daemon({"t": {"pid": lab.workload("waits", "asleep").pid}})
+    daemon.signal(signal.SIGSTOP)
+    signalled = int(time.time()) + 1.2
+    wait_for(lambda: time.time() > signalled, "the edge to pass")
+    daemon.signal(signal.SIGTERM)
+    daemon.signal(signal.SIGCONT)
+    assert daemon.wait() == 0
+    windows = daemon.windows("t")
+    assert_gapless(windows)
+    assert windows[-1].end >= signalled - 0.001
+    assert merge(windows, "offcpu").thread("asleep").total == pytest.approx(
+        sum(window.microseconds for window in windows), abs=30000)
 
 
 def test_duration_samples_only_the_start_of_each_interval(lab):

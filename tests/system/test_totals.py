@@ -1,6 +1,5 @@
 """Shares and totals, against what the workloads are known to have done."""
 
-import math
 from types import SimpleNamespace
 
 import pytest
@@ -65,7 +64,8 @@ def runs():
         def gather(daemon):
             for name in ALTERNATORS:
                 daemon.collect("alternators", "offcpu", 5000 * QUANTUM, name, ..., "[sleep]")
-            return SimpleNamespace(windows=daemon.wait_windows("threads", 10, since=start),
+            daemon.wait_windows("threads", 10, since=start)
+            return SimpleNamespace(windows=daemon.windows("threads", since=start)[:10],
                                    alternators=daemon.profile("alternators", "offcpu"),
                                    stolen=stolen * 1e6)
         return {hook: gather(daemon) for hook, daemon in daemons.items()}
@@ -84,14 +84,16 @@ def accounted(window, thread):
 @pytest.mark.parametrize("thread", THREADS)
 def test_on_and_off_cpu_time_fill_each_window(run, thread):
     totals = [accounted(window, thread) for window in run.windows]
-    assert totals == pytest.approx([1e6] * 10, abs=0.03e6 + run.stolen)
+    assert totals == pytest.approx([window.microseconds for window in run.windows],
+                                   abs=0.03e6 + run.stolen)
 
 
 def test_two_spinners_on_one_cpu_queue_half_the_time(run):
     offcpu = merge(run.windows, "offcpu")
     queued = sum(offcpu.thread(name).having("share_cpu", ..., "[runqueue]").total
                  for name in ("sharer-a", "sharer-b"))
-    assert queued >= 0.97 * 10e6 - 10 * run.stolen
+    span = sum(window.microseconds for window in run.windows)
+    assert queued >= 0.97 * span - 10 * run.stolen
 
 
 @pytest.mark.parametrize("thread", ALTERNATORS)
@@ -105,8 +107,9 @@ def test_ten_windows_lose_nothing_and_count_nothing_twice(run):
     assert_gapless(run.windows)
     assert merge(run.windows, "cpu").lost == 0
     assert merge(run.windows, "offcpu").lost == 0
-    assert math.isclose(sum(accounted(window, "asleep") for window in run.windows), 10e6,
-                        abs_tol=1000)
+    span = sum(window.microseconds for window in run.windows)
+    asleep = sum(accounted(window, "asleep") for window in run.windows)
+    assert asleep == pytest.approx(span, abs=1000)
     for thread in THREADS:
         total = sum(accounted(window, thread) for window in run.windows)
-        assert total == pytest.approx(10e6, abs=0.02 * 10e6 + 10 * run.stolen), thread
+        assert total == pytest.approx(span, abs=0.02 * span + 10 * run.stolen), thread

@@ -1,12 +1,12 @@
 """One stackd, with its config, directories and notification socket."""
 
 import signal
-import socket
 import time
 from collections import defaultdict
 
 from . import build
 from .process import Process
+from .service_manager import ServiceManager
 from .window import merge, read_windows
 
 # Environments for each way to catch a wait: the best that the kernel has, and the last fallback.
@@ -29,13 +29,9 @@ class Daemon(Process):
         self.cache_dir = self._settings["cache_dir"]
         self.control_socket = self._settings["control_socket"]
         self._windows = defaultdict(dict)
-        self._notify = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
-        self._notify.bind(str(directory / "notify"))
-        (directory / "notify").chmod(0o666)
-        self._notify.setblocking(False)
+        self._manager = ServiceManager(directory / "notify")
         self._env = {"NOTIFY_SOCKET": directory / "notify"} | (env or {})
         self._wrapper = wrapper
-        self._notifications = []
         self.configure(targets, sections)
         self.start()
 
@@ -58,15 +54,9 @@ class Daemon(Process):
         self.set_niceness(-10)
 
     @property
-    def running(self):
-        self._receive()  # every wait passes here, so the socket's short queue never fills
-        return super().running
-
-    @property
     def notifications(self):
         """The lines that it has sent to the service manager since it started."""
-        self._receive()
-        return self._notifications
+        return self._manager.lines()
 
     def wait_ready(self, count=1):
         self.wait_for(lambda: self.notifications.count("READY=1") >= count, "READY=1")
@@ -134,11 +124,4 @@ class Daemon(Process):
         finally:
             print(f"--- log of stackd {self.pid}\n{self.log}")  # pytest shows it on failure
             super().close()
-            self._notify.close()
-
-    def _receive(self):
-        try:
-            while True:
-                self._notifications += self._notify.recv(65536).decode().splitlines()
-        except BlockingIOError:
-            pass
+            self._manager.close()
