@@ -94,10 +94,16 @@ struct signal_struct {
     atomic_t live;
 } KERNEL_TYPE;
 
+struct sched_entity {
+    __u64 sum_exec_runtime;
+    __u64 prev_sum_exec_runtime;
+} KERNEL_TYPE;
+
 struct task_struct {
     unsigned int __state; /* NOLINT(bugprone-reserved-identifier,cert-*) */
     unsigned int flags;
     int on_cpu;
+    struct sched_entity se;
     struct mm_struct *mm;
     unsigned in_execve : 1;
     int pid;

@@ -204,6 +204,15 @@ static __always_inline void charge_parked_stack(struct ended_wait *wait, struct 
     wait_charge(wait, walk, target);
 }
 
+/* For a thread that is leaving its CPU, though the switch that put it there went unreported. */
+static __always_inline bool wait_close_late(struct task_struct *task, struct thread *thread,
+                                            struct target_slot *target, struct ended_wait *wait,
+                                            __u64 now) {
+    __u64 ran = task->se.sum_exec_runtime - task->se.prev_sum_exec_runtime;
+    return thread->since && !thread->wait_began_unseen && ran < now &&
+           wait_close(thread, target, wait, now - ran);
+}
+
 SEC("tp_btf/sched_switch")
 int on_switch(__u64 *arguments) {
     struct task_struct *previous = (struct task_struct *)arguments[1];
@@ -225,6 +234,10 @@ int on_switch(__u64 *arguments) {
         wait_lose(wait, now);
 
     if (leaving_target) {
+        if (walk_at_switch_out && wait_close_late(previous, leaving, leaving_target, wait, now)) {
+            wait->buffer = buffer;
+            charge_parked_stack(wait, previous, leaving, leaving_target);
+        }
         /* A pending signal keeps a thread runnable after the scheduler has read its state. */
         bool runnable = (bool)arguments[0] || previous->__state == 0;
         wait_open(leaving, runnable ? 0 : (__u32)arguments[3], now);
