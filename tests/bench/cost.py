@@ -1,0 +1,205 @@
+#!/usr/bin/python3
+"""Usage: cost.py [ROW...], or `make bench`
+
+Measures what stackd costs, taking turns with its peers on the same workload. Rows: sample, switch,
+defaults, start, idle, growth. Prints medians with their ranges.
+Needs root, a quiet machine, the packages of `bootstrap check`, linux-perf and libbpf-tools.
+"""
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from contextlib import redirect_stdout
+from io import StringIO
+from shutil import rmtree
+
+from meters import (Cost, bpf_timing, cost_of, cpu_of_children, interval, megabytes_of, spread,
+                    wake_ups_of)
+from harness import Daemon, Lab, Process, Profile, bpf, build, host, java, merge, servers
+
+ROUNDS = 3
+HOOKS = ["sched_switch", "sched_wakeup", "sched_exit_tp"]
+
+
+def say(line: str) -> None:
+    print(line, file=sys.__stdout__, flush=True)
+
+
+def watch(lab: Lab, daemon: Daemon, seconds: float) -> tuple[Cost, Profile]:
+    """One window in the steady state, through to its files, and its on-CPU stacks."""
+    lab.stackctl("flush", daemon=daemon)
+    with bpf_timing():
+        before = cost_of(daemon)
+        time.sleep(seconds)
+        lab.stackctl("flush", daemon=daemon)
+        cost = cost_of(daemon) - before
+    profile = merge(daemon.windows("t")[-1:], "cpu")
+    assert profile.whole().total >= 0.99 * profile.total > 0, "dropping work is no speed-up"
+    return cost, profile
+
+
+def warm_daemon(lab: Lab, target: Process, **keys: object) -> Daemon:
+    """One that has read all debug information. Its windows end only when they are flushed."""
+    daemon: Daemon = lab.daemon({"t": {"pid": target.pid} | keys}, interval="1d",
+                                cache_dir=lab.dir / "cache")
+    time.sleep(1)
+    daemon.wait_for(lambda: not daemon.children(), "the workers to finish")
+    return daemon
+
+
+def perf_microseconds(lab: Lab, server: Process, seconds: float, *mode: str) -> float:
+    """Record and script. What perf's sampling costs inside the kernel is not counted."""
+    data, text = lab.dir / "perf.data", lab.dir / "perf.txt"
+    data.unlink(missing_ok=True)
+    cpu = cpu_of_children(lambda: lab.run("perf", "record", "-N", "-e", "cpu-clock", "-F", 997, *mode,
+                                          "-p", server.pid, "-o", data, "sleep", seconds))
+    with text.open("w") as output:
+        cpu += cpu_of_children(lambda: subprocess.run(
+            ["perf", "script", "--no-inline", "-i", data], stdout=output,
+            stderr=subprocess.DEVNULL, check=True))
+    return 1e6 * cpu / text.read_text(errors="replace").count("cpu-clock")
+
+
+def sample(lab: Lab) -> None:
+    seconds = 8
+    server = servers.mariadb(lab)
+    servers.mariadb_load(lab)
+    costs: list[Cost] = []
+    peers: dict[str, list[float]] = {"--call-graph dwarf": [], "-g": []}
+    for _ in range(ROUNDS):
+        daemon = warm_daemon(lab, server, frequency=997, profiles="cpu")
+        cost, profile = watch(lab, daemon, seconds)
+        costs.append(Cost(1e6 * cost.kernel / profile.total, 1e6 * cost.user / profile.total))
+        daemon.stop()
+        for mode, results in peers.items():
+            results.append(perf_microseconds(lab, server, seconds, *mode.split()))
+    say(f"µs per sample: stackd {spread([cost.total for cost in costs])}, "
+        f"of it in BPF {spread([cost.kernel for cost in costs])}")
+    for mode, results in peers.items():
+        ratios = [cost.total / peer for cost, peer in zip(costs, results)]
+        say(f"  perf {mode}: {spread(results)}; ratio {spread(ratios)}")
+
+
+def switch(lab: Lab) -> None:
+    players, bystander = lab.workload("pingpong"), lab.workload("waits", "asleep")
+
+    def nanoseconds() -> float:
+        results = []
+        for _ in range(5):
+            count = players.log.count(" ns") + 1
+            players.send()
+            results.append(float(players.expect(r"^(\S+) ns", count)[1]))
+        return statistics.median(results)
+
+    def offcputime() -> Process:
+        peer: Process = lab.start(host.tool("offcputime"), "-p", players.pid, "-m", 1)
+        peer.wait_for(lambda: bpf.attachments(peer), "offcputime to attach")
+        return peer
+
+    def stackd(target: Process) -> Process:
+        daemon: Process = lab.daemon({"t": {"pid": target.pid, "inlines": "no"}}, interval="1d",
+                                     cache_dir=lab.dir / "cache")
+        return daemon
+
+    watchers: dict[str, Callable[[], Process]] = {
+        "stackd, a target": lambda: stackd(players),
+        "stackd, no target": lambda: stackd(bystander),
+        "offcputime": offcputime,
+        "empty programs": lambda: lab.workload(build.BUILD_DIR / "tests/bench/empty_hooks", *HOOKS),
+    }
+    added: dict[str, list[float]] = {name: [] for name in watchers}
+    bare = [nanoseconds()]
+    for _ in range(3 * ROUNDS):
+        for name, start in watchers.items():
+            watcher = start()
+            watched = nanoseconds()
+            watcher.kill()
+            time.sleep(0.1)  # the kernel detaches after a grace period
+            bare.append(nanoseconds())
+            added[name].append(watched - (bare[-2] + bare[-1]) / 2)
+    say(f"ns added to a context switch of {statistics.median(bare):.0f}:")
+    for name, results in added.items():
+        say(f"  {name}: {interval(results)}")
+    mean = {name: statistics.mean(results) for name, results in added.items()}
+    say(f"  a target to offcputime {mean['stackd, a target'] / mean['offcputime']:.2f}; "
+        f"no target to empty programs {mean['stackd, no target'] / mean['empty programs']:.2f}")
+
+
+def loaded_mariadb(lab: Lab) -> Process:
+    server: Process = servers.mariadb(lab)
+    servers.mariadb_load(lab)
+    return server
+
+
+def loaded_redis(lab: Lab) -> Process:
+    server: Process = servers.redis(lab)
+    servers.redis_load(lab)
+    return server
+
+
+def defaults(_: Lab) -> None:
+    """Windows here are a sixth of the default minute, which overstates the daemon's part."""
+    for name, start in [("MariaDB", loaded_mariadb), ("Redis", loaded_redis),
+                        ("javac", java.compiling)]:
+        with Lab() as lab:
+            target = start(lab)
+            daemon = warm_daemon(lab, target)
+            costs = []
+            for _round in range(ROUNDS):
+                before = target.cpu_seconds()
+                cost = watch(lab, daemon, 10)[0]
+                used = target.cpu_seconds() - before
+                costs.append(Cost(100 * cost.kernel / used, 100 * cost.user / used))
+            say(f"% of {name}'s CPU at the defaults: {spread([cost.total for cost in costs])}, of it "
+                f"in BPF {spread([cost.kernel for cost in costs])}; {megabytes_of(daemon):.1f} MB")
+
+
+def start(lab: Lab) -> None:
+    """From exec to the first window's start, from when on its stacks are whole."""
+    server = servers.mariadb(lab)
+    results: dict[str, list[float]] = {"cold": [], "cached": []}
+    for _ in range(2 * ROUNDS - 1):
+        rmtree(lab.dir / "cache", ignore_errors=True)
+        for times in results.values():
+            began = time.time()
+            daemon = warm_daemon(lab, server)
+            daemon.stop()
+            first = daemon.windows("t")[0]
+            assert first["offcpu"].whole().total == first["offcpu"].total > 0
+            times.append(1000 * (first.start - began))
+    say("ms to the first whole stack: " +
+        ", ".join(f"{name} {spread(times)}" for name, times in results.items()))
+
+
+def idle(lab: Lab) -> None:
+    seconds = 60
+    daemon = lab.daemon({"t": {"comm": "no-such-server"}}, interval="60s")
+    time.sleep(1)
+    with bpf_timing():
+        before, wake_ups = cost_of(daemon), wake_ups_of(daemon)
+        time.sleep(seconds)
+        cost = cost_of(daemon) - before
+    say(f"idle: {100 * cost.total / seconds:.4f}% of a core, and "
+        f"{wake_ups_of(daemon) - wake_ups} wake-ups for a minute's one window")
+
+
+def growth(_: Lab) -> None:
+    base = {"processes": 10, "threads": 10, "stacks": 200, "depth": 20}
+    for grown in [None, *base]:
+        with Lab() as lab:
+            sizes = [size * 10 if name == grown else size for name, size in base.items()]
+            daemon = warm_daemon(lab, lab.workload("crowd", *sizes), frequency=997)
+            cost = statistics.median(watch(lab, daemon, 2)[0].total for _ in range(ROUNDS))
+            say(f"{f'10 times the {grown}' if grown else base}: {1000 * cost:.1f} ms a 2 s window, "
+                f"{megabytes_of(daemon):.1f} MB")
+
+
+ROWS = {row.__name__: row for row in [sample, switch, defaults, start, idle, growth]}
+
+if __name__ == "__main__":
+    if set(sys.argv[1:]) - set(ROWS):
+        sys.exit(__doc__)
+    for row in sys.argv[1:] or ROWS:
+        with redirect_stdout(StringIO()), Lab() as scratch:  # a Lab prints its daemons' logs
+            ROWS[row](scratch)

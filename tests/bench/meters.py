@@ -1,0 +1,84 @@
+"""How cost.py measures, and how it sums up repeated measurements."""
+
+import contextlib
+import math
+import os
+import resource
+import statistics
+import struct
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "system"))
+from harness import Process, bpf  # noqa: E402
+from harness.host import SYS_BPF, libc  # noqa: E402
+
+BPF_ENABLE_STATS = 32
+# Student's t for 95%, by degrees of freedom; 2 is close enough beyond these.
+T_95 = [math.inf, 12.71, 4.30, 3.18, 2.78, 2.57, 2.45, 2.36, 2.31, 2.26, 2.23, 2.20, 2.18, 2.16]
+
+
+@contextlib.contextmanager
+def bpf_timing() -> Iterator[None]:
+    """Has the kernel time each run of a BPF program. Its own two clock reads count as well."""
+    fd = libc.syscall(SYS_BPF, BPF_ENABLE_STATS, struct.pack("I", 0), 4)
+    assert fd >= 0, "cannot enable BPF statistics"
+    try:
+        yield
+    finally:
+        os.close(fd)
+
+
+@dataclass
+class Cost:
+    """Seconds of CPU."""
+
+    kernel: float
+    user: float
+
+    @property
+    def total(self) -> float:
+        return self.kernel + self.user
+
+    def __sub__(self, earlier: "Cost") -> "Cost":
+        return Cost(self.kernel - earlier.kernel, self.user - earlier.user)
+
+
+def cost_of(daemon: Process) -> Cost:
+    """So far: its BPF programs, and the daemon with its workers."""
+    nanoseconds = sum(int(fields.get("run_time_ns", 0)) for fields in bpf.descriptions(daemon))
+    stat = Path(f"/proc/{daemon.pid}/stat").read_text().rpartition(")")[2].split()
+    workers = (int(stat[13]) + int(stat[14])) / os.sysconf("SC_CLK_TCK")
+    return Cost(nanoseconds / 1e9, daemon.cpu_seconds() + workers)
+
+
+def megabytes_of(daemon: Process) -> float:
+    """Resident, plus BPF maps."""
+    maps = {fields["map_id"]: int(fields["memlock"]) for fields in bpf.descriptions(daemon)
+            if "map_id" in fields}
+    return (int(daemon.status("VmRSS")[0]) * 1024 + sum(maps.values())) / 1e6
+
+
+def wake_ups_of(daemon: Process) -> int:
+    return sum(int(line.split()[1]) for path in Path(f"/proc/{daemon.pid}/task").glob("*/status")
+               for line in path.read_text().splitlines() if line.startswith("voluntary_ctxt"))
+
+
+def cpu_of_children(run: Callable[[], object]) -> float:
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    run()
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+
+
+def spread(values: Sequence[float]) -> str:
+    return f"{statistics.median(values):.3g} ({min(values):.3g} to {max(values):.3g})"
+
+
+def interval(values: Sequence[float]) -> str:
+    """The mean of paired differences, with its 95% confidence interval."""
+    t = T_95[len(values) - 1] if len(values) <= len(T_95) else 2
+    margin = t * statistics.stdev(values) / math.sqrt(len(values))
+    return f"{statistics.mean(values):.0f} ± {margin:.0f}"
