@@ -48,6 +48,7 @@ include tests/programs/local.mk
 include systemd/local.mk
 include etc/local.mk
 include tests/local.mk
+include tests/bench/local.mk
 include tests/fuzz/local.mk
 include tests/vm/local.mk
 

@@ -67,6 +67,19 @@ struct mm_struct {
     mm_context_t context;
 } KERNEL_TYPE;
 
+/* Kernels with per-VMA locks count the changes to a process's mappings. */
+struct mm_struct___until_6_13 {
+    int mm_lock_seq;
+} KERNEL_TYPE;
+
+typedef struct seqcount {
+    unsigned sequence;
+} KERNEL_TYPE seqcount_t;
+
+struct mm_struct___since_6_14 {
+    seqcount_t mm_lock_seq;
+} KERNEL_TYPE;
+
 struct vm_area_struct {
     unsigned long vm_start;
     unsigned long vm_end;

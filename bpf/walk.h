@@ -18,7 +18,8 @@ struct walk {
     struct unwind_state state;
     struct unwind_rule rule;
 
-    /* The mappings met in this walk, and the piece of memory read last. */
+    /* The mappings met lately, and the piece of memory read last. */
+    __u64 mappings_stamp;
     __u32 mappings_found;
     struct mapping mappings[WALK_MAPPINGS];
     __u64 chunk_at;
@@ -100,10 +101,36 @@ static __always_inline __u32 table_word_of(void *table, __u32 index) {
     return table_word(table, index);
 }
 
-__noinline int table_find_rule(struct table_place *table, __u64 offset, struct unwind_rule *rule) {
+/* Each entry is the top of a frame's hash over its rule's number. Being one word, it needs no lock.
+ */
+#define RULE_CACHE_SIZE 8192
+#define RULE_NUMBER_MASK ((1ULL << UNWIND_RULE_BITS) - 1)
+
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(max_entries, RULE_CACHE_SIZE);
+    __type(key, __u32);
+    __type(value, __u64);
+} rule_cache SEC(".maps");
+
+__noinline __u32 table_find_rule_number(struct table_place *table, __u64 frame) {
+    __u64 hash = hash_mix(1, frame);
+    __u32 place = hash % RULE_CACHE_SIZE;
+    __u64 *cached = bpf_map_lookup_elem(&rule_cache, &place);
+    if (!cached || !table)
+        return 0;
+    __u64 number = READ_ONCE(*cached) ^ (hash & ~RULE_NUMBER_MASK);
+    if (number <= RULE_NUMBER_MASK)
+        return number;
+    number = unwind_find_rule(&table->layout, table_word_of, table, FRAME_OFFSET(frame));
+    WRITE_ONCE(*cached, (hash & ~RULE_NUMBER_MASK) | number);
+    return number;
+}
+
+__noinline int table_find_rule(struct table_place *table, __u64 frame, struct unwind_rule *rule) {
     if (!table || !rule)
         return false;
-    __u32 word = unwind_find_rule(&table->layout, table_word_of, table, offset) * UNWIND_RULE_WORDS;
+    __u32 word = table_find_rule_number(table, frame) * UNWIND_RULE_WORDS;
     __u32 key = table->chunk;
     void *chunk = bpf_map_lookup_elem(&table_chunks, &key);
     key = table->first_line + word / TABLE_LINE_WORDS;
@@ -150,10 +177,11 @@ __noinline int walk_enter_frame(struct walk *walk) {
         return true;
     }
 
-    __u64 offset = address - mapping->start + mapping->file_offset;
-    walk_push(walk, FRAME_IN_BINARY(mapping->binary, offset));
+    __u64 frame = FRAME_IN_BINARY(mapping->binary, address - mapping->start + mapping->file_offset);
+    walk_push(walk, frame);
     if (mapping->state == BINARY_READY)
-        return table_find_rule(&mapping->table, offset, &walk->rule);
+        return table_find_rule(&mapping->table, frame, &walk->rule);
+    walk->mappings_stamp = 0;
     if (mapping->state != BINARY_UNUSABLE)
         walk->stack.header.flags |= STACK_AWAITS_TABLE;
     return false;
@@ -263,6 +291,16 @@ static __always_inline void walk_accept_kernel_stack(struct walk *walk, long siz
     bpf_loop(count, hash_kernel_word, &(struct walk_context){walk}, 0);
 }
 
+/* Keeps the mappings that earlier walks found if the process has not changed any since. Once in a
+ * while they go anyway, so that their binaries are seen to be in use. */
+static __always_inline void walk_check_mappings(struct walk *walk) {
+    __s64 version = mappings_version((struct mm_struct *)walk->query.mm);
+    __u64 stamp = hash_mix(walk->stack.header.image, version << 32 ^ bpf_jiffies64() >> 7);
+    if (version < 0 || stamp != walk->mappings_stamp)
+        walk->mappings_found = 0;
+    walk->mappings_stamp = stamp;
+}
+
 /* Returns whether there is a user stack to walk. A thread that is exiting has none, nor has one
  * that the kernel runs on a process's behalf. */
 static __always_inline bool walk_enter_user(struct walk *walk, struct task_struct *task) {
@@ -282,7 +320,7 @@ static __always_inline bool walk_enter_user(struct walk *walk, struct task_struc
     walk->query.pid = walk->stack.header.pid;
     walk->query.tid = walk->stack.header.tid;
     walk->query.needed_flags = VM_EXEC;
-    walk->mappings_found = 0;
+    walk_check_mappings(walk);
     walk->chunk_at = 1;
     return true;
 }

@@ -141,7 +141,7 @@ def loaded_redis(lab: Lab) -> Process:
 def defaults(_: Lab) -> None:
     """Windows here are a sixth of the default minute, which overstates the daemon's part."""
     for name, start in [("MariaDB", loaded_mariadb), ("Redis", loaded_redis),
-                        ("javac", java.compiling)]:
+                        ("javac", lambda lab: java.Jdk(lab).start_compiling(lab, 500))]:
         with Lab() as lab:
             target = start(lab)
             daemon = warm_daemon(lab, target)

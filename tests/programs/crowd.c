@@ -11,7 +11,7 @@ FRAME static void by_right(unsigned long path, long depth);
     if ((depth) == 0)                                                                              \
         BURN(20000);                                                                               \
     else                                                                                           \
-        ((path) & 1 ? by_left : by_right)((path) >> 1, (depth) - 1)
+        ((path)&1 ? by_left : by_right)((path) >> 1, (depth)-1)
 
 FRAME static void by_left(unsigned long path, long depth) {
     STEP(path, depth);

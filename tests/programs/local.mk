@@ -2,12 +2,14 @@
 # built one way whatever CFLAGS and the sanitizer options say.
 workloads = \
 	tests/programs/classes \
+	tests/programs/crowd \
 	tests/programs/demo \
 	tests/programs/jit \
 	tests/programs/lives \
 	tests/programs/loader \
 	tests/programs/odd \
 	tests/programs/old_kernel.so \
+	tests/programs/pingpong \
 	tests/programs/spin \
 	tests/programs/split \
 	tests/programs/stacks \

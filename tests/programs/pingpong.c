@@ -4,7 +4,9 @@
 
 #include <sched.h>
 
-enum { ROUND_TRIPS = 20000 };
+enum {
+    ROUND_TRIPS = 20000
+};
 
 static int there[2];
 static int back[2];
