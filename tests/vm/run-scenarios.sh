@@ -41,7 +41,7 @@ run() {
 run install '
     dpkg -i stackd_*.deb
     systemctl is-enabled stackd
-    systemctl is-active stackd' || exit 0
+    stackctl status' || exit 0
 for name in "${scenarios[@]}"; do
     reset
     run "$name" ". scenarios/$name.sh"

@@ -15,12 +15,13 @@ systemctl start stackd
 await_stack all cpu "$SPINNING"
 await_stack all cpu '^dd;dd;[^[]*;read;entry_SYSCALL_64[^;]*_\[k\];.*;vfs_read_\[k\];read_zero_\[k\]'
 
-nap='clone3?;start_thread;live;nap;usleep;.*;hrtimer_nanosleep_\[k\];(.*;)?\[sleep\] '
-await_stack all offcpu "^waits;nap-50ms;_*$nap"
+# The guest's libc has no names for clone3 and start_thread.
+nap='(libc\.so\.6\+0x[0-9a-f]+;){2}live;nap;usleep;.*;hrtimer_nanosleep_\[k\];(.*;)?\[sleep\] '
+await_stack all offcpu "^waits;nap-50ms;$nap"
 await_stack all offcpu '^waits;blocked;.*;wait_for_vfork;.*;kernel_clone_\[k\];.*\[uninterruptible\] '
 # A thread that never wakes is charged to every window, not only to the first.
-await_stack all offcpu "^waits;asleep;_*$nap"
-await_new_stack all offcpu "^waits;asleep;_*$nap"
+await_stack all offcpu "^waits;asleep;$nap"
+await_new_stack all offcpu "^waits;asleep;$nap"
 
 # Neither kernel has sched_exit_tp, so those waits were unwound by the kprobe.
 bpftool prog show | grep kprobe

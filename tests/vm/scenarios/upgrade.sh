@@ -16,3 +16,5 @@ dpkg -i /tmp/next.deb </dev/null
 await_new_stack spin cpu "$SPINNING"
 sha256sum --quiet -c /tmp/before
 (($(gaps spin) == 1))
+# The old daemon wrote its open window and ended in good order.
+refute logged 'Failed with result'
