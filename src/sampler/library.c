@@ -25,6 +25,7 @@ static const struct pressure {
 };
 
 #define PURGE_INTERVAL (60 * USEC_PER_SEC)
+#define FIRST_RETRY_DELAY (30 * USEC_PER_SEC)
 
 struct library {
     int binaries_fd;
@@ -46,6 +47,11 @@ static void binary_free(void *object) {
 
 static void publish(struct binary *binary, enum binary_state state) {
     binary->entry.state = state;
+    if (state == BINARY_UNUSABLE) {
+        /* The cause may pass, like a shortage of memory. If not, it is tried ever more rarely. */
+        binary->retry_delay = binary->retry_delay ? binary->retry_delay * 4 : FIRST_RETRY_DELAY;
+        binary->retry_at = clock_now(CLOCK_MONOTONIC) + binary->retry_delay;
+    }
     int r =
         bpf_map_update_elem(binary->library->binaries_fd, &binary->key, &binary->entry, BPF_ANY);
     if (r < 0)
@@ -94,20 +100,23 @@ static struct binary *binary_new(struct library *library, const struct mapped_fi
     binary->library = library;
     binary->key = file->key;
     binary->entry.id = file->id;
-    binary->awaiting_table = true;
     binary->last_used = clock_now(CLOCK_MONOTONIC);
-    library->pending++;
     table_put(&library->binaries, file->id, binary);
-    publish(binary, BINARY_LOADING);
     return binary;
 }
 
 void library_add(struct library *library, struct mapped_file *file) {
     struct binary *binary = table_get(&library->binaries, file->id);
-    if (binary && (binary->indexing || binary->has_inlines || !library->inlines))
-        return;
     if (!binary)
         binary = binary_new(library, file);
+    bool wanted = binary->entry.state == BINARY_WANTED;
+    if (binary->indexing || (!wanted && (binary->has_inlines || !library->inlines)))
+        return;
+    if (wanted) {
+        binary->awaiting_table = true;
+        library->pending++;
+        publish(binary, BINARY_LOADING);
+    }
 
     binary->indexing = true;
     binary->has_inlines = library->inlines;
@@ -189,7 +198,11 @@ static bool is_idle(const struct binary *binary, uint64_t since) {
 }
 
 static void evict(struct library *library, struct binary *binary) {
-    bpf_map_delete_elem(library->binaries_fd, &binary->key);
+    /* One that was wanted again in vain may have been purged, and have come back with a new id. */
+    struct binary_entry entry = {0};
+    bpf_map_lookup_elem(library->binaries_fd, &binary->key, &entry);
+    if (entry.id == binary->entry.id)
+        bpf_map_delete_elem(library->binaries_fd, &binary->key);
     if (binary->entry.state == BINARY_READY)
         tables_remove(library->tables, &binary->entry.table);
     binary_free(table_remove(&library->binaries, binary->entry.id));
@@ -243,9 +256,12 @@ static void purge_unclaimed(struct library *library, uint64_t now) {
 bool library_tidy(struct library *library) {
     uint64_t now = clock_now(CLOCK_MONOTONIC);
     struct binary *binary;
-    TABLE_FOREACH (binary, &library->binaries)
+    TABLE_FOREACH (binary, &library->binaries) {
         if (binary->index && binary->last_used > library->last_tidy)
             binary_index_rest(binary->index);
+        if (binary->entry.state == BINARY_UNUSABLE && now >= binary->retry_at)
+            publish(binary, BINARY_WANTED);
+    }
     library->last_tidy = now;
 
     if (now >= library->next_purge) {

@@ -17,6 +17,8 @@ struct binary {
     bool awaiting_table;
     bool has_inlines;
     uint64_t last_used;
+    uint64_t retry_at; /* if it is unusable */
+    uint64_t retry_delay;
 };
 
 /* An open file that a target has mapped. */

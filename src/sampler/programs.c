@@ -1,7 +1,6 @@
 #include "sampler/programs.h"
 
 #include <bpf/bpf.h>
-#include <bpf/btf.h>
 #include <bpf/libbpf.h>
 
 #include "binary/kallsyms.h"
@@ -37,20 +36,12 @@ static int on_libbpf_message(enum libbpf_print_level level, const char *format, 
     return 0;
 }
 
-static bool kernel_has_resume_tracepoint(void) {
-    struct btf *types = btf__load_vmlinux_btf();
-    bool found =
-        types && btf__find_by_name_kind(types, "btf_trace_sched_exit_tp", BTF_KIND_TYPEDEF) > 0;
-    btf__free(types);
-    return found;
-}
-
 static void choose_resume_hook(struct programs *programs) {
     const char *asked = getenv("STACKD_RESUME_HOOK");
     programs->resume_hook = RESUME_NONE;
     if (asked && text_equal(asked, "switch"))
         return;
-    if (!(asked && text_equal(asked, "kprobe")) && kernel_has_resume_tracepoint()) {
+    if (!(asked && text_equal(asked, "kprobe")) && host_has_tracepoint("sched_exit_tp")) {
         programs->resume_hook = RESUME_TRACEPOINT;
         return;
     }
