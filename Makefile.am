@@ -40,6 +40,7 @@ include src/process/local.mk
 include src/sampler/local.mk
 include src/control/local.mk
 include src/daemon/local.mk
+include src/trigger/local.mk
 include src/source/local.mk
 include src/render/local.mk
 include src/web/local.mk

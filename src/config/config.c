@@ -30,6 +30,11 @@ void config_free(struct config *config) {
         free(target->name);
     }
     VECTOR_CLEAR(&config->targets);
+    VECTOR_FOREACH (trigger, &config->triggers) {
+        keys_clear(SECTION_TRIGGER, trigger);
+        free(trigger->name);
+    }
+    VECTOR_CLEAR(&config->triggers);
     keys_clear(SECTION_WEB, &config->web);
     keys_clear(SECTION_STACKD, config);
     free(config);
@@ -77,4 +82,27 @@ unsigned target_config_kinds(const struct target_config *target) {
 
 bool target_config_equal(const struct target_config *a, const struct target_config *b) {
     return text_equal(a->name, b->name) && keys_equal(SECTION_TARGET, a, b);
+}
+
+struct trigger_config *config_add_trigger(struct config *config, const char *name) {
+    struct trigger_config trigger = {
+        .name = xstrdup(name),
+        .hold = 5 * USEC_PER_SEC,
+        .capture = 30 * USEC_PER_SEC,
+        .frequency = 997,
+        .cooldown = 300 * USEC_PER_SEC,
+    };
+    VECTOR_PUSH(&config->triggers, trigger);
+    return &config->triggers.items[config->triggers.count - 1];
+}
+
+struct trigger_config *config_find_trigger(const struct config *config, const char *name) {
+    VECTOR_FOREACH (trigger, &config->triggers)
+        if (text_equal(trigger->name, name))
+            return trigger;
+    return NULL;
+}
+
+bool trigger_config_equal(const struct trigger_config *a, const struct trigger_config *b) {
+    return text_equal(a->name, b->name) && keys_equal(SECTION_TRIGGER, a, b);
 }

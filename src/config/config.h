@@ -5,6 +5,7 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#include "config/trigger.h"
 #include "config/web.h"
 #include "util/error.h"
 #include "util/vector.h"
@@ -84,6 +85,7 @@ struct config {
     bool one_off; /* made by stackctl for one process, whose exit is no cause for a warning */
     uint64_t default_retention; /* also for what targets that are gone have left on disk */
     VECTOR(struct target_config) targets; /* in file order, with defaults filled in */
+    VECTOR(struct trigger_config) triggers;
     struct web_config web;
 };
 
@@ -106,3 +108,8 @@ bool config_name_is_valid(const char *name);
 /* The PROFILE_BIT of each kind that gets a file. */
 unsigned target_config_kinds(const struct target_config *target);
 bool target_config_equal(const struct target_config *a, const struct target_config *b);
+
+/* The same for triggers. A new one has no target and no condition. */
+struct trigger_config *config_add_trigger(struct config *config, const char *name);
+struct trigger_config *config_find_trigger(const struct config *config, const char *name);
+bool trigger_config_equal(const struct trigger_config *a, const struct trigger_config *b);

@@ -132,7 +132,14 @@ static int parse_path(const struct key *key, const char *text, void *field, stru
     return key_check_absolute(text, error);
 }
 
-static bool paths_equal(const void *a, const void *b) {
+static int parse_name(const struct key *key UNUSED, const char *text, void *field,
+                      struct error *error) {
+    *(char **)field = xstrdup(text);
+    return config_name_is_valid(text) ? 0
+                                      : error_set(error, -EINVAL, "'%.80s' is not one name", text);
+}
+
+static bool texts_equal(const void *a, const void *b) {
     const char *left = *(char *const *)a;
     const char *right = *(char *const *)b;
     return left && right ? text_equal(left, right) : left == right;
@@ -243,7 +250,8 @@ const struct key_type key_type_duration = {SYNTAX_WORD, parse_duration};
 const struct key_type key_type_size = {SYNTAX_WORD, parse_size};
 const struct key_type key_type_size_or_off = {SYNTAX_WORD, parse_size_or_off};
 const struct key_type key_type_keyword = {SYNTAX_WORD, parse_keyword};
-const struct key_type key_type_path = {SYNTAX_TEXT, parse_path, freep, paths_equal};
+const struct key_type key_type_path = {SYNTAX_TEXT, parse_path, freep, texts_equal};
+const struct key_type key_type_name = {SYNTAX_WORD, parse_name, freep, texts_equal};
 const struct key_type key_type_group = {SYNTAX_WORD, parse_group};
 const struct key_type key_type_profiles = {SYNTAX_WORDS, parse_profile};
 const struct key_type key_type_active = {SYNTAX_TEXT, parse_active, freep, active_equal};

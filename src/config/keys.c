@@ -11,6 +11,7 @@
 #define FIELD(type, field) offsetof(type, field), sizeof(__typeof__(((type *)NULL)->field))
 #define STACKD(field) #field, FIELD(struct config, field), SECTION_STACKD, false
 #define TARGET(field) #field, FIELD(struct target_config, field), SECTION_TARGET, false
+#define TRIGGER(name, field) name, FIELD(struct trigger_config, field), SECTION_TRIGGER, false
 #define WEB(field) #field, FIELD(struct web_config, field), SECTION_WEB, false
 #define SELECTOR(name, field)                                                                      \
     name, FIELD(struct target_config, selectors.field), SECTION_TARGET, true
@@ -56,6 +57,14 @@ static const struct key keys[] = {
     {TARGET(large_alloc), &key_type_size_or_off, .min = 64 << 10},
     {TARGET(heap_sample), &key_type_size, .min = 1 << 10},
     {TARGET(labels), &key_type_labels},
+
+    {TRIGGER("target", target), &key_type_name},
+    {TRIGGER("when", when), &key_type_condition},
+    {TRIGGER("for", hold), &key_type_duration, .max = DAY},
+    {TRIGGER("capture", capture), &key_type_duration, .min = USEC_PER_SEC,
+     .max = CONFIG_MAX_CAPTURE},
+    {TRIGGER("frequency", frequency), &key_type_frequency, .min = 1, .max = 9999},
+    {TRIGGER("cooldown", cooldown), &key_type_duration, .max = 365 * DAY},
 
     {WEB(listen), &key_type_listen},
     {WEB(token_file), &key_type_path},

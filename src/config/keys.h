@@ -9,6 +9,7 @@
 enum section_kind {
     SECTION_STACKD,
     SECTION_TARGET,
+    SECTION_TRIGGER,
     SECTION_WEB,
 };
 

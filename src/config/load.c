@@ -140,6 +140,25 @@ static int finish_target(struct loader *loader, const struct section *section,
     return 0;
 }
 
+static void *trigger_object(struct config *config, const char *name) {
+    return config_find_trigger(config, name) ?: config_add_trigger(config, name);
+}
+
+static int finish_trigger(struct loader *loader, const struct section *section,
+                          struct error *error) {
+    const char *target = config_find_trigger(loader->config, section->name)->target;
+    if (!target)
+        return error_at(error, section->place, "[trigger %s] watches nothing; add target = NAME",
+                        section->name);
+    if (config_find_target(loader->config, target))
+        return 0;
+    struct suggestion suggestion = {.word = target};
+    VECTOR_FOREACH (known, &loader->config->targets)
+        suggestion_offer(&suggestion, known->name);
+    return error_at(error, last_setting(section, "target")->place,
+                    "target: there is no [target %s]%s", target, suggestion_text(&suggestion, ""));
+}
+
 static void *web_object(struct config *config, const char *name UNUSED) {
     return &config->web;
 }
@@ -153,6 +172,7 @@ static int finish_web(struct loader *loader, const struct section *section, stru
 static const struct section_type section_types[] = {
     [SECTION_STACKD] = {"stackd", 0, stackd_object, finish_stackd},
     [SECTION_TARGET] = {"target", CONFIG_MAX_TARGETS, target_object, finish_target},
+    [SECTION_TRIGGER] = {"trigger", CONFIG_MAX_TRIGGERS, trigger_object, finish_trigger},
     [SECTION_WEB] = {"web", 0, web_object, finish_web},
 };
 

@@ -10,6 +10,7 @@ libstackd_a_SOURCES += \
 	src/config/selector_types.c src/config/selector_types.h \
 	src/config/suggest.c src/config/suggest.h \
 	src/config/syntax.c src/config/syntax.h \
+	src/config/trigger.c src/config/trigger.h \
 	src/config/value.c src/config/value.h \
 	src/config/web.c src/config/web.h
 

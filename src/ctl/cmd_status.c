@@ -9,6 +9,7 @@
 #include "source/json_value.h"
 #include "source/time_text.h"
 #include "util/clock.h"
+#include "util/text.h"
 
 enum {
     MAX_PROCESSES_SHOWN = 10
@@ -80,6 +81,9 @@ static void print_disk_use(const json_t *disk) {
            size_of(disk, "bytes").text);
     if (time_of(disk, "oldest"))
         printf(", since %s", time_format(time_of(disk, "oldest"), false, "%F %T").text);
+    if (json_number_of(disk, "incidents") > 0)
+        printf("\n  incidents    %.0f, %s", json_number_of(disk, "incidents"),
+               size_of(disk, "incident_bytes").text);
     printf("\n  keeps        %s", seconds_of(disk, "reach_seconds").text);
     if (!json_equal(json_object_get(disk, "reach_seconds"),
                     json_object_get(disk, "retention_seconds")))
@@ -121,6 +125,25 @@ static void print_taken(const json_t *taken) {
     putchar('\n');
 }
 
+static void print_trigger(const json_t *trigger) {
+    const char *unit = json_text_of(trigger, "unit");
+    printf("  trigger      %s: %s", json_text_of(trigger, "name"), json_text_of(trigger, "state"));
+    if (text_equal(json_text_of(trigger, "state"), "cooling down"))
+        printf(" for %s", seconds_of(trigger, "cooldown_left_seconds").text);
+    if (*json_text_of(trigger, "when"))
+        printf("; %s", json_text_of(trigger, "when"));
+    if (*json_text_of(trigger, "failure"))
+        printf(", but %s", json_text_of(trigger, "failure"));
+    else if (json_is_number(json_object_get(trigger, "reading")) && text_equal(unit, "bytes"))
+        printf(", now %s", size_of(trigger, "reading").text);
+    else if (json_is_number(json_object_get(trigger, "reading")))
+        printf(", now %g%s", json_number_of(trigger, "reading"),
+               text_equal(unit, "percent") ? "%" : "");
+    if (time_of(trigger, "last_fired"))
+        printf("; last fired %s", time_format(time_of(trigger, "last_fired"), false, "%F %T").text);
+    putchar('\n');
+}
+
 static void print_target(const json_t *target) {
     const json_t *processes = json_object_get(target, "processes");
     size_t count = json_array_size(processes);
@@ -137,6 +160,9 @@ static void print_target(const json_t *target) {
     print_taken(json_object_get(target, "taken"));
     print_last_window(json_object_get(target, "last_window"));
     print_disk_use(json_object_get(target, "disk"));
+    const json_t *triggers = json_object_get(target, "triggers");
+    for (size_t i = 0; i < json_array_size(triggers); i++)
+        print_trigger(json_array_get(triggers, i));
     if (count > 0)
         print_processes(processes);
 }

@@ -6,6 +6,7 @@
 #include "ctl/output.h"
 #include "ctl/standalone.h"
 #include "formats/threads_write.h"
+#include "source/json_value.h"
 #include "util/clock.h"
 #include "util/timer.h"
 
@@ -45,8 +46,8 @@ static int dump_target(struct dumper *dumper, const struct cli *cli, const char 
     do {
         json_auto_t *snapshot = NULL;
         int status = ask_daemon(cli,
-                                json_pack("{ss ss sb}", "command", "threads", "target", target,
-                                          "lines", dumper->with_lines),
+                                json_pack("{ss so sb}", "command", "threads", "target",
+                                          json_printable(target), "lines", dumper->with_lines),
                                 &snapshot);
         if (status != EXIT_SUCCESS)
             return status;

@@ -16,3 +16,4 @@ int cmd_status(struct cli *cli);
 int cmd_symbolize(struct cli *cli);
 int cmd_threads(struct cli *cli);
 int cmd_top(struct cli *cli);
+int cmd_trigger(struct cli *cli);

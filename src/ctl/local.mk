@@ -14,6 +14,7 @@ stackctl_SOURCES = \
 	src/ctl/cmd_serve.c \
 	src/ctl/cmd_threads.c \
 	src/ctl/cmd_top.c \
+	src/ctl/cmd_trigger.c \
 	src/ctl/commands.h \
 	src/ctl/grid.c src/ctl/grid.h \
 	src/ctl/held_command.c src/ctl/held_command.h \

@@ -16,6 +16,7 @@ static const struct cli_command commands[] = {
     {"status", "", "Show what the daemon is doing, and what it costs", cmd_status},
     {"flush", "", "Have the daemon write its open windows now", cmd_flush},
     {"reload", "", "Have the daemon read its config again", cmd_reload},
+    {"trigger", "NAME", "Have the daemon capture an incident now", cmd_trigger},
     {"doctor", "", "Check whether this host can profile", cmd_doctor},
     {"serve", "", "Serve the web interface", cmd_serve},
 };

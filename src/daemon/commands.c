@@ -109,8 +109,44 @@ static void run_threads(void *data, struct control_request *request, const json_
         target_snapshot(target, SNAPSHOT_RUNNING | lines, on_snapshot, request);
 }
 
+struct incident_wait {
+    struct control_request *request;
+    char *folder;
+};
+
+static void on_incident_stored(void *data, const char *failure) {
+    CLEANUP(freep) struct incident_wait *wait = data;
+    if (failure)
+        control_refuse(wait->request, "the incident is not on disk: %s", failure);
+    else
+        control_reply(wait->request, json_pack("{so}", "incident", json_printable(wait->folder)));
+    free(wait->folder);
+}
+
+/* {"name": NAME, "force": true, "wait": true} */
+static void run_trigger(void *data, struct control_request *request, const json_t *arguments) {
+    struct daemon *daemon = data;
+    struct incident_wait *wait = NEW(struct incident_wait);
+    wait->request = request;
+    struct firing firing = {
+        json_is_true(json_object_get(arguments, "force")),
+        json_is_true(json_object_get(arguments, "wait")) ? on_incident_stored : NULL, wait};
+    struct error error;
+    if (triggers_fire(daemon->triggers, json_text_of(arguments, "name"), &firing, &wait->folder,
+                      &error) < 0) {
+        control_refuse(request, "%s", error.text);
+        free(wait);
+    } else if (!firing.stored) {
+        on_incident_stored(wait, NULL);
+    }
+}
+
 const struct control_command daemon_commands[] = {
-    {"status", RIGHTS_READ, run_status}, {"threads", RIGHTS_READ, run_threads},
-    {"flush", RIGHTS_ALL, run_flush},    {"reload", RIGHTS_ALL, run_reload},
-    {"record", RIGHTS_ALL, run_record},  {0},
+    {"status", RIGHTS_READ, run_status},
+    {"threads", RIGHTS_READ, run_threads},
+    {"flush", RIGHTS_ALL, run_flush},
+    {"reload", RIGHTS_ALL, run_reload},
+    {"record", RIGHTS_ALL, run_record},
+    {"trigger", RIGHTS_ALL, run_trigger},
+    {0},
 };

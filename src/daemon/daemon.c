@@ -44,9 +44,13 @@ static void on_stored(void *data, const char *failure) {
     sd_event_exit(daemon->loop, EXIT_SUCCESS);
 }
 
-static void on_finished(void *data) {
+static void on_captured(void *data) {
     struct daemon *daemon = data;
     store_sync(daemon->store, on_stored, daemon);
+}
+
+static void on_finished(void *data) {
+    triggers_finish(((struct daemon *)data)->triggers, on_captured, data);
 }
 
 static void on_stop_limit(void *data) {
@@ -84,6 +88,8 @@ static void announce(struct daemon *daemon) {
 
 static void on_configured(void *data) {
     struct daemon *daemon = data;
+    triggers_configure(daemon->triggers,
+                       daemon->next_config ? daemon->next_config : daemon->config);
     if (daemon->next_config) {
         config_free(daemon->config);
         daemon->config = TAKE(daemon->next_config);
@@ -158,6 +164,7 @@ static int start(struct daemon *daemon, struct error *error) {
         r = store_new(daemon->pool, daemon->config, &daemon->store, error);
     if (r < 0)
         return r;
+    daemon->triggers = triggers_new(daemon->pool, daemon->profiler, daemon->store);
     daemon->configuring = true;
     profiler_configure(daemon->profiler, daemon->config, on_configured, daemon);
     return 0;
@@ -175,6 +182,7 @@ int daemon_run(const char *config_path, struct config *config) {
 
     pool_free(daemon.pool);
     profiler_free(daemon.profiler);
+    triggers_free(daemon.triggers);
     store_free(daemon.store);
     control_server_free(daemon.control);
     VECTOR_CLEAR(&daemon.reload_askers);

@@ -5,6 +5,7 @@
 #include "daemon/profiler.h"
 #include "daemon/tally.h"
 #include "store/store.h"
+#include "trigger/triggers.h"
 #include "util/timer.h"
 
 typedef VECTOR(struct control_request *) request_list;
@@ -19,6 +20,7 @@ struct daemon {
     struct pool *pool;
     struct store *store;
     struct profiler *profiler;
+    struct triggers *triggers;
     struct control_server *control;
     struct tallies tallies;
     char *status_line; /* the last that systemd was sent */

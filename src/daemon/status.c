@@ -15,10 +15,6 @@ static json_t *json_count(uint64_t count) {
     return json_integer((json_int_t)count);
 }
 
-static json_t *json_seconds(uint64_t duration) {
-    return duration == CONFIG_FOREVER ? json_null() : json_weight((double)duration / USEC_PER_SEC);
-}
-
 static json_t *describe_weights(const struct window_weights *weights, unsigned kinds) {
     json_t *all = json_object();
     for (int kind = 0; kind < PROFILE_KIND_COUNT; kind++)
@@ -32,12 +28,13 @@ static json_t *describe_weights(const struct window_weights *weights, unsigned k
 }
 
 static json_t *describe_disk_use(const struct store_target_status *disk, uint64_t retention) {
-    return json_pack("{so so so so so so so so}", "windows", json_count(disk->windows), "bytes",
-                     json_count(disk->bytes), "oldest", json_time(disk->oldest_start),
+    return json_pack("{so so so so so so so so so so}", "windows", json_count(disk->windows),
+                     "bytes", json_count(disk->bytes), "oldest", json_time(disk->oldest_start),
                      "retention_seconds", json_seconds(retention), "reach_seconds",
                      json_seconds(disk->reach), "written", json_count(disk->written),
                      "write_errors", json_count(disk->write_errors), "dropped",
-                     json_count(disk->dropped));
+                     json_count(disk->dropped), "incidents", json_count(disk->incidents),
+                     "incident_bytes", json_count(disk->incident_bytes));
 }
 
 static json_t *describe_target(const struct daemon *daemon, const struct target *target) {
@@ -49,11 +46,12 @@ static json_t *describe_target(const struct daemon *daemon, const struct target 
                        : json_pack("{so so so}", "start", json_time(disk.last_start), "end",
                                    json_time(disk.last_end), "profiles",
                                    describe_weights(tally.last, config->profiles));
-    return json_pack("{ss sb si so s[] s[] so so so}", "name", config->name, "sampling",
+    return json_pack("{ss sb si so s[] s[] so so so so}", "name", config->name, "sampling",
                      target_is_sampling(target), "frequency", config->frequency, "interval_seconds",
                      json_seconds(config->interval), "processes", "taken", "last_window", last,
                      "profiles", describe_weights(tally.all, config->profiles), "disk",
-                     describe_disk_use(&disk, config->retention));
+                     describe_disk_use(&disk, config->retention), "triggers",
+                     triggers_describe(daemon->triggers, config->name));
 }
 
 static json_t *describe_sampler(const struct sampler *sampler) {

@@ -306,6 +306,10 @@ bool target_is_sampling(const struct target *target) {
     return target->sampling;
 }
 
+bool target_is_finishing(const struct target *target) {
+    return target->finishing;
+}
+
 int target_adopt(struct target *target, const struct assignment *assignment) {
     /* The hooks stay until an edge finds no process, so short lives do not attach and detach. */
     channel_set_populated(target->channel, true);
@@ -337,10 +341,7 @@ void target_record(struct target *target, uint64_t length, unsigned frequency, w
 }
 
 static void place_snapshot_orders(struct target *target) {
-    pid_list pids = {0};
-    const struct member *member;
-    TABLE_FOREACH (member, &target->roster.present)
-        VECTOR_PUSH(&pids, member->pid);
+    pid_list pids = roster_pids(&target->roster);
     VECTOR_FOREACH (order, &target->snapshot_orders)
         channel_snapshot(target->channel, &pids, order->flags, order->done, order->data);
     VECTOR_CLEAR(&target->snapshot_orders);

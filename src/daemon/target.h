@@ -30,6 +30,7 @@ const struct target_config *target_config(const struct target *target);
 void target_replace_config(struct target *target, const struct target_config *config);
 struct roster *target_roster(struct target *target);
 bool target_is_sampling(const struct target *target);
+bool target_is_finishing(const struct target *target);
 
 /* Carries out the tracker's decision. */
 int target_adopt(struct target *target, const struct assignment *assignment);

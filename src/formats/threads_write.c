@@ -53,35 +53,57 @@ void thread_groups_free(struct thread_groups *groups) {
 
 typedef VECTOR(uint32_t) frame_list;
 
-static void push(struct thread_groups *groups, frame_list *frames, const char *name, size_t cut) {
-    uint32_t frame = profile_frame(groups->profile, name, strlen(name) - cut);
+static void push(struct thread_groups *groups, frame_list *frames, const char *name) {
+    uint32_t frame = profile_frame(groups->profile, name, strlen(name));
     VECTOR_PUSH(frames, frame);
+}
+
+/* pt-pmp leaves out template arguments and spaces, which its readers take for separators. */
+static char *shorten_for_pmp(const char *name, size_t length) {
+    char *text = xstrndup(name, length);
+    char *end = text;
+    unsigned depth = 0;
+    for (const char *at = name; at < name + length; at++) {
+        bool is_operator = memmem(name, (size_t)(at - name), "operator", strlen("operator"));
+        if (*at == '<' && (depth > 0 || !is_operator) && at > name && at[-1] != '.')
+            depth++;
+        else if (*at == '>' && depth > 0)
+            depth--;
+        else if (depth == 0 && *at != ' ' && *at != ',')
+            *end++ = *at;
+    }
+    *end = '\0';
+    return text;
 }
 
 /* gdb, and so pt-pmp, has no kernel frames and does not mark the others. */
 static void push_frame(struct thread_groups *groups, frame_list *frames, const char *name) {
     bool marked =
         text_ends_with(name, FRAME_SUFFIX_INLINED) || text_ends_with(name, FRAME_SUFFIX_JIT);
-    if (groups->format != THREADS_PMP)
-        push(groups, frames, name, 0);
-    else if (!text_ends_with(name, FRAME_SUFFIX_KERNEL))
-        push(groups, frames, name, marked ? strlen(FRAME_SUFFIX_INLINED) : 0);
+    if (groups->format != THREADS_PMP) {
+        push(groups, frames, name);
+    } else if (!text_ends_with(name, FRAME_SUFFIX_KERNEL)) {
+        CLEANUP(freep)
+        char *plain =
+            shorten_for_pmp(name, strlen(name) - (marked ? strlen(FRAME_SUFFIX_INLINED) : 0));
+        push(groups, frames, plain);
+    }
 }
 
 static void spell_key(struct thread_groups *groups, const json_t *thread, const json_t *stack,
                       frame_list *frames) {
     if (groups->format == THREADS_FOLDED) {
-        push(groups, frames, json_text_of(thread, "process"), 0);
-        push(groups, frames, json_text_of(thread, "name"), 0);
+        push(groups, frames, json_text_of(thread, "process"));
+        push(groups, frames, json_text_of(thread, "name"));
     }
     for (size_t i = 0; i < json_array_size(stack); i++)
         push_frame(groups, frames, json_text_of(json_array_get(stack, i), "name"));
     CLEANUP(freep) char *state = xasprintf("[%s]", json_text_of(thread, "state"));
     if (groups->format == THREADS_TEXT ||
         (groups->format == THREADS_FOLDED && !text_equal(state, "[running]")))
-        push(groups, frames, state, 0);
+        push(groups, frames, state);
     if (frames->count == 0)
-        push(groups, frames, "??", 0);
+        push(groups, frames, "??");
 }
 
 static struct group *find_group(struct thread_groups *groups, const json_t *thread,

@@ -89,3 +89,12 @@ member_list roster_during(const struct roster *roster, uint64_t from, uint64_t t
         qsort(copies.items, copies.count, sizeof(*copies.items), compare_pids);
     return copies;
 }
+
+pid_list roster_pids(const struct roster *roster) {
+    pid_list pids = {0};
+    member_list present = roster_during(roster, UINT64_MAX, UINT64_MAX);
+    VECTOR_FOREACH (member, &present)
+        VECTOR_PUSH(&pids, member->pid);
+    member_list_clear(&present);
+    return pids;
+}

@@ -39,6 +39,9 @@ struct member *roster_join(struct roster *roster, pid_t pid);
 void roster_leave(struct roster *roster, struct member *member);
 void roster_forget_before(struct roster *roster, uint64_t time);
 
+/* Of those present, lowest first. */
+pid_list roster_pids(const struct roster *roster);
+
 /* Copies of those who were members at some time in the range, by PID. */
 member_list roster_during(const struct roster *roster, uint64_t from, uint64_t to);
 void member_list_clear(member_list *members);

@@ -34,8 +34,17 @@ struct reading {
     size_t size;
 };
 
+/* A snapshot that has been taken. Its source lines can take seconds, and hold up no other. */
+struct taken {
+    struct snapshots *snapshots;
+    struct order order;
+    struct snapshot_draft *draft;
+    struct source_lines *lines;
+};
+
 struct snapshots {
     struct channel *channel;
+    struct table taken; /* by address */
     struct order next;
     struct timer start_timer;
 
@@ -50,7 +59,6 @@ struct snapshots {
     struct harvest harvest;
     uint64_t drain_ticket;
     struct snapshot_draft *draft;
-    struct source_lines *lines;
 };
 
 static void answer(struct order *order, json_t *snapshot) {
@@ -194,26 +202,32 @@ void snapshots_on_sum(struct snapshots *snapshots, const struct sum *sum,
 }
 
 static void finish(void *data) {
-    struct snapshots *snapshots = data;
-    json_auto_t *snapshot = snapshot_draft_finish(TAKE(snapshots->draft));
-    source_lines_free(TAKE(snapshots->lines));
-    VECTOR_CLEAR(&snapshots->unfinished);
-    timer_set_in(&snapshots->start_timer, 0);
-    answer(&snapshots->order, snapshot);
+    CLEANUP(freep) struct taken *taken = data;
+    table_remove(&taken->snapshots->taken, (uintptr_t)taken);
+    source_lines_free(taken->lines);
+    json_auto_t *snapshot = snapshot_draft_finish(taken->draft);
+    answer(&taken->order, snapshot);
 }
 
 void snapshots_on_drained(struct snapshots *snapshots, uint64_t ticket) {
     if (!snapshots || snapshots->drain_ticket == 0 || snapshots->drain_ticket > ticket)
         return;
+    struct taken *taken = NEW(struct taken);
+    *taken = (struct taken){snapshots, snapshots->order, TAKE(snapshots->draft)};
+    table_put(&snapshots->taken, (uintptr_t)taken, taken);
+    snapshots->order = (struct order){0};
     snapshots->drain_ticket = 0;
+    VECTOR_CLEAR(&snapshots->unfinished);
+    timer_set_in(&snapshots->start_timer, 0);
+
     struct sampler *sampler = snapshots->channel->sampler;
-    if (snapshots->order.flags & SNAPSHOT_LINES)
-        snapshots->lines = source_lines_new(
+    if (taken->order.flags & SNAPSHOT_LINES)
+        taken->lines = source_lines_new(
             &(struct source_lines_tools){sampler->loop, sampler->pool, sampler->indexer,
                                          sampler->programs->identify_fd},
-            snapshot_draft_places(snapshots->draft), finish, snapshots);
+            snapshot_draft_places(taken->draft), finish, taken);
     else
-        finish(snapshots);
+        finish(taken);
 }
 
 void snapshots_free(struct snapshots *snapshots) {
@@ -222,7 +236,10 @@ void snapshots_free(struct snapshots *snapshots) {
     timer_clear(&snapshots->start_timer);
     timer_clear(&snapshots->read_timer);
     timer_clear(&snapshots->deadline);
-    source_lines_free(snapshots->lines);
+    /* These go without the lines that are still missing. */
+    while (snapshots->taken.count > 0)
+        finish(table_next(&snapshots->taken, &(size_t){0}));
+    table_clear(&snapshots->taken, NULL);
     snapshot_draft_free(snapshots->draft);
     harvest_clear(&snapshots->harvest);
     VECTOR_CLEAR(&snapshots->unfinished);

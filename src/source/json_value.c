@@ -4,6 +4,7 @@
 
 #include "source/time_text.h"
 #include "util/alloc.h"
+#include "util/clock.h"
 #include "util/text.h"
 
 json_t *json_weight(double weight) {
@@ -15,6 +16,10 @@ json_t *json_weight(double weight) {
 
 json_t *json_time(uint64_t time) {
     return time ? json_string(time_format_rfc3339(time).text) : json_null();
+}
+
+json_t *json_seconds(uint64_t duration) {
+    return duration == UINT64_MAX ? json_null() : json_weight((double)duration / USEC_PER_SEC);
 }
 
 json_t *json_printable(const char *text) {

@@ -11,6 +11,8 @@
 json_t *json_weight(double weight);
 /* RFC 3339 in UTC, or null for 0. */
 json_t *json_time(uint64_t time);
+/* Microseconds as seconds, or null for UINT64_MAX, which stands for ever. */
+json_t *json_seconds(uint64_t duration);
 /* Accepts any bytes, such as a file's name. */
 json_t *json_printable(const char *text);
 

@@ -34,8 +34,11 @@ void archive_free(struct archive *archive) {
 void archive_set_policy(struct archive *archive, const struct policy *policy) {
     /* A folder that was passed over as someone's copy may be a target's now. */
     VECTOR_FOREACH (folder, &archive->folders)
-        if (!policy_find(&archive->policy, (*folder)->name) && policy_find(policy, (*folder)->name))
+        if (!policy_find(&archive->policy, (*folder)->name) &&
+            policy_find(policy, (*folder)->name)) {
             (*folder)->scanned = false;
+            incidents_clear(&(*folder)->incidents);
+        }
     archive->scan_all |= policy->group != archive->policy.group;
     archive->policy = *policy;
 }
@@ -109,11 +112,13 @@ void archive_refresh(struct archive *archive) {
     for (size_t i = archive->folders.count; i-- > 0;) {
         struct inventory *folder = archive->folders.items[i];
         if (full_scan)
-            folder->changed = (struct timespec){0};
+            folder->changed = folder->incidents.changed = (struct timespec){0};
         CLEANUP(closep) int fd = folder_open(archive->fd, folder->name);
         if (fd < 0 || inventory_refresh(folder, fd, &archive->policy) < 0) {
             inventory_free(folder);
             VECTOR_SWAP_REMOVE(&archive->folders, i);
+        } else {
+            incidents_refresh(&folder->incidents, fd, folder->name, &archive->policy);
         }
     }
 }
@@ -125,13 +130,15 @@ static int write_into(struct archive *archive, int fd, const struct window *wind
     bool is_current = inventory_refresh(folder, fd, &archive->policy) >= 0;
 
     struct written_window written;
-    int r =
-        window_write(fd, window, (struct write_options){compress, archive->policy.group}, &written);
+    struct write_options options = {compress, archive->policy.group};
+    int r = window->incident ? incidents_write(&folder->incidents, fd, window, options, &written)
+                             : window_write(fd, window, options, &written);
     if (is_current)
         inventory_note_change(folder, fd);
     if (r < 0)
         return r;
-    inventory_add(folder, written.stem, written.bytes);
+    if (!window->incident)
+        inventory_add(folder, written.stem, written.bytes);
     archive->group_refused |= written.group_refused;
     return 0;
 }
@@ -145,7 +152,8 @@ int archive_write(struct archive *archive, const struct window *window, bool com
     if (r >= 0)
         return 0;
     bool is_no_folder = fd == -ENOTDIR || fd == -ELOOP;
-    return error_set(error, r, "cannot write to %s/%s: %s", archive->policy.path, window->target,
+    return error_set(error, r, "cannot write to %s/%s%s: %s", archive->policy.path, window->target,
+                     fd >= 0 && window->incident ? "/" WINDOW_INCIDENTS_FOLDER : "",
                      is_no_folder ? "it is a file or a symbolic link, not a directory"
                                   : strerror(-r));
 }

@@ -17,6 +17,8 @@ static size_t estimate_memory(const struct window *window) {
     json_t *detail;
     json_object_foreach (window->details, name, detail)
         bytes += json_array_size(detail) * BYTES_PER_DETAIL;
+    for (int file = 0; window->incident && file < INCIDENT_FILE_COUNT; file++)
+        bytes += window->incident->files[file] ? strlen(window->incident->files[file]) : 0;
 
     for (int kind = 0; kind < PROFILE_KIND_COUNT; kind++) {
         const struct profile *profile = window->profiles[kind];
@@ -49,8 +51,12 @@ struct window *backlog_take_excess(struct backlog *backlog) {
         return NULL;
 
     struct backlog_entry *entries = backlog->entries.items;
-    struct window *oldest = entries[0].window;
-    memmove(entries, entries + 1, --backlog->entries.count * sizeof(*entries));
+    size_t at = 0;
+    while (at < count && entries[at].window->incident)
+        at++;
+    at %= count;
+    struct window *oldest = entries[at].window;
+    memmove(entries + at, entries + at + 1, (--backlog->entries.count - at) * sizeof(*entries));
     return oldest;
 }
 

@@ -21,6 +21,7 @@ struct backlog {
 void backlog_add(struct backlog *backlog, struct window *window, bool compress);
 /* Moves all of `later` to the end of `backlog`. */
 void backlog_append(struct backlog *backlog, struct backlog *later);
-/* If the backlog is over a limit, takes out its oldest window, though never the only one. */
+/* If the backlog is over a limit, takes out its oldest window, though never the only one. Incidents
+ * go last. */
 struct window *backlog_take_excess(struct backlog *backlog);
 void backlog_clear(struct backlog *backlog);

@@ -6,6 +6,7 @@
 
 #include "util/alloc.h"
 #include "util/failpoint.h"
+#include "util/log.h"
 
 enum {
     FOLDER_MODE = 0750,
@@ -64,6 +65,18 @@ int folder_share(int fd, gid_t group) {
     if (status.st_gid == group || status.st_uid != geteuid() || status.st_mode & S_IROTH)
         return 0;
     return fchown(fd, (uid_t)-1, group) < 0 ? negative_errno() : 0;
+}
+
+void folder_share_file(DIR *folder, const char *name, const struct stat *status, gid_t group) {
+    if (group != (gid_t)-1 && status->st_gid != group && status->st_uid == geteuid() &&
+        status->st_nlink == 1 &&
+        fchownat(dirfd(folder), name, (uid_t)-1, group, AT_SYMLINK_NOFOLLOW) < 0)
+        log_debug("cannot change the group of %s: %m", name);
+}
+
+bool folder_has_file(DIR *folder, const char *name, struct stat *status) {
+    return fstatat(dirfd(folder), name, status, AT_SYMLINK_NOFOLLOW) == 0 &&
+           S_ISREG(status->st_mode);
 }
 
 int folder_list(int fd, DIR **entries) {

@@ -3,7 +3,7 @@
 
 #include <dirent.h>
 #include <stdbool.h>
-#include <sys/types.h>
+#include <sys/stat.h>
 
 /* Each returns a descriptor or a negative errno, and leaves the mode of an existing folder alone.
  */
@@ -20,6 +20,13 @@ int folder_list(int fd, DIR **entries);
 
 /* Hands a folder to `group`, if it is ours and not readable by everyone already. */
 int folder_share(int fd, gid_t group);
+
+/* The same for a file in it. Old ones need it too: systemd resets the group of all in a state
+ * directory at each start. */
+void folder_share_file(DIR *folder, const char *name, const struct stat *status, gid_t group);
+
+/* Whether `name` is a regular file there. */
+bool folder_has_file(DIR *folder, const char *name, struct stat *status);
 
 /* Whether two paths are the same, or lead to the same place. */
 bool folder_same(const char *a, const char *b);

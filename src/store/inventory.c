@@ -1,18 +1,13 @@
 #include "store/inventory.h"
 
-#include <fcntl.h>
-#include <jansson.h>
-
 #include "store/folder.h"
+#include "store/metadata.h"
 #include "store/writer.h"
 #include "util/failpoint.h"
-#include "util/file.h"
-#include "util/log.h"
 #include "util/text.h"
 
 enum {
     KIBIBYTE = 1024,
-    MAX_METADATA_BYTES = 16 << 20,
 };
 
 struct inventory *inventory_new(const char *name) {
@@ -25,6 +20,7 @@ void inventory_free(struct inventory *inventory) {
     if (!inventory)
         return;
     VECTOR_CLEAR(&inventory->windows);
+    incidents_clear(&inventory->incidents);
     free(inventory->name);
     free(inventory);
 }
@@ -74,11 +70,6 @@ int inventory_delete_oldest(struct inventory *inventory, int folder_fd) {
     return 0;
 }
 
-static bool is_regular(DIR *folder, const char *name, struct stat *status) {
-    return fstatat(dirfd(folder), name, status, AT_SYMLINK_NOFOLLOW) == 0 &&
-           S_ISREG(status->st_mode);
-}
-
 /* The metadata files say which windows there are. */
 static void find_windows(struct inventory *inventory, DIR *folder) {
     for (const struct dirent *entry; (entry = readdir(folder));) {
@@ -86,7 +77,7 @@ static void find_windows(struct inventory *inventory, DIR *folder) {
         struct stat status;
         if (!text_ends_with(entry->d_name, ".json") ||
             window_file_parse(entry->d_name, &file) < 0 ||
-            (entry->d_type != DT_REG && !is_regular(folder, entry->d_name, &status)))
+            (entry->d_type != DT_REG && !folder_has_file(folder, entry->d_name, &status)))
             continue;
         VECTOR_PUSH(&inventory->windows,
                     (struct stored_window){file.stem.second, file.stem.sequence, 0});
@@ -104,14 +95,6 @@ static struct stored_window *find_window(struct inventory *inventory, struct win
                    compare_windows);
 }
 
-/* For old windows too: systemd resets the group of all in a state directory at each start. */
-static void share_file(DIR *folder, const char *name, const struct stat *status, gid_t group) {
-    if (group != (gid_t)-1 && status->st_gid != group && status->st_uid == geteuid() &&
-        status->st_nlink == 1 &&
-        fchownat(dirfd(folder), name, (uid_t)-1, group, AT_SYMLINK_NOFOLLOW) < 0)
-        log_debug("cannot change the group of %s: %m", name);
-}
-
 static void adopt_files(struct inventory *inventory, DIR *folder, gid_t group) {
     folder_share(dirfd(folder), group);
     rewinddir(folder);
@@ -120,12 +103,12 @@ static void adopt_files(struct inventory *inventory, DIR *folder, gid_t group) {
         struct stat status;
         bool is_final = window_file_parse(entry->d_name, &file) >= 0;
         if ((!is_final && !window_is_temporary(entry->d_name)) ||
-            !is_regular(folder, entry->d_name, &status))
+            !folder_has_file(folder, entry->d_name, &status))
             continue;
         struct stored_window *window = is_final ? find_window(inventory, file.stem) : NULL;
         if (window) {
             add_bytes(inventory, window, file_footprint(&status));
-            share_file(folder, entry->d_name, &status, group);
+            folder_share_file(folder, entry->d_name, &status, group);
         } else if (!inventory->scanned && !(is_final && file.metadata)) {
             unlinkat(dirfd(folder), entry->d_name, 0);
         }
@@ -138,15 +121,7 @@ static bool holds_own_windows(const struct inventory *inventory, int folder_fd) 
     if (!oldest)
         return false;
     struct window_file file = {stem_of(oldest), .metadata = true};
-    CLEANUP(closep)
-    int fd = openat(folder_fd, window_file_format(&file).text,
-                    O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
-    CLEANUP(freep) char *text = NULL;
-    if (fd < 0 || file_read_fd(fd, MAX_METADATA_BYTES, &text, NULL) < 0)
-        return false;
-    json_auto_t *metadata = json_loads(text, 0, NULL);
-    const char *target = json_string_value(json_object_get(metadata, "target"));
-    return target && text_equal(target, inventory->name);
+    return metadata_names_target(folder_fd, window_file_format(&file).text, inventory->name);
 }
 
 static void forget_windows(struct inventory *inventory) {

@@ -3,6 +3,7 @@
 
 #include <time.h>
 
+#include "store/incidents.h"
 #include "store/name.h"
 #include "store/policy.h"
 #include "util/vector.h"
@@ -21,6 +22,7 @@ struct inventory {
     uint64_t bytes;
     struct timespec changed; /* the folder's ctime, as we last left it */
     bool scanned;
+    struct incidents incidents; /* not part of `bytes`, and refreshed on their own */
 };
 
 struct inventory *inventory_new(const char *name);

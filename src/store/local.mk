@@ -2,6 +2,7 @@ libstackd_a_SOURCES += \
 	src/store/archive.c src/store/archive.h \
 	src/store/backlog.c src/store/backlog.h \
 	src/store/folder.c src/store/folder.h \
+	src/store/incidents.c src/store/incidents.h \
 	src/store/inventory.c src/store/inventory.h \
 	src/store/metadata.c src/store/metadata.h \
 	src/store/name.c src/store/name.h \

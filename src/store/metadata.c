@@ -1,11 +1,13 @@
 #include "store/metadata.h"
 
+#include <fcntl.h>
 #include <math.h>
 #include <sys/utsname.h>
 
 #include "profile/frame.h"
 #include "util/alloc.h"
 #include "util/clock.h"
+#include "util/file.h"
 #include "util/text.h"
 
 enum role {
@@ -132,4 +134,18 @@ char *metadata_format(const struct window *window, struct window_stem stem, bool
     json_object_set_new(root, "modules", json_array());
     json_object_update(root, window->details);
     return json_dumps(root, 0);
+}
+
+bool metadata_names_target(int folder_fd, const char *name, const char *target) {
+    enum {
+        MAX_BYTES = 16 << 20
+    };
+    CLEANUP(closep)
+    int fd = openat(folder_fd, name, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+    CLEANUP(freep) char *text = NULL;
+    if (fd < 0 || file_read_fd(fd, MAX_BYTES, &text, NULL) < 0)
+        return false;
+    json_auto_t *metadata = json_loads(text, 0, NULL);
+    const char *named = json_string_value(json_object_get(metadata, "target"));
+    return named && text_equal(named, target);
 }

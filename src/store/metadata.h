@@ -15,3 +15,6 @@ struct window_weights {
 
 /* As the metadata gives them; zeros for a kind that the window lacks. */
 struct window_weights window_weigh(const struct window *window, enum profile_kind kind);
+
+/* Whether the file `name` is JSON that says it was written for `target`. */
+bool metadata_names_target(int folder_fd, const char *name, const char *target);

@@ -15,8 +15,8 @@ uint64_t retention_budget(const struct archive *archive, struct disk_space space
 uint64_t retention_used(const struct archive *archive);
 
 /* Deletes the windows that are too old at `now`, then the oldest of all until the rest fit in
- * `budget`. A target's newest window never goes for lack of space. A folder that refuses is
- * reported, and does not stop the work in others. */
+ * `budget`. Incidents go last, and a target's newest window never goes for lack of space. A folder
+ * that refuses is reported, and does not stop the work in others. */
 int retention_enforce(struct archive *archive, uint64_t now, uint64_t budget, struct error *error);
 
 /* How far back `budget` lets every target keep windows of their present mean size.

@@ -18,6 +18,8 @@ static void count_write(struct round *round, const struct window *window, bool w
         status->write_errors++;
         return;
     }
+    if (window->incident)
+        return;
     status->written++;
     status->last_start = window->start;
     status->last_end = window->end;
@@ -64,7 +66,11 @@ static void take_stock(struct round *round) {
         status->reach = reach < target->retention ? reach : target->retention;
 
         const struct inventory *folder = archive_find(round->archive, target->name);
-        const struct stored_window *oldest = folder ? inventory_oldest(folder) : NULL;
+        if (!folder)
+            continue;
+        status->incidents = folder->incidents.stored.count;
+        status->incident_bytes = folder->incidents.bytes;
+        const struct stored_window *oldest = inventory_oldest(folder);
         if (!oldest)
             continue;
         status->windows = inventory_count(folder);

@@ -21,7 +21,8 @@ DEFINE_CLEANUP(struct store, store_free)
 /* After a reload. On failure nothing changes. */
 int store_reconfigure(struct store *store, const struct config *config, struct error *error);
 
-/* Takes `window` and writes it under its target's name; then enforces retention and disk limits. */
+/* Takes `window` and writes it under its target's name, or as an incident there; then enforces
+ * retention and disk limits. */
 void store_submit(struct store *store, struct window *window);
 
 /* Calls `done`, never from inside this call, once each window submitted so far has been tried.
@@ -36,6 +37,8 @@ struct store_target_status {
     uint64_t oldest_start;
     uint64_t windows; /* on disk */
     uint64_t bytes;
+    uint64_t incidents; /* on disk, and not part of the last two */
+    uint64_t incident_bytes;
     /* How far back the disk limits let it keep windows of the present size: at most its retention,
      * which may be CONFIG_FOREVER. */
     uint64_t reach;

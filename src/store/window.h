@@ -7,6 +7,28 @@
 #include "profile/kind.h"
 #include "profile/profile.h"
 
+enum incident_file {
+    INCIDENT_TRIGGER,
+    INCIDENT_THREADS_START, /* as text */
+    INCIDENT_THREADS_MIDDLE,
+    INCIDENT_THREADS_END,
+    INCIDENT_SNAPSHOT_START, /* the same as JSON */
+    INCIDENT_SNAPSHOT_MIDDLE,
+    INCIDENT_SNAPSHOT_END,
+    INCIDENT_COUNTERS_START,
+    INCIDENT_COUNTERS_END,
+    INCIDENT_FILE_COUNT,
+};
+
+/* What an incident has besides its window. */
+struct incident_files {
+    char *trigger;
+    uint64_t fired;
+    char *files[INCIDENT_FILE_COUNT]; /* the text of each, or NULL */
+};
+
+void incident_files_free(struct incident_files *incident);
+
 struct window {
     char *target;
     uint64_t start; /* microseconds since the epoch */
@@ -18,6 +40,7 @@ struct window {
     struct profile *profiles[PROFILE_KIND_COUNT];
     /* An object whose members join the metadata as they are: labels, processes, modules... */
     json_t *details;
+    struct incident_files *incident; /* NULL for an ordinary window */
 };
 
 /* With empty details and no profiles. The window owns all that it points to. */

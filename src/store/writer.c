@@ -107,26 +107,41 @@ static int sync_file(int fd) {
     return failpoint("store-sync") ?: fsync(fd) < 0 && errno != EINVAL ? negative_errno() : 0;
 }
 
-static int write_temporary(struct attempt *attempt, struct window_file file) {
+static int create_file(int folder_fd, const char *name, gid_t group, bool *group_refused) {
     int r = failpoint("store-create");
     if (r < 0)
         return r;
-    CLEANUP(closep)
-    int fd = openat(attempt->folder_fd, temporary_name(&file).text,
-                    O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, FILE_MODE);
+    int fd = openat(folder_fd, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, FILE_MODE);
     if (fd < 0)
         return negative_errno();
-    attempt->files[attempt->created++] = file;
-
-    if (attempt->options.group != (gid_t)-1 && fchown(fd, (uid_t)-1, attempt->options.group) < 0)
-        attempt->result.group_refused = true;
+    if (group != (gid_t)-1 && fchown(fd, (uid_t)-1, group) < 0)
+        *group_refused = true;
     fchmod(fd, FILE_MODE);
+    return fd;
+}
 
-    r = write_content(fd, attempt->window, &file) ?: sync_file(fd);
+static int finish_file(int fd, uint64_t *bytes) {
+    int r = sync_file(fd);
     struct stat status;
     if (r >= 0 && fstat(fd, &status) == 0)
-        attempt->result.bytes += file_footprint(&status);
+        *bytes += file_footprint(&status);
     return r;
+}
+
+int text_file_write(int folder_fd, const char *name, const char *text, gid_t group,
+                    uint64_t *bytes) {
+    CLEANUP(closep) int fd = create_file(folder_fd, name, group, &(bool){false});
+    return fd < 0 ? fd : write_plain(&fd, text, strlen(text)) ?: finish_file(fd, bytes);
+}
+
+static int write_temporary(struct attempt *attempt, struct window_file file) {
+    CLEANUP(closep)
+    int fd = create_file(attempt->folder_fd, temporary_name(&file).text, attempt->options.group,
+                         &attempt->result.group_refused);
+    if (fd < 0)
+        return fd;
+    attempt->files[attempt->created++] = file;
+    return write_content(fd, attempt->window, &file) ?: finish_file(fd, &attempt->result.bytes);
 }
 
 static int rename_without_replacing(int folder_fd, const char *from, const char *to) {

@@ -20,6 +20,10 @@ struct written_window {
 int window_write(int folder_fd, const struct window *window, struct write_options options,
                  struct written_window *written);
 
+/* Writes a new file beside a window's, and adds its footprint to `bytes`. */
+int text_file_write(int folder_fd, const char *name, const char *text, gid_t group,
+                    uint64_t *bytes);
+
 /* Deletes the window's regular files, metadata first. */
 int window_delete(int folder_fd, struct window_stem stem);
 

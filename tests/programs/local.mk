@@ -14,6 +14,7 @@ workloads = \
 	tests/programs/split \
 	tests/programs/stacks \
 	tests/programs/stuck \
+	tests/programs/trouble \
 	tests/programs/waits
 
 WORKLOAD_FLAGS = -O2 -fomit-frame-pointer -D_GNU_SOURCE -pthread -Wall -Wextra $(WERROR_CFLAGS)

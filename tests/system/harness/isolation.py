@@ -85,6 +85,13 @@ class Cgroup:
         self.wrapper = ["sh", "-ec", f'echo $$ > {self._directory}/cgroup.procs; exec "$@"', "sh"]
         lab.callback(wait_for, self._remove, f"{self.name} to empty")
 
+    def as_host_pressure(self):
+        """A wrapper under which /proc/pressure shows that of this cgroup alone."""
+        if not (self._directory / "cpu.pressure").exists():
+            pytest.skip("needs pressure stall information")
+        return with_mounts(*(f"mount --bind {self._directory}/{name}.pressure /proc/pressure/{name}"
+                             for name in ("cpu", "io", "memory")))
+
     def add(self, process):
         (self._directory / "cgroup.procs").write_text(str(process.pid))
 

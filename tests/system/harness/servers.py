@@ -17,14 +17,14 @@ def redis_load(lab):
                      "-r", 10000, "-t", "set,get,incr,sadd,zadd")
 
 
-def mariadb(lab):
+def mariadb(lab, *options):
     """Starts a server with one small sysbench table."""
     data = lab.dir / "mariadb"
     (data / "sbtest").mkdir(parents=True)
     server = lab.start(tool("mariadbd"), "--no-defaults", f"--user={getpass.getuser()}",
                        f"--datadir={data}", f"--socket={lab.dir}/mariadb.sock", "--skip-networking",
                        "--skip-grant-tables", "--innodb-log-file-size=8M",
-                       "--innodb-flush-log-at-trx-commit=0")
+                       "--innodb-flush-log-at-trx-commit=0", *options)
     server.expect("ready for connections")
     lab.run(*_sysbench(lab), "prepare")
     return server
@@ -32,6 +32,20 @@ def mariadb(lab):
 
 def mariadb_load(lab):
     return lab.start(*_sysbench(lab), "--threads=4", "--time=0", "run")
+
+
+def mariadb_pile_up(lab, count):
+    """One connection locks a row for good, and `count` more queue for it."""
+    script = lab.dir / "pile_up.lua"
+    script.write_text("""
+        function event()
+            local connection = sysbench.sql.driver():connect()
+            connection:query("BEGIN")
+            connection:query("UPDATE sbtest1 SET k = k + 1 WHERE id = 1")
+            os.execute("sleep infinity")
+        end""")
+    return lab.start(tool("sysbench"), script, f"--mysql-socket={lab.dir}/mariadb.sock",
+                     f"--threads={count + 1}", "--time=0", "run")
 
 
 def _sysbench(lab):

@@ -1,0 +1,167 @@
+#include "trigger/capture.h"
+
+#include "formats/threads_write.h"
+#include "source/json_value.h"
+#include "trigger/counters.h"
+#include "util/clock.h"
+#include "util/timer.h"
+
+/* How long the incident waits for counters, once it has all else. */
+#define COUNTERS_PATIENCE (5 * USEC_PER_SEC)
+
+enum moment {
+    START,
+    MIDDLE,
+    END,
+    MOMENT_COUNT
+};
+
+struct snapshot_slot {
+    struct capture *capture;
+    enum moment moment;
+};
+
+struct counters_job {
+    struct capture *capture; /* NULL if it did not wait */
+    enum incident_file file;
+    pid_list pids;
+    char *text;
+};
+
+struct capture {
+    struct pool *pool;
+    struct target *target; /* NULL once the window has come, after which it may be freed */
+    capture_fn done;
+    void *data;
+
+    struct incident_files *incident;
+    struct window *window;
+    struct snapshot_slot slots[MOMENT_COUNT];
+    unsigned snapshots_awaited;
+    struct counters_job *counters[MOMENT_COUNT];
+    struct timer middle_timer;
+    struct timer finish_timer;
+};
+
+static void finish(void *data) {
+    struct capture *capture = data;
+    if (capture->window)
+        capture->window->incident = TAKE(capture->incident);
+    capture->done(capture->data, capture, TAKE(capture->window));
+}
+
+static void finish_if_complete(struct capture *capture) {
+    if (!capture->target && capture->snapshots_awaited == 0)
+        timer_set_in(&capture->finish_timer,
+                     capture->counters[START] || capture->counters[END] ? COUNTERS_PATIENCE : 0);
+}
+
+static char *format_json(const json_t *json, size_t flags) {
+    CLEANUP(freep) char *text = json_dumps(json, flags | JSON_WEIGHT_FLAGS);
+    return text ? xasprintf("%s\n", text) : NULL;
+}
+
+static char *format_threads(json_t *snapshot) {
+    CLEANUP(thread_groups_freep) struct thread_groups *groups = thread_groups_new(THREADS_TEXT);
+    thread_groups_add(groups, snapshot);
+    char *text = NULL;
+    size_t size;
+    FILE *stream = open_memstream(&text, &size);
+    if (!stream)
+        return NULL;
+    thread_groups_write(groups, stream);
+    fclose(stream);
+    return text;
+}
+
+static void on_snapshot(void *data, json_t *snapshot) {
+    const struct snapshot_slot *slot = data;
+    struct capture *capture = slot->capture;
+    if (snapshot) {
+        char **files = capture->incident->files;
+        files[INCIDENT_THREADS_START + slot->moment] = format_threads(snapshot);
+        files[INCIDENT_SNAPSHOT_START + slot->moment] = format_json(snapshot, JSON_COMPACT);
+    }
+    capture->snapshots_awaited--;
+    finish_if_complete(capture);
+}
+
+static void take_snapshot(struct capture *capture, enum moment moment) {
+    /* Source lines can take seconds of CPU, which a host in trouble should spend only once. */
+    unsigned lines = moment == START ? SNAPSHOT_LINES : 0;
+    capture->slots[moment] = (struct snapshot_slot){capture, moment};
+    capture->snapshots_awaited++;
+    target_snapshot(capture->target, SNAPSHOT_RUNNING | lines, on_snapshot,
+                    &capture->slots[moment]);
+}
+
+static void run_counters(void *data) {
+    struct counters_job *job = data;
+    job->text = counters_read(&job->pids);
+}
+
+static void on_counters(void *data, bool abandoned UNUSED) {
+    CLEANUP(freep) struct counters_job *job = data;
+    struct capture *capture = job->capture;
+    if (capture) {
+        capture->incident->files[job->file] = TAKE(job->text);
+        capture->counters[job->file == INCIDENT_COUNTERS_START ? START : END] = NULL;
+        finish_if_complete(capture);
+    }
+    free(job->text);
+    VECTOR_CLEAR(&job->pids);
+}
+
+static void take_counters(struct capture *capture, enum moment moment, enum incident_file file) {
+    struct counters_job *job = capture->counters[moment] = NEW(struct counters_job);
+    *job = (struct counters_job){capture, file, roster_pids(target_roster(capture->target))};
+    pool_submit(capture->pool, run_counters, on_counters, job);
+}
+
+static void on_middle(void *capture) {
+    take_snapshot(capture, MIDDLE);
+}
+
+static void on_window(void *data, struct window *window) {
+    struct capture *capture = data;
+    capture->window = window;
+    timer_unset(&capture->middle_timer);
+    if (window) {
+        take_snapshot(capture, END);
+        take_counters(capture, END, INCIDENT_COUNTERS_END);
+    }
+    capture->target = NULL;
+    finish_if_complete(capture);
+}
+
+struct capture *capture_new(struct pool *pool, struct target *target,
+                            const struct trigger_config *config, uint64_t fired, json_t *cause,
+                            capture_fn done, void *data) {
+    struct capture *capture = NEW(struct capture);
+    *capture = (struct capture){pool, target, done, data, NEW(struct incident_files)};
+    *capture->incident = (struct incident_files){xstrdup(config->name), fired};
+    capture->incident->files[INCIDENT_TRIGGER] = format_json(cause, JSON_INDENT(1));
+    json_decref(cause);
+    timer_init(&capture->middle_timer, pool_loop(pool), on_middle, capture);
+    timer_init(&capture->finish_timer, pool_loop(pool), finish, capture);
+
+    target_flush(target, NULL, NULL);
+    target_record(target, config->capture, config->frequency, on_window, capture);
+    take_snapshot(capture, START);
+    take_counters(capture, START, INCIDENT_COUNTERS_START);
+    timer_set_in(&capture->middle_timer, config->capture / 2);
+    return capture;
+}
+
+void capture_free(struct capture *capture) {
+    if (!capture)
+        return;
+    for (int moment = 0; moment < MOMENT_COUNT; moment++)
+        if (capture->counters[moment])
+            capture->counters[moment]->capture = NULL;
+    timer_clear(&capture->middle_timer);
+    timer_clear(&capture->finish_timer);
+    incident_files_free(capture->incident);
+    window_free(capture->window);
+    free(capture);
+}

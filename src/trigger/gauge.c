@@ -1,0 +1,176 @@
+#include "trigger/gauge.h"
+
+#include <fcntl.h>
+#include <math.h>
+
+#include "process/facts.h"
+#include "util/clock.h"
+#include "util/file.h"
+#include "util/text.h"
+
+/* Columns of a stat file, numbered as in proc(5). */
+enum {
+    STAT_STATE = 3,
+    STAT_PARENT = 4,
+    STAT_USER = 14,
+    STAT_SYSTEM = 15,
+    STAT_CHILDREN_USER = 16,
+    STAT_CHILDREN_SYSTEM = 17,
+    STAT_STARTED = 22,
+    STAT_BYTES = 1024, /* enough to reach the last of these */
+};
+
+/* In clock ticks. */
+struct process_times {
+    pid_t pid;
+    pid_t parent;
+    uint64_t started;
+    uint64_t own;
+    uint64_t children; /* as much as has been counted */
+};
+
+/* Returns the text from the state on, or NULL. The name before it may hold anything. */
+static char *read_stat(int dir_fd, const char *path, char text[static STAT_BYTES]) {
+    CLEANUP(closep) int fd = openat(dir_fd, path, O_RDONLY | O_CLOEXEC);
+    ssize_t length = fd < 0 ? -1 : read(fd, text, STAT_BYTES - 1);
+    text[length > 0 ? length : 0] = '\0';
+    char *name_end = strrchr(text, ')');
+    return name_end && name_end[1] && name_end[2] ? name_end + 2 : NULL;
+}
+
+static struct process_times *read_times(pid_t pid) {
+    char path[32];
+    char text[STAT_BYTES];
+    snprintf(path, sizeof(path), "/proc/%d/stat", pid);
+    char *rest = read_stat(AT_FDCWD, path, text);
+    if (!rest)
+        return NULL;
+    uint64_t columns[STAT_STARTED + 1];
+    rest++;
+    for (int column = STAT_STATE + 1; column <= STAT_STARTED; column++)
+        columns[column] = strtoull(rest, &rest, 10);
+
+    struct process_times times = {pid, (pid_t)columns[STAT_PARENT], columns[STAT_STARTED],
+                                  columns[STAT_USER] + columns[STAT_SYSTEM],
+                                  columns[STAT_CHILDREN_USER] + columns[STAT_CHILDREN_SYSTEM]};
+    return xmemdup(&times, sizeof(times));
+}
+
+static struct process_times *find_same(const struct table *table,
+                                       const struct process_times *times) {
+    struct process_times *found = table_get(table, (uint64_t)times->pid);
+    return found && found->started == times->started ? found : NULL;
+}
+
+/* A child's whole time goes to its parent when it is reaped, though some was counted already. */
+static void settle_leavers(const struct table *last, const struct table *present) {
+    const struct process_times *times;
+    TABLE_FOREACH (times, last) {
+        if (find_same(present, times))
+            continue;
+        struct process_times *heir = table_get(last, (uint64_t)times->parent);
+        for (size_t step = 0; heir && !find_same(present, heir) && step < last->count; step++)
+            heir = table_get(last, (uint64_t)heir->parent);
+        if (heir)
+            heir->children += times->own + times->children;
+    }
+}
+
+/* Microseconds of CPU since the last reading. */
+static uint64_t read_cpu(struct gauge *gauge, const pid_list *pids) {
+    struct table present = {0};
+    struct process_times *times;
+    VECTOR_FOREACH (pid, pids)
+        if ((times = read_times(*pid)))
+            free(table_put(&present, (uint64_t)*pid, times));
+    settle_leavers(&gauge->last_processes, &present);
+
+    uint64_t tick = USEC_PER_SEC / (uint64_t)sysconf(_SC_CLK_TCK);
+    uint64_t ticks = 0;
+    TABLE_FOREACH (times, &present) {
+        static const struct process_times newborn;
+        const struct process_times *last = find_same(&gauge->last_processes, times);
+        if (!last)
+            last = (times->started + 1) * tick > gauge->last_time ? &newborn : times;
+        if (times->children < last->children)
+            times->children = last->children;
+        ticks += times->own > last->own ? times->own - last->own : 0;
+        ticks += gauge->with_children ? times->children - last->children : 0;
+    }
+    table_clear(&gauge->last_processes, free);
+    gauge->last_processes = present;
+    return ticks * tick;
+}
+
+/* Microseconds since the last reading in which some task was held up. The kernel's own averages
+ * trail by ten seconds or more, so a short spike would seem to last. */
+static int read_stall(struct gauge *gauge, uint64_t *stalled) {
+    CLEANUP(freep)
+    char *path = xasprintf("/proc/pressure/%s", text_after(reading_name(gauge->reading), "psi."));
+    CLEANUP(freep) char *text = NULL;
+    int r = file_read_at(AT_FDCWD, path, STAT_BYTES, &text, NULL);
+    if (r < 0)
+        return r;
+    const char *total = strstr(text, "total=");
+    if (!total)
+        return -EPROTO;
+    uint64_t stall = strtoull(total + strlen("total="), NULL, 10);
+    *stalled = stall - gauge->last_stall;
+    gauge->last_stall = stall;
+    return 0;
+}
+
+static int read_rate(struct gauge *gauge, const pid_list *pids, double *percent) {
+    uint64_t now = clock_now(CLOCK_BOOTTIME);
+    uint64_t time = 0;
+    int r = 0;
+    if (gauge->reading == READING_CPU)
+        time = read_cpu(gauge, pids);
+    else
+        r = read_stall(gauge, &time);
+    if (r < 0)
+        return r;
+
+    uint64_t last = gauge->last_time;
+    gauge->last_time = now;
+    if (last == 0 || last == now)
+        return -EAGAIN;
+    *percent = round(1000 * (double)time / (double)(now - last)) / 10;
+    return 0;
+}
+
+static uint64_t count_threads_in_state(pid_t pid, char state) {
+    char path[32];
+    char text[STAT_BYTES];
+    snprintf(path, sizeof(path), "/proc/%d/task", pid);
+    CLEANUP(closedirp) DIR *tasks = opendir(path);
+    uint64_t count = 0;
+    for (const struct dirent *entry; tasks && (entry = readdir(tasks));) {
+        snprintf(path, sizeof(path), "%.16s/stat", entry->d_name);
+        const char *rest = entry->d_name[0] == '.' ? NULL : read_stat(dirfd(tasks), path, text);
+        count += rest && *rest == state;
+    }
+    return count;
+}
+
+static uint64_t read_level(enum reading_kind reading, pid_t pid) {
+    if (reading == READING_RUNNING || reading == READING_UNINTERRUPTIBLE)
+        return count_threads_in_state(pid, reading == READING_RUNNING ? 'R' : 'D');
+    struct process_usage usage = {0};
+    (void)process_usage_read(pid, &usage);
+    return reading == READING_RSS ? usage.rss_bytes : usage.threads;
+}
+
+int gauge_read(struct gauge *gauge, const pid_list *pids, double *value) {
+    if (gauge->reading == READING_CPU || gauge->reading >= READING_PSI_CPU)
+        return read_rate(gauge, pids, value);
+    uint64_t sum = 0;
+    VECTOR_FOREACH (pid, pids)
+        sum += read_level(gauge->reading, *pid);
+    *value = (double)sum;
+    return 0;
+}
+
+void gauge_clear(struct gauge *gauge) {
+    table_clear(&gauge->last_processes, free);
+}

@@ -1,0 +1,7 @@
+libstackd_a_SOURCES += \
+	src/trigger/alarm.c src/trigger/alarm.h \
+	src/trigger/capture.c src/trigger/capture.h \
+	src/trigger/counters.c src/trigger/counters.h \
+	src/trigger/gauge.c src/trigger/gauge.h \
+	src/trigger/probe.c src/trigger/probe.h \
+	src/trigger/triggers.c src/trigger/triggers.h
