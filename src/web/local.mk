@@ -1,7 +1,7 @@
 web_scripts = $(addprefix src/web/assets/, api.js time.js lanes.js timeline.js threads.js top.js \
 	snapshot.js controls.js layout.js app.js main.js)
 EXTRA_DIST += $(web_scripts) $(addprefix src/web/assets/, icon.svg index.html page.css)
-EXTRA_DIST += tests/bench/page_speed.py
+EXTRA_DIST += man/web.png tests/bench/page_speed.py
 
 if HAVE_MICROHTTPD
 AM_CPPFLAGS += $(MICROHTTPD_CFLAGS)

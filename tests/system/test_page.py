@@ -82,6 +82,10 @@ def test_the_page_opens_on_the_latest_stacks(browser, scene):
     visit(browser, scene.site.url)
     assert browser.find("select").get_attribute("value") == "app"
     assert matched(browser, "^outer$").startswith("Matched")
+
+
+def test_the_timeline_tells_its_readings(browser, scene):
+    open_scene(browser, scene, span=between(*scene.before))
     box = browser.bounds(".timeline canvas")
     browser.mouse("Moved", box["left"] + GUTTER + 0.4 * (box["width"] - GUTTER), box["top"] + 30)
     browser.wait_for_text(".timeline .tooltip", "Memory")
@@ -154,9 +158,8 @@ def test_the_download_is_what_is_shown(browser, scene):
 
 def test_a_live_snapshot_groups_threads_by_stack(browser, scene):
     open_scene(browser, scene)
-    browser.click("Threads now")
-    shown = scene.daemon.wait_for(lambda: browser.text(".sheet, .notice"), "the snapshot")
-    assert shown.startswith("3 threads on")
+    click(browser, "Threads now")
+    assert browser.text(".panel").startswith("3 threads on")
     assert re.match(r"2 threads sleep asleep/\d+.*, asleep/\d+.*nanosleep.* nap live ",
                     browser.texts(".stack")[0])
     click(browser, "Download")

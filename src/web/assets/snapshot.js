@@ -45,8 +45,9 @@ function describeThread({ name, tid, waited_us, waited_at_least_us }) {
  * @returns {HTMLElement}
  */
 function stackCard({ stacks }, group) {
-    const frames = stacks[group[0].stack].map(({ name, line }) => element("li",
-        { class: name.endsWith("_[k]") ? "kernel" : "" }, name, element("small", {}, line ? ` ${line}` : "")));
+    const frames = stacks[group[0].stack].map(({ name, line = "" }) =>
+        element("li", { class: name.endsWith("_[k]") ? "kernel" : "" },
+            name, " ", element("small", { title: line }, line.replace(/.*\//, ""))));
     return element("section", { class: "stack" },
         element("h2", {}, countThreads(group), " ", element("span", { class: "tag" }, group[0].state)),
         element("p", {}, group.map(describeThread).join(", ")),
