@@ -44,6 +44,7 @@ include src/trigger/local.mk
 include src/source/local.mk
 include src/render/local.mk
 include src/web/local.mk
+include src/push/local.mk
 include src/ctl/local.mk
 include tests/programs/local.mk
 include systemd/local.mk

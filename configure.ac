@@ -75,6 +75,15 @@ AS_IF([test "$have_protobuf_c" = yes],
       [AC_MSG_WARN([without protobuf-c, stackctl will not read or write profile.proto])])
 AM_CONDITIONAL([HAVE_PROTOBUF_C], [test "$have_protobuf_c" = yes])
 
+AC_ARG_WITH([libcurl], [AS_HELP_STRING([--without-libcurl], [leave out `stackctl push'])])
+have_curl=no
+AS_IF([test "$with_libcurl" != no],
+      [PKG_CHECK_MODULES([CURL], [libcurl >= 7.80], [have_curl=$have_protobuf_c], [:])])
+AS_IF([test "$have_curl" = yes], [AC_DEFINE([HAVE_CURL], [1], [Define to build `stackctl push'.])],
+      [test "$with_libcurl" = yes], [AC_MSG_ERROR([pushing needs libcurl and protobuf-c])],
+      [AC_MSG_WARN([without libcurl and protobuf-c, stackctl cannot push])])
+AM_CONDITIONAL([HAVE_CURL], [test "$have_curl" = yes])
+
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat compiler warnings as errors])])
 AS_IF([test "$enable_werror" = yes], [AC_SUBST([WERROR_CFLAGS], [-Werror])])
 

@@ -1,4 +1,4 @@
-units = systemd/stackd.service systemd/stackd-web.service
+units = systemd/stackd.service systemd/stackd-web.service systemd/stackd-push.service
 
 EXTRA_DIST += $(units) systemd/stackd.sysusers
 INSTALL_HOOKS += install-units

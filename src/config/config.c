@@ -17,6 +17,7 @@ struct config *config_new(void) {
         .max_disk = 5 * GIBIBYTE,
         .keep_free = GIBIBYTE,
         .default_retention = CONFIG_DEFAULT_RETENTION,
+        .push.state_dir = xstrdup(PUSH_DEFAULT_STATE_DIR),
     };
     socket_address_parse(WEB_DEFAULT_LISTEN, &config->web.listen, NULL);
     return config;
@@ -36,6 +37,7 @@ void config_free(struct config *config) {
     }
     VECTOR_CLEAR(&config->triggers);
     keys_clear(SECTION_WEB, &config->web);
+    keys_clear(SECTION_PUSH, &config->push);
     keys_clear(SECTION_STACKD, config);
     free(config);
 }

@@ -5,6 +5,7 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#include "config/push.h"
 #include "config/trigger.h"
 #include "config/web.h"
 #include "util/error.h"
@@ -87,6 +88,7 @@ struct config {
     VECTOR(struct target_config) targets; /* in file order, with defaults filled in */
     VECTOR(struct trigger_config) triggers;
     struct web_config web;
+    struct push_config push;
 };
 
 /* Reads `path`, then its drop-ins. On failure `error` says "FILE:LINE: cause". */

@@ -13,6 +13,7 @@
 #define TARGET(field) #field, FIELD(struct target_config, field), SECTION_TARGET, false
 #define TRIGGER(name, field) name, FIELD(struct trigger_config, field), SECTION_TRIGGER, false
 #define WEB(field) #field, FIELD(struct web_config, field), SECTION_WEB, false
+#define PUSH(field) #field, FIELD(struct push_config, field), SECTION_PUSH, false
 #define SELECTOR(name, field)                                                                      \
     name, FIELD(struct target_config, selectors.field), SECTION_TARGET, true
 
@@ -69,6 +70,10 @@ static const struct key keys[] = {
     {WEB(listen), &key_type_listen},
     {WEB(token_file), &key_type_path},
     {WEB(hosts), &key_type_hosts},
+
+    {PUSH(url), &key_type_url},
+    {PUSH(credentials_file), &key_type_path},
+    {PUSH(state_dir), &key_type_path},
     {0},
 };
 

@@ -11,6 +11,7 @@ enum section_kind {
     SECTION_TARGET,
     SECTION_TRIGGER,
     SECTION_WEB,
+    SECTION_PUSH,
 };
 
 struct key;

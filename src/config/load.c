@@ -169,11 +169,22 @@ static int finish_web(struct loader *loader, const struct section *section, stru
     return 0;
 }
 
+static void *push_object(struct config *config, const char *name UNUSED) {
+    return &config->push;
+}
+
+static int finish_push(struct loader *loader, const struct section *section, struct error *error) {
+    if (section->settings.count > 0 && !loader->config->push.url)
+        return error_at(error, section->place, "[%s] needs a url", section->type->name);
+    return 0;
+}
+
 static const struct section_type section_types[] = {
     [SECTION_STACKD] = {"stackd", 0, stackd_object, finish_stackd},
     [SECTION_TARGET] = {"target", CONFIG_MAX_TARGETS, target_object, finish_target},
     [SECTION_TRIGGER] = {"trigger", CONFIG_MAX_TRIGGERS, trigger_object, finish_trigger},
     [SECTION_WEB] = {"web", 0, web_object, finish_web},
+    [SECTION_PUSH] = {"push", 0, push_object, finish_push},
 };
 
 static int check_section_name(const struct section_type *type, const char *name,

@@ -6,6 +6,7 @@ libstackd_a_SOURCES += \
 	src/config/keys.c src/config/keys.h \
 	src/config/load.c \
 	src/config/pattern.c src/config/pattern.h \
+	src/config/push.c src/config/push.h \
 	src/config/schedule.c src/config/schedule.h \
 	src/config/selector_types.c src/config/selector_types.h \
 	src/config/suggest.c src/config/suggest.h \

@@ -1,5 +1,6 @@
 #include "control/client.h"
 
+#include <poll.h>
 #include <string.h>
 
 #include "control/address.h"
@@ -33,6 +34,11 @@ static int explain(int code, const char *path, struct error *error) {
 
 int control_call(const char *path, json_t *request, uint64_t timeout, json_t **result,
                  struct error *error) {
+    return control_call_unless(-1, path, request, timeout, result, error);
+}
+
+int control_call_unless(int cancel_fd, const char *path, json_t *request, uint64_t timeout,
+                        json_t **result, struct error *error) {
     CLEANUP(freep) char *text = json_dumps(request, JSON_COMPACT);
     json_decref(request);
     if (!text)
@@ -44,6 +50,11 @@ int control_call(const char *path, json_t *request, uint64_t timeout, json_t **r
     /* A daemon that refuses this client does not read, but says why all the same. */
     CLEANUP(freep) char *line = xasprintf("%s\n", text);
     (void)send(fd, line, strlen(line), MSG_NOSIGNAL);
+    struct pollfd watched[] = {{fd, POLLIN}, {cancel_fd, POLLIN}};
+    if (cancel_fd >= 0 && poll(watched, COUNT_OF(watched), (int)(timeout / USEC_PER_MSEC)) == 0)
+        return explain(-EAGAIN, path, error);
+    if (watched[1].revents)
+        return error_set(error, -ECANCELED, "stopped while waiting for stackd");
     CLEANUP(fclosep) FILE *stream = fdopen(take_fd(&fd), "r");
     errno = 0;
     json_auto_t *reply = stream ? json_loadf(stream, JSON_DISABLE_EOF_CHECK, NULL) : NULL;

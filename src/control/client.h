@@ -15,3 +15,6 @@
  * -EREMOTE if the daemon refused, and with -ENOTCONN if there is none. */
 int control_call(const char *path, json_t *request, uint64_t timeout, json_t **reply,
                  struct error *error);
+/* The same, but gives up with -ECANCELED once `cancel_fd` is readable. */
+int control_call_unless(int cancel_fd, const char *path, json_t *request, uint64_t timeout,
+                        json_t **reply, struct error *error);

@@ -9,6 +9,7 @@ int cmd_flame(struct cli *cli);
 int cmd_flush(struct cli *cli);
 int cmd_graph(struct cli *cli);
 int cmd_list(struct cli *cli);
+int cmd_push(struct cli *cli);
 int cmd_record(struct cli *cli);
 int cmd_reload(struct cli *cli);
 int cmd_serve(struct cli *cli);

@@ -8,6 +8,7 @@ stackctl_SOURCES = \
 	src/ctl/cmd_graph.c \
 	src/ctl/cmd_list.c \
 	src/ctl/cmd_orders.c \
+	src/ctl/cmd_push.c \
 	src/ctl/cmd_record.c \
 	src/ctl/cmd_status.c \
 	src/ctl/cmd_symbolize.c \

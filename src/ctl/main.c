@@ -19,6 +19,7 @@ static const struct cli_command commands[] = {
     {"trigger", "NAME", "Have the daemon capture an incident now", cmd_trigger},
     {"doctor", "", "Check whether this host can profile", cmd_doctor},
     {"serve", "", "Serve the web interface", cmd_serve},
+    {"push", "", "Send finished windows to Pyroscope", cmd_push},
 };
 
 static void show_help(FILE *stream) {

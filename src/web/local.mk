@@ -7,16 +7,24 @@ if HAVE_MICROHTTPD
 AM_CPPFLAGS += $(MICROHTTPD_CFLAGS)
 LDADD += $(MICROHTTPD_LIBS)
 libstackd_a_SOURCES += \
+	src/web/address_book.c src/web/address_book.h \
 	src/web/api_profile.c \
 	src/web/api_snapshot.c \
 	src/web/api_timeline.c \
 	src/web/guard.c src/web/guard.h \
 	src/web/history.c src/web/history.h \
+	src/web/live.c src/web/live.h \
+	src/web/metrics.c \
 	src/web/page.c \
 	src/web/question.c src/web/question.h \
+	src/web/remote_gperftools.c \
+	src/web/remote_pprof.c \
 	src/web/request.c src/web/request.h \
 	src/web/routes.c src/web/routes.h \
 	src/web/server.c src/web/server.h
+
+unit_tests += tests/unit/test_address_book
+tests_unit_test_address_book_LDADD = $(unit_libs)
 
 web_includes = $(addprefix src/web/, icon.svg.inc index.html.inc page.css.inc page.js.inc)
 BUILT_SOURCES += $(web_includes)

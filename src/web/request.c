@@ -61,7 +61,7 @@ unsigned request_fail(struct request *request, unsigned status, const char *form
     FORMAT_PRINTABLE(cause.text, format);
     request->content_type = NULL;
     rewind(request->reply); /* a memory stream ends where it was last written */
-    fprintf(request->reply, "%s\n", cause.text);
+    fprintf(request->reply, "%s%s\n", request->failure_prefix ?: "", cause.text);
     return status;
 }
 

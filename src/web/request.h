@@ -9,12 +9,15 @@
 
 #include "config/config.h"
 
+struct address_book;
 struct history;
 
 /* What all requests share. */
 struct site {
     const struct config *config;
     struct history *history;
+    struct address_book *addresses;
+    int stopping_fd; /* becomes readable when the server stops */
 };
 
 struct reply_header {
@@ -32,7 +35,8 @@ struct request {
     VECTOR(char) body; /* a NUL follows it */
 
     FILE *reply;
-    const char *content_type; /* plain text unless the handler sets it */
+    const char *content_type;   /* plain text unless the handler sets it */
+    const char *failure_prefix; /* or NULL */
     VECTOR(struct reply_header) headers;
 };
 

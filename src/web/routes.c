@@ -16,6 +16,16 @@ static const struct route routes[] = {
     {"GET", "/api/targets/*/profile", handle_profile, ROUTE_COMPUTES},
     {"GET", "/api/targets/*/download", handle_download, ROUTE_COMPUTES},
     {"POST", "/api/targets/*/snapshot", handle_snapshot, ROUTE_WAITS},
+    {"GET", "/metrics", handle_metrics},
+    {"GET", "/targets/*/debug/pprof/profile", handle_pprof_cpu, ROUTE_WAITS},
+    {"GET", "/targets/*/debug/pprof/offcpu", handle_pprof_offcpu, ROUTE_WAITS},
+    {"GET", "/targets/*/debug/pprof/wall", handle_pprof_wall, ROUTE_WAITS},
+    {"GET", "/targets/*/debug/pprof/heap", handle_pprof_heap, ROUTE_WAITS},
+    {"GET", "/targets/*/pprof/profile", handle_gperftools_cpu, ROUTE_WAITS},
+    {"GET", "/targets/*/pprof/heap", handle_gperftools_heap, ROUTE_WAITS},
+    {"GET", "/targets/*/pprof/cmdline", handle_cmdline},
+    {"GET", "/targets/*/pprof/symbol", handle_symbol_count},
+    {"POST", "/targets/*/pprof/symbol", handle_symbols, ROUTE_COMPUTES, .max_body = 2 << 20},
 };
 
 /* Points `*name` at what stands for the "*", if there is one. */

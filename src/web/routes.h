@@ -35,3 +35,16 @@ unsigned handle_snapshot(struct request *request);
 /* api_profile.c */
 unsigned handle_profile(struct request *request);
 unsigned handle_download(struct request *request);
+/* metrics.c */
+unsigned handle_metrics(struct request *request);
+/* remote_pprof.c */
+unsigned handle_pprof_cpu(struct request *request);
+unsigned handle_pprof_offcpu(struct request *request);
+unsigned handle_pprof_wall(struct request *request);
+unsigned handle_pprof_heap(struct request *request);
+/* remote_gperftools.c */
+unsigned handle_gperftools_cpu(struct request *request);
+unsigned handle_gperftools_heap(struct request *request);
+unsigned handle_cmdline(struct request *request);
+unsigned handle_symbol_count(struct request *request);
+unsigned handle_symbols(struct request *request);

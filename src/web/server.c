@@ -3,9 +3,11 @@
 #include <netdb.h>
 #include <semaphore.h>
 #include <string.h>
+#include <sys/eventfd.h>
 #include <time.h>
 
 #include "config/value.h"
+#include "web/address_book.h"
 #include "web/guard.h"
 #include "web/history.h"
 #include "web/routes.h"
@@ -15,6 +17,7 @@ enum {
     IDLE_SECONDS = 20,
     HEADER_BYTES = 64 * 1024, /* the library answers 414 or 431 beyond it */
     TURN_WAIT_SECONDS = 1,
+    ADDRESS_BOOK_BYTES = 64 << 20,
 };
 
 static const unsigned most_at_once[ROUTE_COST_COUNT] = {
@@ -173,6 +176,8 @@ static int open_listener(union socket_address *address, struct error *error) {
 int server_new(const struct config *config, struct server **server, struct error *error) {
     CLEANUP(server_freep) struct server *made = NEW(struct server);
     made->site.config = config;
+    made->site.addresses = address_book_new(ADDRESS_BOOK_BYTES);
+    made->site.stopping_fd = eventfd(0, EFD_CLOEXEC);
     for (int cost = 0; cost < ROUTE_COST_COUNT; cost++)
         sem_init(&made->turns[cost], 0, most_at_once[cost]);
     int r = guard_new(&config->web, &made->guard, error);
@@ -205,10 +210,13 @@ int server_new(const struct config *config, struct server **server, struct error
 void server_free(struct server *server) {
     if (!server)
         return;
+    (void)eventfd_write(server->site.stopping_fd, 1);
     if (server->daemon)
         MHD_stop_daemon(server->daemon);
     for (int cost = 0; cost < ROUTE_COST_COUNT; cost++)
         sem_destroy(&server->turns[cost]);
+    closep(&server->site.stopping_fd);
+    address_book_free(server->site.addresses);
     history_free(server->site.history);
     guard_free(server->guard);
     free(server->url);

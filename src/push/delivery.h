@@ -1,0 +1,20 @@
+/* Sends one window, as one profile for each of its kinds. */
+#pragma once
+
+#include "push/ledger.h"
+#include "push/pyroscope.h"
+
+struct delivery {
+    struct pyroscope *server;
+    struct ledger *ledger;
+    const char *target;
+    const char *folder;
+    struct window_stem stem;
+
+    size_t sent;    /* profiles */
+    size_t skipped; /* refused for good or damaged; each is logged */
+};
+
+/* Sends what the ledger does not have, and enters it there. Fails with -EAGAIN if the server should
+ * be tried later, and with another code if the files should. */
+int delivery_run(struct delivery *delivery, struct error *error);

@@ -1,0 +1,11 @@
+if HAVE_CURL
+AM_CPPFLAGS += $(CURL_CFLAGS)
+LDADD += $(CURL_LIBS)
+libstackd_a_SOURCES += \
+	src/push/credentials.c src/push/credentials.h \
+	src/push/delivery.c src/push/delivery.h \
+	src/push/ledger.c src/push/ledger.h \
+	src/push/pusher.c src/push/pusher.h \
+	src/push/pyroscope.c src/push/pyroscope.h \
+	src/push/stop.c src/push/stop.h
+endif

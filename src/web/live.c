@@ -1,0 +1,135 @@
+#include "web/live.h"
+
+#include <sys/mman.h>
+
+#include "control/client.h"
+#include "formats/folded_read.h"
+#include "source/json_value.h"
+#include "source/time_text.h"
+#include "util/clock.h"
+#include "util/file.h"
+#include "util/text.h"
+
+#define SHORTEST_SECONDS 0.01
+#define DEFAULT_SECONDS 30.0
+#define LONGEST_SECONDS 300.0
+
+/* A client that leaves keeps its turn until the daemon answers, since the daemon goes on recording.
+ * So the bound on turns is also one on what this server can load the daemon with. */
+static unsigned ask(struct request *request, json_t *order, double seconds, json_t **reply) {
+    const struct site *site = request->site;
+    uint64_t timeout = (uint64_t)(seconds * USEC_PER_SEC) + CONTROL_TIMEOUT;
+    struct error error;
+    if (control_call_unless(site->stopping_fd, site->config->control_socket, order, timeout, reply,
+                            &error) < 0)
+        return request_fail(request, MHD_HTTP_SERVICE_UNAVAILABLE, "%s", error.text);
+    return 0;
+}
+
+unsigned live_status(struct request *request, json_t **status) {
+    return ask(request, json_pack("{ss}", "command", "status"), 0, status);
+}
+
+unsigned live_target_status(struct request *request, json_t **target) {
+    json_auto_t *daemon = NULL;
+    unsigned status = live_status(request, &daemon);
+    if (status)
+        return status;
+    const json_t *targets = json_object_get(daemon, "targets");
+    for (size_t i = 0; i < json_array_size(targets); i++) {
+        if (text_equal(json_text_of(json_array_get(targets, i), "name"), request->target)) {
+            *target = json_incref(json_array_get(targets, i));
+            return 0;
+        }
+    }
+    return request_fail(request, MHD_HTTP_NOT_FOUND,
+                        "stackd is not profiling %s now; `stackctl status` lists its targets",
+                        request->target);
+}
+
+/* Whether `id` is a kind that the daemon records, and counts towards `type`. */
+static bool is_part_of(const struct profile_type *type, int id) {
+    return id != TYPE_WALL && profile_type_includes(type, PROFILE_TYPE(id));
+}
+
+/* Asks the daemon, whose config may be newer than this server's. */
+static unsigned check_enabled(struct request *request, const struct profile_type *type) {
+    json_auto_t *target = NULL;
+    unsigned status = live_target_status(request, &target);
+    for (int id = 0; id < TYPE_COUNT && !status; id++) {
+        const char *kind = profile_types[id].name;
+        if (is_part_of(type, id) && !json_object_get(json_object_get(target, "profiles"), kind))
+            status = request_fail(
+                request, MHD_HTTP_NOT_FOUND,
+                "%s has no %s profile; add %s to profiles under [target %s] and reload stackd%s",
+                request->target, kind, kind, request->target,
+                id == TYPE_HEAP ? ", and start the program with `stackctl run --heap`" : "");
+    }
+    return status;
+}
+
+static int add_folded(struct profile *profile, const char *text, double scale,
+                      struct error *error) {
+    CLEANUP(closep) int fd = memfd_create("folded", MFD_CLOEXEC);
+    if (fd < 0 || file_write_all(fd, text, strlen(text)) < 0 || lseek(fd, 0, SEEK_SET) < 0)
+        return error_set(error, negative_errno(), "cannot hold the profile: %m");
+    CLEANUP(input_freep) struct input *input = NULL;
+    CLEANUP(folded_reader_freep) struct folded_reader *reader = folded_reader_new(profile);
+    int r = input_new(take_fd(&fd), &input, error);
+    return r < 0 ? r : folded_reader_read(reader, input, scale, &(struct folded_tally){0}, error);
+}
+
+static int read_recording(const json_t *recording, const struct profile_type *type,
+                          struct selection *selection, struct error *error) {
+    double sample_time = USEC_PER_SEC / json_number_of(recording, "frequency");
+    const char *threads = json_text_of(json_object_get(recording, "frames"), "threads");
+    *selection = (struct selection){
+        .profile = profile_new(),
+        .type = type->name,
+        .unit = unit_of(type->unit),
+        .has_process_frame = true,
+        .has_thread_frame = !text_equal(threads, "none"),
+        .description = xstrdup(""),
+    };
+    if (type->unit == UNIT_SAMPLES)
+        selection->unit.usec_per_weight = sample_time;
+
+    struct time_context context = {.utc = true};
+    int r =
+        time_parse(json_text_of(recording, "start"), context, &selection->found.since, error)
+            ?: time_parse(json_text_of(recording, "end"), context, &selection->found.until, error);
+    const json_t *profiles = json_object_get(recording, "profiles");
+    for (int id = 0; id < TYPE_COUNT && r >= 0; id++) {
+        const char *text =
+            json_text_of(json_object_get(profiles, profile_types[id].name), "folded");
+        bool becomes_time = id == TYPE_CPU && type->unit != UNIT_SAMPLES;
+        if (is_part_of(type, id) && *text)
+            r = add_folded(selection->profile, text, becomes_time ? sample_time : 1, error);
+    }
+    return r;
+}
+
+unsigned live_record(struct request *request, enum profile_type_id id,
+                     struct selection **selection) {
+    const struct profile_type *type = PROFILE_TYPE(id);
+    double seconds = type->is_level ? SHORTEST_SECONDS : DEFAULT_SECONDS;
+    struct error error;
+    int r = request_number(request, "seconds", SHORTEST_SECONDS, LONGEST_SECONDS, &seconds, &error);
+    if (r < 0)
+        return request_fail_with(request, r, &error);
+    unsigned status = check_enabled(request, type);
+    if (status)
+        return status;
+
+    json_t *order =
+        json_pack("{ss ss sf}", "command", "record", "target", request->target, "seconds", seconds);
+    json_auto_t *recording = NULL;
+    status = ask(request, order, seconds, &recording);
+    if (status)
+        return status;
+    CLEANUP(selection_freep) struct selection *made = NEW(struct selection);
+    if (read_recording(recording, type, made, &error) < 0)
+        return request_fail(request, MHD_HTTP_INTERNAL_SERVER_ERROR, "%s", error.text);
+    *selection = TAKE(made);
+    return 0;
+}
