@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# stackd-web.service is off by default, has no privileges, and serves what the daemon wrote.
+# stackd-web and stackd-push are off by default, have no privileges, and pass on the daemon's work.
 
 token=0123456789abcdef
 
@@ -11,16 +11,35 @@ request() {
     } 3<>/dev/tcp/127.0.0.1/7420
 }
 
-refute systemctl -q is-enabled stackd-web
-trap 'systemctl stop stackd-web; rm -f /etc/stackd.token' EXIT
-install -m 640 -g stackd <(echo "$token") /etc/stackd.token
-profile_spinner '[web]' 'token_file = /etc/stackd.token'
-await_stack spin cpu "$SPINNING"
-systemctl start stackd-web
+# Answers one request on standard input with 200, and keeps its head.
+take_upload() {
+    local line length
+    while read -r line && [[ $line != $'\r' ]]; do
+        echo "$line" >>/tmp/uploads
+        [[ $line != Content-Length:* ]] || length=${line//[^0-9]/}
+    done
+    head -c "$length" >/dev/null
+    printf '%s\r\n' 'HTTP/1.0 200 OK' 'Content-Length: 0' ''
+}
 
-status=/proc/$(systemctl show --value -p MainPID stackd-web)/status
-grep -qE '^CapBnd:\s0+$' "$status"
-refute grep -qE "^Uid:\s(0|$(id -u stackd))\s" "$status"
+units=(stackd-web stackd-push)
+refute systemctl -q is-enabled "${units[@]}"
+trap 'systemctl stop "${units[@]}"; rm -f /etc/stackd.{token,push}' EXIT
+install -m 640 -g stackd <(echo "token = $token") /etc/stackd.push
+install -m 640 -g stackd <(echo "$token") /etc/stackd.token
+profile_spinner '[web]' 'token_file = /etc/stackd.token' \
+    '[push]' 'url = http://127.0.0.1:4040' 'credentials_file = /etc/stackd.push'
+{ declare -f take_upload; echo take_upload; } >/tmp/pyroscope.sh
+systemd-run -q --unit test-pyroscope \
+    systemd-socket-activate --accept --inetd -l 127.0.0.1:4040 bash /tmp/pyroscope.sh
+await_stack spin cpu "$SPINNING"
+systemctl start "${units[@]}"
+
+for unit in "${units[@]}"; do
+    status=/proc/$(systemctl show --value -p MainPID "$unit")/status
+    grep -qE '^CapBnd:\s0+$' "$status"
+    refute grep -qE "^Uid:\s(0|$(id -u stackd))\s" "$status"
+done
 
 request GET /api/targets
 grep -q '^HTTP/1.. 401' /tmp/reply
@@ -28,6 +47,14 @@ request GET '/api/targets/spin/download?format=folded' "Authorization: Bearer $t
 grep -qE "$SPINNING" /tmp/reply
 request POST /api/targets/spin/snapshot "Authorization: Bearer $token"
 grep -q '"name":"spin"' /tmp/reply
+request GET '/targets/spin/debug/pprof/wall?seconds=0.3' "Authorization: Bearer $token"
+grep -aq '^HTTP/1.. 200' /tmp/reply
 
-systemctl stop stackd-web
-[[ $(systemctl show --value -p Result stackd-web) == success ]]
+eventually grep -q 'cpu.folded$' /var/lib/stackd-push/spin.sent
+grep -q '^POST /ingest?.*name=spin%7B' /tmp/uploads
+grep -q "^Authorization: Bearer $token" /tmp/uploads
+
+systemctl stop "${units[@]}"
+for unit in "${units[@]}"; do
+    [[ $(systemctl show --value -p Result "$unit") == success ]]
+done
