@@ -111,11 +111,11 @@ static enum verdict check_binaries(struct doctor *doctor, struct error *note) {
     if (!doctor->programs)
         return VERDICT_UNTRIED;
     CLEANUP(closedirp) DIR *files = opendir("/proc/self/map_files");
-    struct dirent *entry;
+    struct dirent *entry = NULL;
     while (files && (entry = readdir(files)) && entry->d_name[0] == '.')
         continue;
     CLEANUP(closep)
-    int fd = files && entry ? openat(dirfd(files), entry->d_name, O_PATH | O_CLOEXEC) : -1;
+    int fd = entry ? openat(dirfd(files), entry->d_name, O_PATH | O_CLOEXEC) : -1;
     if (fd < 0)
         return SAY(
             VERDICT_FAILED, note,
