@@ -39,6 +39,8 @@ include src/runtime/local.mk
 include src/process/local.mk
 include src/sampler/local.mk
 include src/control/local.mk
+include src/memory/local.mk
+include src/preload/local.mk
 include src/daemon/local.mk
 include src/trigger/local.mk
 include src/source/local.mk

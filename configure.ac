@@ -33,6 +33,9 @@ AC_CHECK_LIB([iberty], [cplus_demangle], [DEPS_LIBS="$DEPS_LIBS -liberty"],
 AC_CHECK_LIB([Zydis], [ZydisDecoderDecodeOperands], [DEPS_LIBS="$DEPS_LIBS -lZydis"],
              [AC_MSG_ERROR([Zydis 4 is needed to unwind code that has no unwind data])])
 
+AC_CHECK_HEADER([sys/sdt.h], [],
+                [AC_MSG_ERROR([SystemTap's sys/sdt.h is needed for the heap library's probes])])
+
 AC_ARG_WITH([microhttpd], [AS_HELP_STRING([--without-microhttpd], [leave out `stackctl serve'])])
 AS_IF([test "$with_microhttpd" != no],
       [PKG_CHECK_MODULES([MICROHTTPD], [libmicrohttpd >= 0.9.75], [with_microhttpd=yes],

@@ -58,12 +58,16 @@ struct maple_tree {
 } KERNEL_TYPE;
 
 typedef struct {
+    __u64 ctx_id;
     void *vdso;
 } KERNEL_TYPE mm_context_t;
 
 struct mm_struct {
     struct maple_tree mm_mt;
+    unsigned long total_vm;
+    unsigned long data_vm;
     unsigned long start_code;
+    unsigned long brk;
     mm_context_t context;
 } KERNEL_TYPE;
 

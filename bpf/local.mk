@@ -1,8 +1,15 @@
 bpf_sources = \
+	bpf/bytes.h \
+	bpf/growth.h \
+	bpf/heap.h \
+	bpf/heap_shared.h \
 	bpf/iterator.h \
 	bpf/kernel.h \
+	bpf/large.h \
 	bpf/lifecycle.h \
 	bpf/mapping.h \
+	bpf/memory.bpf.c \
+	bpf/meter.h \
 	bpf/off_cpu.h \
 	bpf/on_cpu.h \
 	bpf/open_waits.h \
@@ -14,6 +21,7 @@ bpf_sources = \
 	bpf/unwind_table.h \
 	bpf/walk.h \
 	bpf/walk_threads.h \
+	bpf/x86_64/calls.h \
 	bpf/x86_64/registers.h \
 	bpf/x86_64/unwind_rule.h \
 	bpf/x86_64/unwind_step.h
@@ -25,13 +33,15 @@ BPF_CFLAGS = -target bpf -mcpu=v3 -std=gnu11 -O2 -g -fno-stack-protector -Wall -
 	-idirafter /usr/include/$(MULTIARCH) $(DEPS_CFLAGS)
 
 # Linking drops the DWARF, which would otherwise be built into the programs.
-bpf/stackd.skel.h: $(bpf_sources)
+bpf/%.skel.h: bpf/%.bpf.c $(bpf_sources)
 	$(AM_V_at)$(MKDIR_P) bpf
-	$(AM_V_GEN)$(CLANG) $(BPF_CFLAGS) -c $(srcdir)/bpf/stackd.bpf.c -o bpf/stackd.bpf.o
-	$(AM_V_at)$(BPFTOOL) gen object bpf/stackd.linked.o bpf/stackd.bpf.o
-	$(AM_V_at)$(BPFTOOL) gen skeleton bpf/stackd.linked.o name stackd_bpf >$@.tmp && mv $@.tmp $@
+	$(AM_V_GEN)$(CLANG) $(BPF_CFLAGS) -c $< -o bpf/$*.bpf.o
+	$(AM_V_at)$(BPFTOOL) gen object bpf/$*.linked.o bpf/$*.bpf.o
+	$(AM_V_at)$(BPFTOOL) gen skeleton bpf/$*.linked.o name $*_bpf >$@.tmp && mv $@.tmp $@
 
-BUILT_SOURCES += bpf/stackd.skel.h
+BUILT_SOURCES += bpf/stackd.skel.h bpf/memory.skel.h
 CLEANFILES += bpf/stackd.skel.h bpf/stackd.bpf.o bpf/stackd.linked.o
+CLEANFILES += bpf/memory.skel.h bpf/memory.bpf.o bpf/memory.linked.o
 EXTRA_DIST += $(bpf_sources)
 src/sampler/programs.$(OBJEXT): bpf/stackd.skel.h
+src/memory/memory_programs.$(OBJEXT): bpf/memory.skel.h

@@ -21,15 +21,24 @@ enum target_flag {
     TARGET_BY_PID = 1 << 4,      /* keep processes apart */
     TARGET_BY_THREAD_NAME = 1 << 5,
     TARGET_BY_TID = 1 << 6,
+    TARGET_GROWTH = 1 << 8,
+    TARGET_LARGE = 1 << 9,
+    TARGET_HEAP = 1 << 10,
 };
 
-/* What a weight measures. All these are nanoseconds. */
+/* What a weight measures. Nanoseconds, and from CHARGE_GROWTH on bytes. */
 enum charge {
     CHARGE_CPU,
     CHARGE_SLEEP,
     CHARGE_UNINTERRUPTIBLE,
     CHARGE_STOPPED,
     CHARGE_RUNQUEUE,
+    CHARGE_GROWTH,
+    CHARGE_LARGE,
+    CHARGE_LARGE_NEWS, /* a single one, for the journal too */
+    CHARGE_ALLOC,
+    CHARGE_HEAP,       /* held at the edge */
+    CHARGE_HEAP_ENDED, /* held by a process as it ended, or by a block that cannot be followed */
     CHARGE_KINDS,
 };
 
@@ -55,6 +64,11 @@ struct target_slot {
     __u64 greatest_quantum;
     __u64 budget_start;
     __u64 budget_spent;
+
+    __u64 heap_sample;
+    __u64 large_alloc;
+    __u64 news_period_end; /* only so many large mappings in a period go to the journal */
+    __u64 news_sent;
 } __attribute__((aligned(64)));
 
 #define OFF_CPU_WALKS_PER_SECOND 10000
@@ -88,6 +102,7 @@ enum stack_flag {
     STACK_UNSUPPORTED = 1 << 1,
     STACK_AWAITS_TABLE = 1 << 2, /* the walk would have gone further had a table been ready */
     STACK_HAS_RUNTIME = 1 << 3,
+    STACK_IN_HEAP_LIBRARY = 1 << 8,
 };
 
 /* Followed by word_count words, innermost first: kernel addresses, then user frames. */

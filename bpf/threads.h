@@ -8,8 +8,8 @@
 #define READ_ONCE(place) (*(volatile typeof(place) *)&(place))
 #define WRITE_ONCE(place, value) (*(volatile typeof(place) *)&(place) = (value))
 
-/* Runs along a thread's short waits. Each quantum of it holds one random point. */
-struct wait_meter {
+/* Runs along a thread's short waits, or its growth. Each quantum of it holds one random point. */
+struct meter {
     __u64 position;
     __u64 point;
 };
@@ -27,9 +27,13 @@ struct thread {
      * time between the old value and the new. */
     __u64 since;
     __u64 woken; /* 0 while still blocked */
-    struct wait_meter blocked;
-    struct wait_meter runnable;
+    struct meter blocked;
+    struct meter runnable;
     __u64 cpu_credit;
+
+    struct meter growth;
+    __u64 mapped_pages; /* as it took mmap_lock for a large mapping; else 0 */
+    __u64 data_pages;
 
     __u64 image;
     __u32 pid;

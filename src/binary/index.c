@@ -22,6 +22,7 @@ static const size_t item_sizes[INDEX_PART_COUNT] = {
     [INDEX_INLINE_STEPS] = sizeof(struct step),
     [INDEX_INLINE_CHAINS] = sizeof(struct inline_chain),
     [INDEX_NAMES] = 1,
+    [INDEX_PROBE_SITES] = sizeof(struct probe_site),
 };
 
 static const void *items_of(const struct binary_index *index, enum index_part part) {
@@ -43,6 +44,7 @@ static bool header_is_sound(const struct binary_index *index, size_t size) {
     return header->magic == INDEX_MAGIC && header->build_id[BUILD_ID_SIZE - 1] == '\0' &&
            (!header->build_id[0] || build_id_is_valid(header->build_id)) &&
            count_of(index, INDEX_SEGMENTS) <= MAX_SEGMENTS &&
+           count_of(index, INDEX_PROBE_SITES) <= PROBE_SITES_MAX &&
            layout->word_count == count_of(index, INDEX_UNWIND_WORDS) &&
            (layout->page_count == 0 ||
             (uint64_t)layout->pages_at + layout->page_count < layout->word_count);
@@ -75,6 +77,11 @@ const char *binary_index_build_id(const struct binary_index *index) {
 const uint32_t *binary_index_table(const struct binary_index *index, struct unwind_layout *layout) {
     *layout = index->header.layout;
     return items_of(index, INDEX_UNWIND_WORDS);
+}
+
+const struct probe_site *binary_index_probe_sites(const struct binary_index *index, size_t *count) {
+    *count = count_of(index, INDEX_PROBE_SITES);
+    return items_of(index, INDEX_PROBE_SITES);
 }
 
 static const char *name_at(const struct binary_index *index, uint32_t offset) {

@@ -6,6 +6,7 @@
 #include <stdint.h>
 
 #include "bpf/unwind_table.h"
+#include "symbols/probe_site.h"
 #include "util/base.h"
 
 struct binary_index;
@@ -21,6 +22,9 @@ const char *binary_index_build_id(const struct binary_index *index);
 
 /* Returns layout->word_count words, in the format of bpf/unwind_table.h. */
 const uint32_t *binary_index_table(const struct binary_index *index, struct unwind_layout *layout);
+
+/* Their contents are not checked. */
+const struct probe_site *binary_index_probe_sites(const struct binary_index *index, size_t *count);
 
 #define BINARY_MAX_INLINED 32
 #define BINARY_NAME_SIZE 1032 /* no name is longer, with its NUL */

@@ -7,7 +7,7 @@
 #include "bpf/unwind_table.h"
 #include "symbols/debug_link.h"
 
-#define INDEX_MAGIC UINT64_C(0x31786469646b7473) /* "stkdidx1"; the digit is the version */
+#define INDEX_MAGIC UINT64_C(0x32786469646b7473) /* "stkdidx2"; the digit is the version */
 #define INDEX_MAX_SIZE (UINT32_C(256) << 20)
 #define INDEX_ALIGNMENT 8
 
@@ -18,6 +18,7 @@ enum index_part {
     INDEX_INLINE_STEPS,  /* struct step, as in symbols/inlines.h */
     INDEX_INLINE_CHAINS, /* struct inline_chain */
     INDEX_NAMES,         /* strings, each with its NUL */
+    INDEX_PROBE_SITES,   /* struct probe_site */
     INDEX_PART_COUNT,
 };
 

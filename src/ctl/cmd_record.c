@@ -8,6 +8,7 @@
 #include "ctl/commands.h"
 #include "ctl/held_command.h"
 #include "ctl/standalone.h"
+#include "memory/heap_library.h"
 #include "profile/unit.h"
 #include "store/metadata.h"
 #include "store/store.h"
@@ -94,6 +95,10 @@ static void on_begun(void *data) {
 static void on_ready(void *data, struct target *target) {
     struct recorder *recorder = data;
     sd_event *loop = recorder->standalone.loop;
+    if (sampler_heap_has_failed(profiler_sampler(recorder->standalone.profiler))) {
+        sd_event_exit(loop, EXIT_FAILURE);
+        return;
+    }
     recorder->target = target;
     timer_init(&recorder->progress, loop, show_progress, recorder);
     (void)sd_event_add_io(loop, &recorder->exit_source, recorder->pidfd, EPOLLIN, on_process_exit,
@@ -119,7 +124,10 @@ static void on_interrupt(void *data, const struct signalfd_siginfo *signal) {
 /* Options take the values that the config's keys do. Exits if one is wrong. */
 static void set_key(const struct cli *cli, struct target_config *settings, const char *name,
                     const char *value) {
-    const struct key *key = key_find(SECTION_TARGET, name);
+    CLEANUP(freep) char *key_name = xstrdup(name);
+    for (char *dash = key_name; (dash = strchr(dash, '-'));)
+        *dash = '_';
+    const struct key *key = key_find(SECTION_TARGET, key_name);
     CLEANUP(string_list_clear) string_list values = {0};
     struct error error = {"the value is missing"};
     if (value && (syntax_split(value, key->type->syntax, &values, &error) < 0 ||
@@ -139,6 +147,13 @@ static int check_directory(const char *directory) {
                                        : EXIT_SUCCESS;
 }
 
+static void warn_of_uprobes(const struct recorder *recorder) {
+    cli_note("process %d lacks " HEAP_LIBRARY_NAME ", so its allocator gets uprobes for %s. Each "
+             "malloc and free will cost about 8 microseconds: 10%% of a core for every 12,000 a "
+             "second. Ctrl-C removes them.",
+             recorder->pid, value_format_duration(recorder->length).text);
+}
+
 static int record(struct recorder *recorder, const struct cli *cli,
                   const struct target_config *chosen) {
     struct standalone *standalone = &recorder->standalone;
@@ -150,6 +165,12 @@ static int record(struct recorder *recorder, const struct cli *cli,
         standalone->settings->profiles = chosen->profiles;
         standalone->settings->frequency = chosen->frequency;
         standalone->settings->offcpu_resolution = USEC_PER_SEC / chosen->frequency;
+        standalone->settings->heap_sample = chosen->heap_sample;
+        standalone->settings->heap_uprobes = chosen->profiles & PROFILE_BIT(PROFILE_HEAP) &&
+                                             !recorder->command.pid &&
+                                             !heap_library_is_loaded(recorder->pid);
+        if (standalone->settings->heap_uprobes)
+            warn_of_uprobes(recorder);
         status = standalone_run(standalone);
     }
     timer_clear(&recorder->progress);
@@ -161,6 +182,9 @@ static int record(struct recorder *recorder, const struct cli *cli,
 
 static int record_command(struct recorder *recorder, const struct cli *cli,
                           const struct target_config *chosen) {
+    struct error error;
+    if (chosen->profiles & PROFILE_BIT(PROFILE_HEAP) && heap_library_preload(&error) < 0)
+        return cli_fail("%s", error.text);
     int status = held_command_start(&recorder->command, cli->arguments);
     if (status != EXIT_SUCCESS)
         return status;
@@ -181,11 +205,13 @@ int cmd_record(struct cli *cli) {
     const char *length = NULL;
     const char *frequency = NULL;
     const char *profiles = NULL;
+    const char *heap_sample = NULL;
     const struct cli_option options[] = {
         {"pid", 'p', "PID", "record this process, not a command", .value = &pid},
         {"duration", 'd', "TIME", "30s for -p, else until the command exits", .value = &length},
         {"frequency", 'F', "HZ", "samples a second; 99 by default", .value = &frequency},
         {"profiles", 0, "LIST", "as in the config; cpu,offcpu by default", .value = &profiles},
+        {"heap-sample", 0, "SIZE", "bytes between samples; 512K by default", .value = &heap_sample},
         {"output", 'o', "DIR", "the folder for the window", .value = &recorder.directory},
         {0},
     };
@@ -203,6 +229,7 @@ int cmd_record(struct cli *cli) {
     struct target_config *chosen = config_add_target(choices, "record");
     set_key(cli, chosen, "frequency", frequency);
     set_key(cli, chosen, "profiles", profiles);
+    set_key(cli, chosen, "heap-sample", heap_sample);
     int status = check_directory(recorder.directory);
     if (status != EXIT_SUCCESS)
         return status;

@@ -93,7 +93,7 @@ static void print_disk_use(const json_t *disk) {
 }
 
 static void print_processes(const json_t *processes) {
-    static const char *const sizes[] = {"rss_bytes", "anonymous_bytes", "swap_bytes",
+    static const char *const sizes[] = {"rss_bytes", "rss_anonymous_bytes", "swap_bytes",
                                         "peak_rss_bytes"};
     CLEANUP(grid_clear) struct grid grid = {"lrlrrrrrl"};
     grid_add_titles(&grid, "|PID|NAME|THREADS|RSS|ANON|SWAP|PEAK|EXECUTABLE");

@@ -12,6 +12,7 @@ int cmd_list(struct cli *cli);
 int cmd_push(struct cli *cli);
 int cmd_record(struct cli *cli);
 int cmd_reload(struct cli *cli);
+int cmd_run(struct cli *cli);
 int cmd_serve(struct cli *cli);
 int cmd_status(struct cli *cli);
 int cmd_symbolize(struct cli *cli);

@@ -11,6 +11,7 @@ stackctl_SOURCES = \
 	src/ctl/cmd_push.c \
 	src/ctl/cmd_record.c \
 	src/ctl/cmd_status.c \
+	src/ctl/cmd_run.c \
 	src/ctl/cmd_symbolize.c \
 	src/ctl/cmd_serve.c \
 	src/ctl/cmd_threads.c \

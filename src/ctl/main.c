@@ -18,6 +18,7 @@ static const struct cli_command commands[] = {
     {"reload", "", "Have the daemon read its config again", cmd_reload},
     {"trigger", "NAME", "Have the daemon capture an incident now", cmd_trigger},
     {"doctor", "", "Check whether this host can profile", cmd_doctor},
+    {"run", "-- COMMAND...", "Start a program with the heap library preloaded", cmd_run},
     {"serve", "", "Serve the web interface", cmd_serve},
     {"push", "", "Send finished windows to Pyroscope", cmd_push},
 };

@@ -86,6 +86,7 @@ static void make_window(void *data) {
     struct closing *closing = data;
     struct window *window = closing->window;
     struct slice *slice = closing->recording->slice;
+    profile_merge(slice->profiles[PROFILE_HEAP], slice->profiles[SLICE_HEAP_ENDED], 1);
     slice_shorten_module_names(slice);
     json_object_set_new(window->details, "processes", describe_processes(&closing->members));
     json_object_set_new(window->details, "modules", describe_modules(slice));
@@ -127,6 +128,13 @@ static void describe_settings(json_t *details, const struct recording *recording
     if (config->profiles & PROFILE_BIT(PROFILE_OFFCPU))
         json_object_set_new(details, "offcpu_resolution_us",
                             json_integer((json_int_t)recording->slice->offcpu_resolution));
+    if (config->profiles & (PROFILE_BIT(PROFILE_HEAP) | PROFILE_BIT(PROFILE_MEMORY)))
+        json_object_set_new(details, "heap_sample_bytes",
+                            json_integer((json_int_t)config->heap_sample));
+    if (config->profiles & PROFILE_BIT(PROFILE_HEAP))
+        json_object_set_new(details, "heap_since",
+                            json_time(recording->start.wall - recording->start.monotonic +
+                                      recording->slice->sampled_since));
 }
 
 void recording_close(struct recording *recording, uint64_t end, const struct target_config *config,

@@ -45,11 +45,11 @@ static json_t *describe_target(const struct daemon *daemon, const struct target 
                        ? json_null()
                        : json_pack("{so so so}", "start", json_time(disk.last_start), "end",
                                    json_time(disk.last_end), "profiles",
-                                   describe_weights(tally.last, config->profiles));
+                                   describe_weights(tally.last, target_config_kinds(config)));
     return json_pack("{ss sb si so s[] s[] so so so so}", "name", config->name, "sampling",
                      target_is_sampling(target), "frequency", config->frequency, "interval_seconds",
                      json_seconds(config->interval), "processes", "taken", "last_window", last,
-                     "profiles", describe_weights(tally.all, config->profiles), "disk",
+                     "profiles", describe_weights(tally.all, target_config_kinds(config)), "disk",
                      describe_disk_use(&disk, config->retention), "triggers",
                      triggers_describe(daemon->triggers, config->name));
 }

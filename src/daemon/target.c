@@ -316,7 +316,7 @@ int target_adopt(struct target *target, const struct assignment *assignment) {
     int r = sampler_adopt(target->context.sampler, assignment->pid, target->channel,
                           assignment->survives_exec, assignment->matched_at);
     if (r >= 0 && assignment->is_new)
-        sampler_prepare(target->context.sampler, assignment->pid);
+        sampler_prepare(target->context.sampler, assignment->pid, target->channel);
     return r;
 }
 

@@ -4,11 +4,14 @@
 
 #include "util/text.h"
 
-#define KNOWN_FORMATS "folded stacks, perf script, pt-pmp and jstack output, and profile.proto"
+#define KNOWN_FORMATS                                                                              \
+    "folded stacks, perf script, pt-pmp and jstack output, profile.proto, and the heap dumps of "  \
+    "jemalloc and gperftools"
 
 /* When two claim as many lines, the earlier one wins. */
 static const struct import_format *const formats[] = {
-    &pprof_format, &jstack_format, &perf_script_format, &folded_format, &pmp_format,
+    &jemalloc_format,    &gperftools_format, &pprof_format, &jstack_format,
+    &perf_script_format, &folded_format,     &pmp_format,
 };
 
 /* Files that are easily given by mistake. */

@@ -1,6 +1,8 @@
 /* Reads a profile in any format that its content shows it to be in. */
 #pragma once
 
+#include <jansson.h>
+
 #include "formats/input.h"
 #include "profile/selection.h"
 #include "profile/type.h"
@@ -24,6 +26,7 @@ struct import {
     struct profile *profile;           /* gets the stacks */
     const struct profile_type *wanted; /* picks among several types in a file; or NULL */
     const char *binary;                /* from -e, for formats that hold addresses; or NULL */
+    json_t *modules; /* gets {name: {"path": path}} for the files that a heap dump lists; or NULL */
 
     /* From the reader. */
     const char *format;
@@ -46,6 +49,8 @@ struct import_format {
 };
 
 extern const struct import_format folded_format;
+extern const struct import_format gperftools_format;
+extern const struct import_format jemalloc_format;
 extern const struct import_format jstack_format;
 extern const struct import_format perf_script_format;
 extern const struct import_format pmp_format;

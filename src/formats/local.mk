@@ -5,8 +5,11 @@ libstackd_a_SOURCES += \
 	src/formats/export.c src/formats/export.h \
 	src/formats/folded_export.c \
 	src/formats/folded_read.c src/formats/folded_read.h \
+	src/formats/gperftools_read.c \
+	src/formats/heap_dump.c src/formats/heap_dump.h \
 	src/formats/import.c src/formats/import.h \
 	src/formats/input.c src/formats/input.h \
+	src/formats/jemalloc_read.c \
 	src/formats/jstack_read.c \
 	src/formats/perf_script_read.c \
 	src/formats/pmp_read.c \

@@ -41,9 +41,12 @@ struct channel *channel_new(struct sampler *sampler, const struct target_config 
         (struct channel){sampler, owner, *config, &sampler->programs->control->targets[index]};
     channel->watching = true;
     sampler->channels[index] = channel;
+    snprintf(channel->name, sizeof(channel->name), "%s", config->name);
+    channel->config.name = channel->name;
 
     *channel->slot = (struct target_slot){
         .flags = flags_for(config), .max_depth = config->max_depth, .started = NEVER};
+    channel_publish_memory_settings(channel);
     publish_edge(channel, NEVER);
     PUBLISH(channel->slot->id, sampler_new_id(sampler, index));
     sampler_update_hooks(sampler);
@@ -89,6 +92,7 @@ unsigned channel_sample(struct channel *channel, unsigned frequency, uint64_t of
     unsigned limit = ticker_frequency_limit();
     channel->frequency = frequency < limit ? frequency : limit;
     channel->started = true;
+    channel->stopped = false;
     set_resolution(slot, offcpu_resolution);
     sampler_update_hooks(channel->sampler);
 
@@ -113,6 +117,7 @@ void channel_stop(struct channel *channel) {
     for (size_t side = 0; side < 2; side++)
         stack_namer_free(TAKE(channel->namers[side]));
     channel->started = false;
+    channel->stopped = true;
     sampler_update_hooks(channel->sampler);
 }
 
@@ -152,6 +157,11 @@ void channels_start_cuts(void *data) {
 
 void channels_on_waits_charged(void *data, struct harvest *harvest) {
     struct sampler *sampler = data;
+    for (size_t i = 0; i < TARGET_SLOTS; i++) {
+        const struct channel *channel = sampler->channels[i];
+        if (channel && channel->cut == CUT_CHARGING_WAITS && channel->slot->flags & TARGET_HEAP)
+            heap_ledger_ask(sampler->heap_ledger, channel->slot->run, channel->side, channel->edge);
+    }
     uint64_t ticket = collector_request(sampler->collector, harvest);
     sampler->charging_waits = false;
     for (size_t i = 0; i < TARGET_SLOTS; i++) {
@@ -174,16 +184,22 @@ static struct stack_namer *namer_of(struct channel *channel, unsigned side) {
 
 void channels_on_sum(void *data, const struct sum *sum, const struct stack_header *stack) {
     struct channel *channel = ((struct sampler *)data)->channels[TARGET_SLOT(sum->run)];
-    if (channel && sum->charge & CHARGE_SNAPSHOT)
+    if (channel && sum->charge & CHARGE_SNAPSHOT) {
         snapshots_on_sum(channel->snapshots, sum, stack);
-    else if (channel && channel->started && (!stack || sum->run == channel->slot->run))
-        stack_namer_add(namer_of(channel, sum->side), stack, sum->charge, sum->weight);
+        return;
+    }
+    if (!channel || !channel->started || (stack && sum->run != channel->slot->run))
+        return;
+    stack_namer_add(namer_of(channel, sum->side), stack, sum->charge, sum->weight);
+    if (sum->charge == CHARGE_LARGE_NEWS && stack)
+        channel_log_large(channel, namer_of(channel, sum->side), stack, sum->weight);
 }
 
 static void finish_cut(struct channel *channel) {
     struct target_slot *slot = channel->slot;
     struct slice *slice = stack_namer_finish(namer_of(channel, channel->side));
     slice->offcpu_resolution = slot->greatest_quantum / NSEC_PER_USEC;
+    slice->sampled_since = slot->started / NSEC_PER_USEC;
     PUBLISH(slot->greatest_quantum, slot->quantum);
 
     channel->namers[channel->side] = NULL;

@@ -13,6 +13,7 @@
 struct collector {
     struct pool *pool;
     struct programs *programs;
+    struct heap_ledger *heap;
     struct name_sources sources;
     struct collector_listener listener;
 
@@ -83,7 +84,9 @@ static void wait_for_indexes(void *data) {
 
 static void run_drain(void *data) {
     struct collector *collector = data;
+    heap_ledger_count(collector->heap);
     collector->result = harvest_drain(&collector->current, collector->programs);
+    heap_ledger_answer(collector->heap, &collector->current);
     if (any_stack(collector, has_kernel_frames))
         kernel_names_refresh(collector->sources.kernel);
 }
@@ -103,6 +106,7 @@ static void start(struct collector *collector) {
     collector->started = collector->requested;
     collector->current = collector->next;
     collector->next = (struct harvest){0};
+    heap_ledger_begin(collector->heap);
     pool_submit(collector->pool, run_drain, on_drained, collector);
 }
 
@@ -116,10 +120,10 @@ uint64_t collector_request(struct collector *collector, struct harvest *extra) {
 }
 
 struct collector *collector_new(sd_event *loop, struct pool *pool, struct programs *programs,
-                                const struct name_sources *sources,
+                                struct heap_ledger *heap, const struct name_sources *sources,
                                 const struct collector_listener *listener) {
     struct collector *collector = NEW(struct collector);
-    *collector = (struct collector){pool, programs, *sources, *listener};
+    *collector = (struct collector){pool, programs, heap, *sources, *listener};
     timer_init(&collector->index_timer, loop, wait_for_indexes, collector);
     return collector;
 }

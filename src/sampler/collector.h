@@ -2,6 +2,7 @@
  * needed to name it is at hand. */
 #pragma once
 
+#include "memory/heap_ledger.h"
 #include "sampler/stack_namer.h"
 
 struct collector_listener {
@@ -15,7 +16,7 @@ struct collector;
 
 /* Uses sources->kernel on another thread, except while it calls the listener. */
 struct collector *collector_new(sd_event *loop, struct pool *pool, struct programs *programs,
-                                const struct name_sources *sources,
+                                struct heap_ledger *heap, const struct name_sources *sources,
                                 const struct collector_listener *listener);
 /* Free the pool first. */
 void collector_free(struct collector *collector);

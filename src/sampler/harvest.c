@@ -39,8 +39,8 @@ static void add_counter(struct harvest *harvest, const struct counter_key *key,
     const struct stack_header *header =
         (const struct stack_header *)&block->bytes[counter->stack_at % STACK_BLOCK_SIZE];
     size_t at = harvest_store(harvest, header, stack_words(header));
-    VECTOR_PUSH(&harvest->sums,
-                (struct sum){key->run, key->side, key->charge, counter->weight, at});
+    VECTOR_PUSH(&harvest->sums, (struct sum){key->run, key->side, key->charge, counter->weight, at,
+                                             key->stack_hash});
 }
 
 static int take_counters(struct harvest *harvest, int counters_fd,

@@ -15,6 +15,7 @@ struct sum {
     uint16_t charge;
     uint64_t weight;
     size_t stack_at;
+    uint64_t stack_hash; /* only of those that were drained */
 };
 
 struct harvest {

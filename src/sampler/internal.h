@@ -1,6 +1,7 @@
 /* What sampler.c, channel.c and snapshots.c share. */
 #pragma once
 
+#include "memory/heap_probes.h"
 #include "sampler/collector.h"
 #include "sampler/finder.h"
 #include "sampler/open_waits.h"
@@ -21,8 +22,11 @@ struct channel {
     struct target_config config; /* a shallow copy, for its plain values only */
     struct target_slot *slot;
 
+    char name[CONFIG_MAX_NAME + 1]; /* what config.name points to */
+
     bool started;
     bool watching;
+    bool stopped; /* unlike one that has yet to start */
     bool populated;
     unsigned frequency;
 
@@ -48,6 +52,11 @@ struct sampler {
     struct open_waits *open_waits;
     struct collector *collector;
 
+    bool one_off;
+    struct memory_programs memory;
+    struct heap_ledger *heap_ledger;
+    struct heap_probes *heap_probes;
+
     struct ticker ticker;
     struct timer ticker_timer;
     bool ticker_failing;
@@ -70,6 +79,14 @@ uint32_t sampler_new_id(struct sampler *sampler, size_t slot);
 
 /* Attaches just what the channels now need. */
 void sampler_update_hooks(struct sampler *sampler);
+
+/* The memory kinds' share of that, of a new process or program, and of a new channel. */
+void sampler_update_memory_hooks(struct sampler *sampler);
+void channel_examine_heap(struct channel *channel, pid_t pid);
+void channel_publish_memory_settings(struct channel *channel);
+/* Logs the large mapping that `namer` has just named. */
+void channel_log_large(const struct channel *channel, const struct stack_namer *namer,
+                       const struct stack_header *stack, uint64_t bytes);
 
 /* The steps of a cut. Each takes the sampler. */
 void channels_start_cuts(void *data);

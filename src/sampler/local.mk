@@ -8,6 +8,7 @@ libstackd_a_SOURCES += \
 	src/sampler/kernel_names.c src/sampler/kernel_names.h \
 	src/sampler/library.c src/sampler/library.h \
 	src/sampler/mapped_files.c src/sampler/mapped_files.h \
+	src/sampler/memory_kinds.c \
 	src/sampler/open_waits.c src/sampler/open_waits.h \
 	src/sampler/programs.c src/sampler/programs.h \
 	src/sampler/sampler.c src/sampler/sampler.h \

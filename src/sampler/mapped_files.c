@@ -1,6 +1,7 @@
 #include "sampler/mapped_files.h"
 
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <inttypes.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -29,9 +30,7 @@ static int identify_file(int identify_fd, int fd, struct identification *identif
     return r;
 }
 
-static int add_file(struct file_search *search, int process_fd, uint64_t start, uint64_t end) {
-    char link[64];
-    snprintf(link, sizeof(link), "map_files/%" PRIx64 "-%" PRIx64, start, end);
+static int add_link(struct file_search *search, int process_fd, const char *link) {
     CLEANUP(closep) int fd = open_regular(process_fd, link);
     if (fd == -EACCES || fd == -EPERM)
         search->denial = fd;
@@ -47,13 +46,19 @@ static int add_file(struct file_search *search, int process_fd, uint64_t start, 
     struct mapped_file file = {
         .fd = take_fd(&fd),
         .root_fd = openat(process_fd, "root", O_PATH | O_DIRECTORY | O_CLOEXEC),
-        .path = path ? path : xstrdup("[unknown]"),
+        .path = path ? path : xstrdup(link[0] == '/' ? link : "[unknown]"),
         .owner = process.st_uid,
         .key = found.key,
         .id = found.id,
     };
     VECTOR_PUSH(&search->files, file);
     return 0;
+}
+
+static int add_file(struct file_search *search, int process_fd, uint64_t start, uint64_t end) {
+    char link[64];
+    snprintf(link, sizeof(link), "map_files/%" PRIx64 "-%" PRIx64, start, end);
+    return add_link(search, process_fd, link);
 }
 
 static void add_listed_files(struct file_search *search, int process_fd) {
@@ -63,6 +68,8 @@ static void add_listed_files(struct file_search *search, int process_fd) {
     while (maps && getline(&line, &capacity, maps) > 0) {
         struct procfs_mapping mapping;
         if (!procfs_parse_mapping(line, &mapping) || !mapping.executable || mapping.inode == 0)
+            continue;
+        if (search->only && fnmatch(search->only, basename(mapping.path), FNM_EXTMATCH) != 0)
             continue;
         /* A stale mark costs only the head start: the kernel asks for any binary that it lacks. */
         uint64_t mark = mapping.inode ^ mapping.device << 40;
@@ -83,6 +90,8 @@ void file_search_run(struct file_search *search) {
     int process_fd = search->tid ? procfs_open(search->tid) : procfs_open_live_thread(search->pid);
     if (process_fd < 0)
         return;
+    if (search->link)
+        add_link(search, process_fd, search->link);
     if (search->start)
         add_file(search, process_fd, search->start, search->end);
     if (search->all)

@@ -76,6 +76,7 @@ static void select_programs(struct programs *programs) {
 
 static void note_descriptors(struct programs *programs) {
     struct stackd_bpf *skeleton = programs->skeleton;
+    programs->object = skeleton->obj;
     programs->control = &skeleton->bss->control;
     programs->counters_fd[0] = bpf_map__fd(skeleton->maps.counters_0);
     programs->counters_fd[1] = bpf_map__fd(skeleton->maps.counters_1);

@@ -45,6 +45,7 @@ struct programs {
     int charge_waits_fd;
     int list_threads_fd;
 
+    const struct bpf_object *object;
     struct stackd_bpf *skeleton;
     char *kprobe_symbol;
     struct bpf_link *links[HOOK_SETS][HOOKS_PER_SET];

@@ -81,16 +81,18 @@ void sampler_update_hooks(struct sampler *sampler) {
         reopen_ticker(sampler);
     if (library_want_inlines(sampler->names.library, needs.inlines))
         finder_forget(sampler->finder);
+    sampler_update_memory_hooks(sampler);
 }
 
-static void *owner_of(const struct sampler *sampler, uint32_t target) {
-    const struct channel *channel = sampler->channels[TARGET_SLOT(target)];
-    return channel && channel->slot->id == target ? channel->owner : NULL;
+static struct channel *channel_of(const struct sampler *sampler, uint32_t target) {
+    struct channel *channel = sampler->channels[TARGET_SLOT(target)];
+    return channel && channel->slot->id == target ? channel : NULL;
 }
 
 static int on_event(void *data, void *record, size_t size UNUSED) {
     struct sampler *sampler = data;
     const struct event *event = record;
+    struct channel *channel = channel_of(sampler, event->target);
     switch (event->type) {
     case EVENT_BINARY_WANTED:
         finder_fetch(sampler->finder, event);
@@ -107,7 +109,9 @@ static int on_event(void *data, void *record, size_t size UNUSED) {
     default:
         if (event->type == EVENT_EXEC)
             runtimes_on_exec(sampler->names.runtimes, (pid_t)event->pid, event->image);
-        sampler->on_process(sampler->data, event, owner_of(sampler, event->target));
+        if (event->type == EVENT_EXEC && channel)
+            channel_examine_heap(channel, (pid_t)event->pid);
+        sampler->on_process(sampler->data, event, channel ? channel->owner : NULL);
     }
     /* However fast events come, the loop's other work gets its turn. */
     return ++sampler->events_in_turn < MAX_EVENTS_PER_TURN ? 0 : -EAGAIN;
@@ -169,7 +173,11 @@ static int assemble(struct sampler *sampler, sd_event *loop, struct pool *pool,
     sampler->names.runtimes = runtimes_new(loop, pool);
     sampler->finder = finder_new(loop, pool, programs, sampler->names.library);
     sampler->open_waits = open_waits_new(loop, pool, programs, channels_on_waits_charged, sampler);
-    sampler->collector = collector_new(loop, pool, programs, &sampler->names, &listener);
+    sampler->heap_ledger = heap_ledger_new(&sampler->memory.heap, programs->control);
+    sampler->heap_probes =
+        heap_probes_new(pool, &sampler->memory.heap, programs->identify_fd, sampler->names.library);
+    sampler->collector =
+        collector_new(loop, pool, programs, sampler->heap_ledger, &sampler->names, &listener);
     return listen_for_events(sampler, loop, error);
 }
 
@@ -182,6 +190,7 @@ int sampler_new(sd_event *loop, struct pool *pool, const struct config *config,
     sampler->pool = pool;
     sampler->on_process = on_process;
     sampler->data = data;
+    sampler->one_off = config->one_off;
     timer_init(&sampler->ticker_timer, loop, reopen_ticker, sampler);
     timer_init(&sampler->cut_timer, loop, channels_start_cuts, sampler);
 
@@ -199,6 +208,9 @@ void sampler_free(struct sampler *sampler) {
     ticker_set(&sampler->ticker, -1, 0, NULL);
     table_clear(&sampler->snapshot_readers, NULL);
     collector_free(sampler->collector);
+    heap_probes_free(sampler->heap_probes);
+    heap_ledger_free(sampler->heap_ledger);
+    memory_programs_clear(&sampler->memory);
     open_waits_free(sampler->open_waits);
     finder_free(sampler->finder);
     indexer_free(sampler->indexer);
@@ -235,10 +247,17 @@ int sampler_adopt(struct sampler *sampler, pid_t pid, struct channel *channel, b
     return r >= 0 && size == 0 ? -ESRCH : r;
 }
 
-void sampler_prepare(struct sampler *sampler, pid_t pid) {
+void sampler_prepare(struct sampler *sampler, pid_t pid, struct channel *channel) {
+    if (channel)
+        channel_examine_heap(channel, pid);
     finder_visit(sampler->finder, pid);
 }
 
 bool sampler_is_prepared(const struct sampler *sampler) {
-    return finder_is_idle(sampler->finder) && library_pending(sampler->names.library) == 0;
+    return finder_is_idle(sampler->finder) && library_pending(sampler->names.library) == 0 &&
+           heap_probes_are_settled(sampler->heap_probes);
+}
+
+bool sampler_heap_has_failed(const struct sampler *sampler) {
+    return heap_probes_have_failed(sampler->heap_probes);
 }

@@ -42,10 +42,13 @@ void sampler_report_all_forks(struct sampler *sampler, bool wanted);
  * gives -ESRCH. Without `survives_exec` it leaves again when it runs another program. */
 int sampler_adopt(struct sampler *sampler, pid_t pid, struct channel *channel, bool survives_exec,
                   uint64_t matched_at);
-/* Prepares the unwind tables of a process ahead of its samples. */
-void sampler_prepare(struct sampler *sampler, pid_t pid);
+/* Prepares the unwind tables of a process ahead of its samples, and the heap probes that
+ * `channel` wants, unless that is NULL. */
+void sampler_prepare(struct sampler *sampler, pid_t pid, struct channel *channel);
 /* Whether those of all prepared processes are ready. */
 bool sampler_is_prepared(const struct sampler *sampler);
+/* Whether some heap probes could not be attached. The cause has been logged. */
+bool sampler_heap_has_failed(const struct sampler *sampler);
 
 /* A stopped channel. There can be CONFIG_MAX_TARGETS. */
 struct channel *channel_new(struct sampler *sampler, const struct target_config *config,

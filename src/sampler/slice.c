@@ -8,7 +8,7 @@
 
 struct slice *slice_new(void) {
     struct slice *slice = NEW(struct slice);
-    for (int kind = 0; kind < PROFILE_KIND_COUNT; kind++)
+    for (int kind = 0; kind < SLICE_PROFILES; kind++)
         slice->profiles[kind] = profile_new();
     return slice;
 }
@@ -25,7 +25,7 @@ static void module_free(void *object) {
 void slice_free(struct slice *slice) {
     if (!slice)
         return;
-    for (int kind = 0; kind < PROFILE_KIND_COUNT; kind++)
+    for (int kind = 0; kind < SLICE_PROFILES; kind++)
         profile_free(slice->profiles[kind]);
     table_clear(&slice->modules, module_free);
     free(slice);
@@ -47,7 +47,10 @@ const struct module *slice_add_module(struct slice *slice, uint32_t binary, cons
 }
 
 void slice_merge(struct slice *slice, const struct slice *other) {
-    for (int kind = 0; kind < PROFILE_KIND_COUNT; kind++)
+    profile_free(slice->profiles[PROFILE_HEAP]);
+    slice->profiles[PROFILE_HEAP] = profile_new();
+    slice->sampled_since = other->sampled_since;
+    for (int kind = 0; kind < SLICE_PROFILES; kind++)
         profile_merge(slice->profiles[kind], other->profiles[kind], 1);
     const struct module *module;
     TABLE_FOREACH (module, &other->modules)
@@ -104,7 +107,7 @@ static struct profile *shorten_frames(const struct profile *profile,
 
 void slice_shorten_module_names(struct slice *slice) {
     struct table unambiguous = find_unambiguous(slice);
-    for (int kind = 0; kind < PROFILE_KIND_COUNT; kind++) {
+    for (int kind = 0; kind < SLICE_PROFILES; kind++) {
         CLEANUP(profile_freep) struct profile *old = slice->profiles[kind];
         slice->profiles[kind] = shorten_frames(old, &unambiguous);
     }

@@ -14,10 +14,18 @@ struct module {
     char *unique_name; /* name@build, which is how unnamed frames are spelled in a slice */
 };
 
+/* The heap is a level, so a later slice's replaces an earlier one's. What processes held as they
+ * ended is kept apart from it, and adds up. */
+enum {
+    SLICE_HEAP_ENDED = PROFILE_KIND_COUNT,
+    SLICE_PROFILES,
+};
+
 struct slice {
-    struct profile *profiles[PROFILE_KIND_COUNT]; /* times are in nanoseconds */
-    struct table modules;                         /* by binary */
-    uint64_t offcpu_resolution;                   /* the coarsest that was in force */
+    struct profile *profiles[SLICE_PROFILES]; /* times are in nanoseconds */
+    struct table modules;                     /* by binary */
+    uint64_t offcpu_resolution;               /* the coarsest that was in force */
+    uint64_t sampled_since;                   /* without a pause; monotonic */
 };
 
 struct slice *slice_new(void);
@@ -26,6 +34,7 @@ DEFINE_CLEANUP(struct slice, slice_free)
 
 const struct module *slice_add_module(struct slice *slice, uint32_t binary, const char *name,
                                       const char *path, const char *build_id);
+/* `other` is the later one. */
 void slice_merge(struct slice *slice, const struct slice *other);
 
 /* Drops the build from the unique_name of each module, and from its frames, unless another build

@@ -27,17 +27,17 @@ struct stack_namer {
     bool inlines;
 
     struct slice *slice;
-    struct table namings[PROFILE_KIND_COUNT]; /* by word */
+    struct table namings[SLICE_PROFILES]; /* by word */
 
     /* The stack being built. */
-    enum profile_kind kind;
+    int kind; /* a place in the slice's profiles */
     frame_list frames;
     bool spelling;
     VECTOR(struct spelled_frame) spelled;
 };
 
 static const struct {
-    enum profile_kind kind;
+    int kind;
     const char *last_frame;
 } charges[CHARGE_KINDS] = {
     [CHARGE_CPU] = {PROFILE_CPU},
@@ -45,6 +45,12 @@ static const struct {
     [CHARGE_UNINTERRUPTIBLE] = {PROFILE_OFFCPU, FRAME_UNINTERRUPTIBLE},
     [CHARGE_STOPPED] = {PROFILE_OFFCPU, FRAME_STOPPED},
     [CHARGE_RUNQUEUE] = {PROFILE_OFFCPU, FRAME_RUNQUEUE},
+    [CHARGE_GROWTH] = {PROFILE_MEMORY},
+    [CHARGE_LARGE] = {PROFILE_LARGE},
+    [CHARGE_LARGE_NEWS] = {PROFILE_LARGE},
+    [CHARGE_ALLOC] = {PROFILE_ALLOC},
+    [CHARGE_HEAP] = {PROFILE_HEAP},
+    [CHARGE_HEAP_ENDED] = {SLICE_HEAP_ENDED},
 };
 
 struct stack_namer *stack_namer_new(const struct name_sources *sources,
@@ -58,7 +64,7 @@ struct stack_namer *stack_namer_new(const struct name_sources *sources,
 void stack_namer_free(struct stack_namer *namer) {
     if (!namer)
         return;
-    for (int kind = 0; kind < PROFILE_KIND_COUNT; kind++)
+    for (int kind = 0; kind < SLICE_PROFILES; kind++)
         table_clear(&namer->namings[kind], free);
     VECTOR_CLEAR(&namer->frames);
     VECTOR_CLEAR(&namer->spelled);
@@ -245,4 +251,12 @@ const struct spelled_frame *stack_namer_spell(struct stack_namer *namer,
             profile_frame_name(namer->slice->profiles[namer->kind], namer->frames.items[i]);
     *count = namer->spelled.count;
     return namer->spelled.items;
+}
+
+const char *stack_namer_last_frame(const struct stack_namer *namer, size_t depth) {
+    size_t owners = namer->threads == THREAD_FRAME_NONE ? 1 : 2;
+    if (depth + owners >= namer->frames.count)
+        return NULL;
+    return profile_frame_name(namer->slice->profiles[namer->kind],
+                              namer->frames.items[namer->frames.count - 1 - depth]);
 }

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "source/allocator_frames.h"
 #include "source/directory.h"
 #include "source/filter.h"
 #include "source/namer.h"
@@ -206,6 +207,28 @@ static int settle_type(const struct loader *loader, const char *path, struct imp
     return 0;
 }
 
+/* Such a dump holds nothing but addresses, so it is named without being asked. */
+static int name_heap_dump(struct loader *loader, struct dataset *dataset, json_t *modules,
+                          struct error *error) {
+    const struct query *query = loader->query;
+    int r = loader->namer
+                ? 0
+                : namer_new(&query->debug_dirs, NULL, &query->observer, &loader->namer, error);
+    if (r < 0)
+        return r;
+    json_t *module;
+    const char *name;
+    json_object_foreach (modules, name, module) {
+        const char *path = json_string_value(json_object_get(module, "path"));
+        if (path && path[0] == '/' && !namer_module(loader->namer, path, ""))
+            observer_warn(&query->observer, "cannot read %s; if it has moved, give it with -e",
+                          path);
+    }
+    namer_name_frames(loader->namer, dataset, modules);
+    dataset_drop_allocator_frames(dataset);
+    return 0;
+}
+
 static int load_file(struct loader *loader, const char *path, struct error *error) {
     bool is_stdin = text_equal(path, "-");
     const char *name = is_stdin ? STANDARD_INPUT : path;
@@ -218,7 +241,8 @@ static int load_file(struct loader *loader, const char *path, struct error *erro
         return directory_access_error(error, negative_errno(), name);
 
     CLEANUP(dataset_clear) struct dataset dataset = {profile_new(), .file_count = 1};
-    struct import import = {dataset.profile, loader->type, loader->query->binary};
+    json_auto_t *modules = json_object();
+    struct import import = {dataset.profile, loader->type, loader->query->binary, modules};
     CLEANUP(input_freep) struct input *input = NULL;
     struct error cause;
     int r = input_new(fd, &input, &cause);
@@ -242,7 +266,8 @@ static int load_file(struct loader *loader, const char *path, struct error *erro
     dataset.found = import.time;
     dataset.duration = import.time.until - import.time.since;
     dataset.has_untimed = dataset.duration == 0;
-    return take_in(loader, &dataset, NULL, name, error);
+    r = json_object_size(modules) > 0 ? name_heap_dump(loader, &dataset, modules, error) : 0;
+    return r < 0 ? r : take_in(loader, &dataset, NULL, name, error);
 }
 
 static int load_all(struct loader *loader, struct error *error) {

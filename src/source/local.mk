@@ -1,4 +1,5 @@
 libstackd_a_SOURCES += \
+	src/source/allocator_frames.c src/source/allocator_frames.h \
 	src/source/annotate.c src/source/annotate.h \
 	src/source/baseline.c src/source/baseline.h \
 	src/source/catalog.c src/source/catalog.h \

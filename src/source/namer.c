@@ -113,13 +113,14 @@ struct symbolizer *namer_module(struct namer *namer, const char *path, const cha
     return symbols;
 }
 
-/* Without a build ID, the file now at the recorded path may be any other build. */
+/* Without a build ID, the file now at the recorded path may be any other build. Only a heap
+ * dump, which has no place for one, is taken at its word. */
 static struct symbolizer *symbols_for_frame(struct namer *namer, const char *name, size_t length) {
     const json_t *module = json_object_getn(namer->window_modules, name, length);
     const char *path = json_string_value(json_object_get(module, "path"));
     const char *build_id = json_string_value(json_object_get(module, "build_id"));
-    if (path && build_id && *build_id)
-        return namer_module(namer, path, build_id);
+    if (path && (!build_id || *build_id))
+        return namer_module(namer, path, build_id ? build_id : "");
     CLEANUP(freep) char *bare = xstrndup(name, length);
     return namer_module(namer, basename(bare), build_id ? build_id : "");
 }

@@ -10,6 +10,8 @@ libstackd_a_SOURCES += \
 	src/symbols/names.h \
 	src/symbols/object.c src/symbols/object.h \
 	src/symbols/plt.h \
+	src/symbols/probe_site.h \
+	src/symbols/probes.c src/symbols/probes.h \
 	src/symbols/segment.h \
 	src/symbols/source.c src/symbols/source.h \
 	src/symbols/source_frame.h \

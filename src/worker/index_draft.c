@@ -19,6 +19,7 @@ int index_draft_add_unwind_table(struct index_draft *draft) {
 void index_draft_add_names(struct index_draft *draft) {
     VECTOR_CLEAR(&draft->functions);
     functions_read(draft->object, &draft->unwind, &draft->names, &draft->functions);
+    probe_sites_read(draft->object, &draft->probe_sites);
 }
 
 int index_draft_add_inlines(struct index_draft *draft) {
@@ -40,6 +41,7 @@ int index_draft_write(const struct index_draft *draft, int fd, size_t *size) {
         [INDEX_INLINE_STEPS] = BYTES_OF(draft->inlines.steps),
         [INDEX_INLINE_CHAINS] = BYTES_OF(draft->inlines.chains),
         [INDEX_NAMES] = BYTES_OF(draft->names.strings.bytes),
+        [INDEX_PROBE_SITES] = BYTES_OF(draft->probe_sites),
     };
     struct index_header header = {.magic = INDEX_MAGIC,
                                   .code_base = draft->object->code_base,
@@ -70,4 +72,5 @@ void index_draft_clear(struct index_draft *draft) {
     names_clear(&draft->names);
     VECTOR_CLEAR(&draft->functions);
     inlines_clear(&draft->inlines);
+    VECTOR_CLEAR(&draft->probe_sites);
 }

@@ -3,6 +3,7 @@
 
 #include "symbols/functions.h"
 #include "symbols/inlines.h"
+#include "symbols/probes.h"
 
 /* Set `object`, which stays the caller's, and zero the rest. */
 struct index_draft {
@@ -11,6 +12,7 @@ struct index_draft {
     struct names names;
     step_vector functions;
     struct inlines inlines;
+    probe_site_vector probe_sites;
 };
 
 /* The stages, in order. On failure the draft stays usable. */

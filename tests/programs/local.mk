@@ -7,8 +7,10 @@ workloads = \
 	tests/programs/jit \
 	tests/programs/lives \
 	tests/programs/loader \
+	tests/programs/memory \
 	tests/programs/odd \
 	tests/programs/old_kernel.so \
+	tests/programs/operators \
 	tests/programs/pingpong \
 	tests/programs/spin \
 	tests/programs/split \

@@ -17,14 +17,14 @@ def redis_load(lab):
                      "-r", 10000, "-t", "set,get,incr,sadd,zadd")
 
 
-def mariadb(lab, *options):
+def mariadb(lab, *options, env=None):
     """Starts a server with one small sysbench table."""
     data = lab.dir / "mariadb"
     (data / "sbtest").mkdir(parents=True)
     server = lab.start(tool("mariadbd"), "--no-defaults", f"--user={getpass.getuser()}",
                        f"--datadir={data}", f"--socket={lab.dir}/mariadb.sock", "--skip-networking",
                        "--skip-grant-tables", "--innodb-log-file-size=8M",
-                       "--innodb-flush-log-at-trx-commit=0", *options)
+                       "--innodb-flush-log-at-trx-commit=0", *options, env=env)
     server.expect("ready for connections")
     lab.run(*_sysbench(lab), "prepare")
     return server
@@ -46,6 +46,10 @@ def mariadb_pile_up(lab, count):
         end""")
     return lab.start(tool("sysbench"), script, f"--mysql-socket={lab.dir}/mariadb.sock",
                      f"--threads={count + 1}", "--time=0", "run")
+
+
+def mariadb_transactions(lab, count):
+    lab.run(*_sysbench(lab), f"--events={count}", "--time=0", "run")
 
 
 def _sysbench(lab):

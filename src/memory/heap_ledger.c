@@ -1,0 +1,206 @@
+#include "memory/heap_ledger.h"
+
+#include <bpf/bpf.h>
+#include <string.h>
+
+#include "bpf/heap_shared.h"
+#include "util/clock.h"
+#include "util/table.h"
+
+enum {
+    BATCH = 1024
+};
+
+struct question {
+    uint32_t run; /* 0 if there is none */
+    unsigned side;
+    uint64_t edge;
+};
+
+/* One stack of one run. */
+struct account {
+    uint64_t key;
+    uint32_t run;
+    bool in_use;
+    uint64_t held;
+    uint64_t ended;
+    struct stack_header *stack; /* NULL if it was lost */
+};
+
+struct ended_holder {
+    uint64_t address_space;
+    uint64_t time;
+    bool has_blocks;
+};
+
+struct heap_ledger {
+    const struct heap_programs *programs;
+    const struct control *control;
+    struct question next[TARGET_SLOTS];
+
+    /* The drain's own while it runs. */
+    struct heap_programs maps;
+    struct question questions[TARGET_SLOTS];
+    struct table accounts;      /* by key */
+    struct table ended_holders; /* by address space */
+    VECTOR(struct block_key) finished;
+};
+
+static void account_free(void *object) {
+    free(((struct account *)object)->stack);
+    free(object);
+}
+
+struct heap_ledger *heap_ledger_new(const struct heap_programs *programs,
+                                    const struct control *control) {
+    struct heap_ledger *ledger = NEW(struct heap_ledger);
+    ledger->programs = programs;
+    ledger->control = control;
+    return ledger;
+}
+
+void heap_ledger_free(struct heap_ledger *ledger) {
+    if (ledger)
+        table_clear(&ledger->accounts, account_free);
+    free(ledger);
+}
+
+void heap_ledger_ask(struct heap_ledger *ledger, uint32_t run, unsigned side, uint64_t edge) {
+    ledger->next[TARGET_SLOT(run)] = (struct question){run, side, edge};
+}
+
+void heap_ledger_begin(struct heap_ledger *ledger) {
+    ledger->maps = *ledger->programs;
+    memcpy(ledger->questions, ledger->next, sizeof(ledger->next));
+    memset(ledger->next, 0, sizeof(ledger->next));
+}
+
+static struct account *use_account(struct heap_ledger *ledger, uint32_t run, uint64_t stack_hash) {
+    uint64_t key = stack_hash + run;
+    struct account *account = table_get(&ledger->accounts, key);
+    if (!account) {
+        account = NEW(struct account);
+        *account = (struct account){key, run};
+        table_put(&ledger->accounts, key, account);
+    }
+    account->in_use = true;
+    return account;
+}
+
+static void note_holder(struct heap_ledger *ledger, const void *key, const void *value) {
+    struct ended_holder holder = {*(const __u64 *)key,
+                                  ((const struct holder *)value)->ended / NSEC_PER_USEC};
+    if (holder.time != 0)
+        free(table_put(&ledger->ended_holders, holder.address_space,
+                       xmemdup(&holder, sizeof(holder))));
+}
+
+static void note_block(struct heap_ledger *ledger, const void *key, const void *value) {
+    const struct block_key *place = key;
+    const struct held_block *block = value;
+    uint32_t run = (uint32_t)block->run;
+    if (run != __atomic_load_n(&ledger->control->targets[TARGET_SLOT(run)].run, __ATOMIC_SEQ_CST)) {
+        VECTOR_PUSH(&ledger->finished, *place);
+        return;
+    }
+
+    const struct question *question = &ledger->questions[TARGET_SLOT(run)];
+    struct ended_holder *holder = table_get(&ledger->ended_holders, place->address_space);
+    struct account *account = use_account(ledger, run, block->stack_hash);
+    if (holder && question->run == run && holder->time < question->edge) {
+        account->ended += block->bytes;
+        VECTOR_PUSH(&ledger->finished, *place);
+        return;
+    }
+    account->held += block->bytes;
+    if (holder)
+        holder->has_blocks = true;
+}
+
+static void read_map(struct heap_ledger *ledger, int fd, size_t key_size, size_t value_size,
+                     void (*note)(struct heap_ledger *, const void *, const void *)) {
+    CLEANUP(freep) char *keys = xcalloc(BATCH, key_size);
+    CLEANUP(freep) char *values = xcalloc(BATCH, value_size);
+    __u32 position = 0;
+    int r = 0;
+    for (void *from = NULL; r == 0; from = &position) {
+        __u32 count = BATCH;
+        r = bpf_map_lookup_batch(fd, from, &position, keys, values, &count, NULL);
+        for (size_t i = 0; i < count && (r == 0 || r == -ENOENT); i++)
+            note(ledger, keys + i * key_size, values + i * value_size);
+    }
+}
+
+static void delete_finished(struct heap_ledger *ledger) {
+    VECTOR_FOREACH (key, &ledger->finished)
+        bpf_map_delete_elem(ledger->maps.blocks_fd, key);
+    VECTOR_CLEAR(&ledger->finished);
+    const struct ended_holder *holder;
+    TABLE_FOREACH (holder, &ledger->ended_holders)
+        if (!holder->has_blocks)
+            bpf_map_delete_elem(ledger->maps.holders_fd, &holder->address_space);
+    table_clear(&ledger->ended_holders, free);
+}
+
+void heap_ledger_count(struct heap_ledger *ledger) {
+    if (!ledger->maps.on_sample)
+        return;
+    read_map(ledger, ledger->maps.holders_fd, sizeof(__u64), sizeof(struct holder), note_holder);
+    read_map(ledger, ledger->maps.blocks_fd, sizeof(struct block_key), sizeof(struct held_block),
+             note_block);
+    delete_finished(ledger);
+}
+
+/* Leaves the code that called the library as the innermost frame. The library can be in a stack
+ * twice, with another's operator new in between. */
+static void cut_library_frames(struct stack_header *stack) {
+    __u64 *words = (__u64 *)(stack + 1);
+    size_t cut = 0;
+    for (size_t at = 0; at < stack->word_count; at += FRAME_WORDS(words[at]))
+        if (FRAME_BINARY_ID(words[at]) == FRAME_BINARY_ID(words[0]))
+            cut = at + FRAME_WORDS(words[at]);
+    stack->word_count -= (__u16)cut;
+    memmove(words, words + cut, stack->word_count * sizeof(*words));
+}
+
+static void learn_stacks(struct heap_ledger *ledger, struct harvest *harvest) {
+    VECTOR_FOREACH (sum, &harvest->sums) {
+        if (sum->charge != CHARGE_ALLOC || sum->stack_at == HARVEST_NO_STACK)
+            continue;
+        struct stack_header *stack = (struct stack_header *)&harvest->storage.items[sum->stack_at];
+        if (stack->flags & STACK_IN_HEAP_LIBRARY)
+            cut_library_frames(stack);
+        struct account *account = use_account(ledger, sum->run, sum->stack_hash);
+        if (!account->stack)
+            account->stack = xmemdup(stack, stack_bytes(stack));
+    }
+}
+
+static void report(const struct heap_ledger *ledger, const struct account *account,
+                   enum charge charge, uint64_t bytes, struct harvest *harvest) {
+    const struct question *question = &ledger->questions[TARGET_SLOT(account->run)];
+    if (bytes == 0 || question->run != account->run)
+        return;
+    size_t at = account->stack ? harvest_store(harvest, account->stack, stack_words(account->stack))
+                               : HARVEST_NO_STACK;
+    VECTOR_PUSH(&harvest->sums,
+                (struct sum){account->run, (uint16_t)question->side, (uint16_t)charge, bytes, at});
+}
+
+void heap_ledger_answer(struct heap_ledger *ledger, struct harvest *harvest) {
+    learn_stacks(ledger, harvest);
+    struct table kept = {0};
+    struct account *account;
+    TABLE_FOREACH (account, &ledger->accounts) {
+        report(ledger, account, CHARGE_HEAP, account->held, harvest);
+        report(ledger, account, CHARGE_HEAP_ENDED, account->ended, harvest);
+        if (account->in_use) {
+            *account = (struct account){account->key, account->run, .stack = account->stack};
+            table_put(&kept, account->key, account);
+        } else {
+            account_free(account);
+        }
+    }
+    table_clear(&ledger->accounts, NULL);
+    ledger->accounts = kept;
+}

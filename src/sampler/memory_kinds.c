@@ -1,0 +1,73 @@
+/* Where the channels meet src/memory. */
+#include "sampler/internal.h"
+
+#include <inttypes.h>
+
+#include "profile/unit.h"
+#include "util/log.h"
+
+static const uint32_t feature_flags[MEMORY_FEATURES] = {
+    [MEMORY_GROWTH] = TARGET_GROWTH,
+    [MEMORY_LARGE] = TARGET_LARGE,
+    [MEMORY_HEAP] = TARGET_HEAP,
+};
+
+void channel_publish_memory_settings(struct channel *channel) {
+    unsigned kinds = target_config_kinds(&channel->config);
+    channel->slot->heap_sample = channel->config.heap_sample;
+    channel->slot->large_alloc = channel->config.large_alloc;
+    channel->slot->flags |= (kinds & PROFILE_BIT(PROFILE_MEMORY) ? TARGET_GROWTH : 0) |
+                            (kinds & PROFILE_BIT(PROFILE_LARGE) ? TARGET_LARGE : 0) |
+                            (kinds & PROFILE_BIT(PROFILE_HEAP) ? TARGET_HEAP : 0);
+}
+
+void sampler_update_memory_hooks(struct sampler *sampler) {
+    uint32_t configured = 0;
+    uint32_t needed = 0;
+    uint64_t heap_sample = 0;
+    for (size_t i = 0; i < TARGET_SLOTS; i++) {
+        const struct channel *channel = sampler->channels[i];
+        uint32_t flags = channel ? channel->slot->flags : 0;
+        configured |= flags;
+        /* A one-off is stopped only for the moment before its recording. */
+        if (!channel || (channel->stopped && !sampler->one_off))
+            continue;
+        /* Uprobes are slow to attach, and idle ones are free, so they do not wait for a process. */
+        needed |= channel->started && channel->populated ? flags : flags & TARGET_HEAP;
+        if (flags & TARGET_HEAP && (heap_sample == 0 || channel->config.heap_sample < heap_sample))
+            heap_sample = channel->config.heap_sample;
+    }
+
+    for (int feature = 0; feature < MEMORY_FEATURES; feature++) {
+        struct error error;
+        if (!(configured & feature_flags[feature]))
+            memory_programs_rest(&sampler->memory, feature);
+        else if (memory_programs_use(&sampler->memory, sampler->programs, feature,
+                                     needed & feature_flags[feature], &error) < 0)
+            log_error("%s", error.text);
+    }
+    heap_probes_want(sampler->heap_probes, heap_sample);
+}
+
+void channel_examine_heap(struct channel *channel, pid_t pid) {
+    /* A one-off's command is held back until then, and gets the library as it starts. */
+    bool is_held = channel->sampler->one_off && !channel->config.heap_uprobes && !channel->started;
+    if (channel->slot->flags & TARGET_HEAP && !is_held)
+        heap_probes_examine(channel->sampler->heap_probes, pid, channel->slot->id, &channel->config,
+                            channel->started || channel->stopped);
+}
+
+void channel_log_large(const struct channel *channel, const struct stack_namer *namer,
+                       const struct stack_header *stack, uint64_t bytes) {
+    char frames[3500] = "";
+    size_t length = 0;
+    const char *frame;
+    for (size_t depth = 0;
+         length < sizeof(frames) && (frame = stack_namer_last_frame(namer, depth)); depth++)
+        length += (size_t)snprintf(frames + length, sizeof(frames) - length, "%s%s",
+                                   depth ? " < " : "", frame);
+    log_message(LOG_NOTICE, channel->name,
+                "large allocation of %s (%" PRIu64 " bytes) by %.*s[%" PRIu32 "], thread %.*s: %s",
+                unit_format(unit_of(UNIT_BYTES), (double)bytes).text, bytes, COMM_SIZE,
+                stack->process_name, stack->pid, COMM_SIZE, stack->thread_name, frames);
+}
