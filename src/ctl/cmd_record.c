@@ -86,6 +86,8 @@ static int on_process_exit(sd_event_source *source, int fd UNUSED, uint32_t read
 static void on_begun(void *data) {
     struct recorder *recorder = data;
     recorder->began = clock_now(CLOCK_MONOTONIC);
+    if (target_config(recorder->target)->heap_uprobes)
+        cli_note("the uprobes are set");
     if (recorder->command.pid)
         held_command_release(&recorder->command);
     else if (isatty(STDERR_FILENO))

@@ -230,7 +230,7 @@ void heap_probes_examine(struct heap_probes *probes, pid_t pid, uint32_t id,
             (struct file_search){.pid = pid,
                                  .link = "exe",
                                  .all = true,
-                                 .only = target->uprobes ? ALLOCATOR_FILES : LIBRARY_FILES},
+                                 .names = target->uprobes ? ALLOCATOR_FILES : LIBRARY_FILES},
             is_starting);
 }
 

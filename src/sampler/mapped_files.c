@@ -69,7 +69,7 @@ static void add_listed_files(struct file_search *search, int process_fd) {
         struct procfs_mapping mapping;
         if (!procfs_parse_mapping(line, &mapping) || !mapping.executable || mapping.inode == 0)
             continue;
-        if (search->only && fnmatch(search->only, basename(mapping.path), FNM_EXTMATCH) != 0)
+        if (search->names && fnmatch(search->names, basename(mapping.path), FNM_EXTMATCH) != 0)
             continue;
         /* A stale mark costs only the head start: the kernel asks for any binary that it lacks. */
         uint64_t mark = mapping.inode ^ mapping.device << 40;

@@ -15,7 +15,7 @@ struct file_search {
     uint64_t start; /* one mapping that is wanted for sure, if not 0 */
     uint64_t end;
     bool all;           /* also read the process's whole list of mappings */
-    const char *only;   /* if set, a glob for the names of the files to take from that list */
+    const char *names;  /* if set, a glob for the names of the files to take from that list */
     const char *link;   /* if set, one more file, from the process's directory: "exe", say */
     struct table known; /* marks of files that need not be opened again */
     struct table only;  /* if not empty, the ids of the binaries to keep */

@@ -74,7 +74,8 @@ def mariadb(rounds: int) -> None:
     setups = {"glibc": {}, "glibc again": {}, "glibc with stackd": {"LD_PRELOAD": LIBRARY},
               "jemalloc": {"LD_PRELOAD": JEMALLOC}, "jemalloc with prof:true": PROF}
     with ExitStack() as stack:
-        databases = {name: Database(stack.enter_context(Lab()), env) for name, env in setups.items()}
+        databases = {name: Database(stack.enter_context(Lab()), env)
+                     for name, env in setups.items()}
         for turn in range(rounds):
             for database in list(databases.values())[::1 if turn % 2 else -1]:
                 database.measure()

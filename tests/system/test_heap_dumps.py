@@ -35,7 +35,8 @@ def test_top_agrees_with_the_allocators_own_tool(lab, peer):
     dump = last_dump(lab, program, peer, ["leak", "family"])
     for kind, option in [("heap", "--inuse_space"), ("alloc", "--alloc_space")]:
         text = lab.run(host.tool(peer), "--text", "--show_bytes", option, program, dump).stdout
-        rows = re.findall(r"^ *(\d+) +\S+% +\S+% +(\d+) +\S+% (main|family|leak\w*|by_\w+)$", text, re.M)
+        rows = re.findall(r"^ *(\d+) +\S+% +\S+% +(\d+) +\S+% (main|family|leak\w*|by_\w+)$",
+                          text, re.M)
         assert len(rows) >= 10, text
         ours = top(lab, dump, "--type", kind)
         for flat, cumulative, name in rows:
@@ -74,7 +75,8 @@ def test_sampled_counts_are_scaled_and_damage_is_reported(lab):
     def scaled(blocks, size):
         return round(size / (1 - math.exp(-size / blocks / 524288)))
 
-    jemalloc, gperftools = ((SEEDS / name / "dump").read_text() for name in ("jemalloc", "gperftools"))
+    jemalloc, gperftools = ((SEEDS / name / "dump").read_text()
+                            for name in ("jemalloc", "gperftools"))
     expected = (f"server@0x2800;libcart.so@0x1500 {scaled(2, 4096)}\n"
                 f"server@0x2800;server@0x2100 {scaled(3, 3145728)}\n")
     assert folded(lab, "\n" + jemalloc.replace("\n", "\r\n")).stdout == expected
@@ -85,4 +87,5 @@ def test_sampled_counts_are_scaled_and_damage_is_reported(lab):
     assert damaged.stdout == expected.splitlines(True)[1] and "line 7" in damaged.stderr
     assert "ends before" in folded(lab, jemalloc.split("MAPPED")[0]).stderr
     assert "prof_accum" in folded(lab, jemalloc, "--type", "alloc", status=1).stderr
-    assert "debug=1" in folded(lab, gperftools.replace("heapprofile", "heap/1048576"), status=1).stderr
+    from_go = gperftools.replace("heapprofile", "heap/1048576")
+    assert "debug=1" in folded(lab, from_go, status=1).stderr

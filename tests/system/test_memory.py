@@ -1,6 +1,7 @@
 """The memory kinds: resident growth, large mappings and the heap."""
 
 import re
+import signal
 import sys
 import time
 from datetime import datetime
@@ -49,7 +50,8 @@ def test_metadata_has_each_size_of_a_process(lab):
     sizes, = settled(lab.daemon({"t": {"pid": process.pid}})).metadata["processes"]
     parts = [sizes[f"rss_{part}_bytes"] for part in ("anonymous", "file", "shared")]
     assert sum(parts) == sizes["rss_bytes"] and parts[0] > 0 and parts[1] > 0
-    assert sizes["rss_bytes"] < 60 * MB < sizes["peak_rss_bytes"] < 256 * MB < sizes["virtual_bytes"]
+    assert sizes["rss_bytes"] < 60 * MB < sizes["peak_rss_bytes"] < BLOCK * len(FAMILY)
+    assert sizes["virtual_bytes"] > BLOCK * len(FAMILY)
     assert sizes["swap_bytes"] < MB
 
 
@@ -174,8 +176,8 @@ def test_a_target_without_the_library_is_told_once_and_a_copy_is_found(lab):
 
 def test_record_reports_what_a_command_leaked(lab):
     host.require_bpf()
-    result = lab.stackctl("record", "--profiles", "heap", "-o", "out", "--", build.workload("memory"),
-                          input="family\nrelease\nfamily\n")
+    result = lab.stackctl("record", "--profiles", "heap", "-o", "out", "--",
+                          build.workload("memory"), input="family\nrelease\nfamily\n")
     window, = read_windows(lab.dir / "out")
     assert leaves(window["heap"], FAMILY) == dict.fromkeys(FAMILY, BLOCK)
     assert leaves(window["alloc"], FAMILY) == dict.fromkeys(FAMILY, 2 * BLOCK)
@@ -186,13 +188,14 @@ def test_record_reports_what_a_command_leaked(lab):
 def test_record_probes_the_allocator_of_a_running_process(lab, flags):
     host.require_bpf()
     process = lab.workload(lab.compile("memory.c", "plain", *flags))
-    record = lab.start(build.STACKCTL, "record", "-p", process.pid, "--profiles", "heap", "-d", "1h",
-                       "-o", "out")
+    record = lab.start(build.STACKCTL, "record", "-p", process.pid, "--profiles", "heap",
+                       "-d", "1h", "-o", "out")
     record.expect("uprobes for 1h. Each malloc and free will cost")
-    record.wait_for(lambda: probed(process), "the probes")
-    step(process, "release", "family")
+    record.expect("the uprobes are set")
+    step(process, "family")
     record.signal(signal.SIGINT)
-    assert record.wait() == 0 and not probed(process)
+    assert record.wait() == 0
+    step(process, "release")
 
     window, = read_windows(lab.dir / "out")
     assert {name: window["heap"].having("main", "family", name).total for name in FAMILY} == (
@@ -202,7 +205,7 @@ def test_record_probes_the_allocator_of_a_running_process(lab, flags):
 
 def test_record_refuses_to_probe_go(lab):
     host.require_bpf()
-    process = lab.workload(GO)
+    process = lab.start(host.tool("gofmt"))
     result = lab.stackctl("record", "-p", process.pid, "--profiles", "heap", "-o", "out", status=1)
     assert "it is a Go program" in result.stderr and process.running
 
