@@ -71,6 +71,11 @@ static int load(struct memory_programs *memory, const struct programs *programs,
         bpf_program__set_autoload(program,
                                   is_listed(features[which].programs, bpf_program__name(program)));
 
+    if (!memory->probes_allocators) {
+        bpf_program__set_autoload(skeleton->progs.on_allocator_call, false);
+        bpf_program__set_autoload(skeleton->progs.on_allocator_return, false);
+    }
+
     int r = choose_maps(skeleton, programs->object, &features[which]);
     if (r >= 0)
         r = memory_bpf__load(skeleton);

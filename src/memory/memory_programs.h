@@ -24,6 +24,7 @@ struct heap_programs {
 
 /* A zeroed one has nothing loaded. */
 struct memory_programs {
+    bool probes_allocators; /* else on_call and on_return are not worth verifying */
     struct heap_programs heap;
     struct {
         struct memory_bpf *skeleton;

@@ -29,6 +29,7 @@ void sampler_update_memory_hooks(struct sampler *sampler) {
         const struct channel *channel = sampler->channels[i];
         uint32_t flags = channel ? channel->slot->flags : 0;
         configured |= flags;
+        sampler->memory.probes_allocators |= channel && channel->config.heap_uprobes;
         /* A one-off is stopped only for the moment before its recording. */
         if (!channel || (channel->stopped && !sampler->one_off))
             continue;

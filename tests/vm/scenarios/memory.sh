@@ -12,9 +12,16 @@ profiles = memory, heap
 large_alloc = 64M
 CONFIG
 systemctl start stackd
-printf '%s\n' large family populate rhythm >&3
 
-await_stack memory memory ';main;rhythm;touch_often '
+# Under emulation the daemon can be ready before its tables and probes are.
+allocations_are_seen() {
+    printf '%s\n' family release >&3
+    has_stack memory alloc ';_start;.*;main;family;by_replaced '
+}
+eventually allocations_are_seen
+printf '%s\n' large family populate huge_pages >&3
+
+await_stack memory memory ';main;huge_pages;'
 await_stack memory memory ';main;populate;'
 refute has_stack memory memory munmap
 
@@ -24,8 +31,7 @@ await_stack memory large ';main;large;break_by_120;.* 125829120$'
 await_stack memory large ';main;large;commit_130;.* 136314880$'
 refute has_stack memory large nothing_large
 
-await_stack memory heap '^memory;memory;_start;.*;main;family;by_calloc 33554432$'
-await_stack memory alloc ';main;family;by_replaced 25165824$'
+await_new_stack memory heap '^memory;memory;_start;.*;main;family;by_calloc 33554432$'
 echo release >&3
 heap_is_empty() {
     windows memory 'last | .profiles.heap.total == 0'
