@@ -1,6 +1,7 @@
 /* Which threads belong to which target. User space decides, by `adopt`; forks inherit at once. */
 #pragma once
 
+#include "iterator.h"
 #include "off_cpu.h"
 
 /* Storage is allocated only here, never under the scheduler's locks. */
@@ -26,11 +27,25 @@ static __noinline void report_process(__u32 type, struct task_struct *task, __u3
     event_send(&event);
 }
 
+/* The target that a thread leaves will never get the stack of its open wait, but keeps its time. */
+static __always_inline void thread_leave(struct thread *thread, struct task_struct *task) {
+    struct target_slot *target = off_cpu_target_of(thread);
+    __u32 buffer = active_buffer();
+    __u64 now = bpf_ktime_get_ns();
+    __u64 since = __sync_lock_test_and_set(&thread->since, 0);
+    if (!target || since < target->started || since > now || is_on_cpu(task))
+        return;
+    __u64 edge = READ_ONCE(target->edge);
+    __u64 cut = since < edge && edge <= now ? edge : since;
+    sums_lose(buffer, target->id, side_at(edge, since), thread->wait_charge, cut - since);
+    sums_lose(buffer, target->id, side_at(edge, now), thread->wait_charge, now - cut);
+}
+
 /* Opens a wait for a thread that the hooks have not been watching. If it is in fact running, its
  * next switch overwrites that. The hooks are let in first, so only a switch that comes between
  * reading the state and noting it can be missed, and the switch count shows that. */
 static __always_inline void thread_join(struct thread *thread, struct task_struct *task, __u32 id) {
-    WRITE_ONCE(thread->since, 0);
+    thread_leave(thread, task);
     thread->described_until = 0;
     __sync_lock_test_and_set(&thread->target, id);
     for (int attempt = 0; attempt < 3; attempt++) {

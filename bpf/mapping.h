@@ -123,7 +123,8 @@ static __always_inline struct binary_entry *binary_find_or_add(struct binary_key
     struct binary_entry wanted = {
         .id = BINARY_ID_VDSO + 1 + serial % (FRAME_BINARY_ID_MASK - BINARY_ID_VDSO),
     };
-    bpf_map_update_elem(&binaries, key, &wanted, BPF_NOEXIST);
+    if (bpf_map_update_elem(&binaries, key, &wanted, BPF_NOEXIST) == -E2BIG)
+        control.binaries_overflowed = true;
     return bpf_map_lookup_elem(&binaries, key);
 }
 

@@ -275,4 +275,5 @@ struct control {
     __u32 report_all_forks;
     __u32 last_binary_id;
     __u32 events_lost;
+    __u32 binaries_overflowed;
 };

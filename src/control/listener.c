@@ -31,7 +31,8 @@ static gid_t find_admin_group(void) {
 }
 
 /* A file has one group. With two, anyone may connect and is then told whether they may stay. */
-static void set_access(const struct listener *listener) {
+void listener_set_readers(struct listener *listener, gid_t reader_group) {
+    listener->reader_group = reader_group;
     bool two_groups =
         listener->reader_group != NO_GROUP && listener->reader_group != listener->admin_group;
     bool has_group =
@@ -52,8 +53,8 @@ int listener_open(struct listener *listener, const char *path, gid_t reader_grou
         return error_set(error, negative_errno(), "cannot listen on %s: %s", path,
                          errno == EADDRINUSE ? "another stackd does, or a file is in the way"
                                              : strerror(errno));
-    *listener = (struct listener){take_fd(&fd), xstrdup(path), find_admin_group(), reader_group};
-    set_access(listener);
+    *listener = (struct listener){take_fd(&fd), xstrdup(path), find_admin_group()};
+    listener_set_readers(listener, reader_group);
     return 0;
 }
 

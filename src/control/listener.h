@@ -24,6 +24,7 @@ struct listener {
 /* Replaces a socket that a dead daemon left, but not that of a live one. */
 int listener_open(struct listener *listener, const char *path, gid_t reader_group,
                   struct error *error);
+void listener_set_readers(struct listener *listener, gid_t reader_group);
 void listener_close(struct listener *listener);
 
 enum control_rights listener_rights_of(const struct listener *listener, int client_fd);

@@ -203,13 +203,16 @@ void control_server_free(struct control_server *server) {
 int control_server_listen(struct control_server *server, const char *path, gid_t reader_group,
                           struct error *error) {
     struct listener *listener = &server->listener;
-    if (listener->path && text_equal(listener->path, path) &&
-        listener->reader_group == reader_group)
+    if (listener->path && text_equal(listener->path, path)) {
+        listener_set_readers(listener, reader_group);
         return 0;
-    stop_listening(server);
-    int r = listener_open(listener, path, reader_group, error);
+    }
+    struct listener opened;
+    int r = listener_open(&opened, path, reader_group, error);
     if (r < 0)
         return r;
+    stop_listening(server);
+    *listener = opened;
     r = sd_event_add_io(server->loop, &server->source, listener->fd, EPOLLIN, on_connection,
                         server);
     return r < 0 ? error_set(error, r, "cannot listen on %s: %s", path, strerror(-r)) : 0;

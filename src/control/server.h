@@ -25,7 +25,8 @@ struct control_server *control_server_new(sd_event *loop, const struct control_c
 /* Drops the requests that have not been answered. */
 void control_server_free(struct control_server *server);
 
-/* Listens there from now on. Clients that are connected stay. */
+/* Listens there from now on. Clients that are connected stay, and on failure the old socket does.
+ */
 int control_server_listen(struct control_server *server, const char *path, gid_t reader_group,
                           struct error *error);
 

@@ -72,9 +72,10 @@ static void answer_all(request_list *requests, const char *failure) {
 static void announce(struct daemon *daemon) {
     const struct config *config = daemon->config;
     struct error error;
-    if (control_server_listen(daemon->control, config->control_socket, config->output_group,
-                              &error) < 0)
-        log_warning("stackctl cannot reach this daemon: %s", error.text);
+    int r = control_server_listen(daemon->control, config->control_socket, config->output_group,
+                                  &error);
+    if (r < 0)
+        log_warning("control_socket is not in force, but all else is: %s", error.text);
     size_t count = config->targets.count;
     if (count == 0)
         log_warning("%s has no [target NAME] section, so there is nothing to profile",
@@ -84,6 +85,7 @@ static void announce(struct daemon *daemon) {
                  config->output_dir);
     notify_status(daemon);
     sd_notify(0, "READY=1");
+    answer_all(&daemon->reload_waiters, r < 0 ? error.text : NULL);
 }
 
 static void on_configured(void *data) {
@@ -97,7 +99,6 @@ static void on_configured(void *data) {
     daemon->configuring = false;
     tallies_keep(&daemon->tallies, daemon->config);
     announce(daemon);
-    answer_all(&daemon->reload_waiters, NULL);
 
     if (daemon->stopping)
         profiler_finish(daemon->profiler, on_finished, daemon);

@@ -159,5 +159,5 @@ void recording_close(struct recording *recording, uint64_t end, const struct tar
                                 roster_during(roster, recording->start.monotonic, end),
                                 then,
                                 data};
-    pool_submit(pool, make_window, on_window_made, closing);
+    pool_submit_urgent(pool, make_window, on_window_made, closing);
 }

@@ -115,5 +115,5 @@ void status_reply(struct daemon *daemon, struct control_request *request) {
             VECTOR_PUSH(&report->members, *member);
         VECTOR_CLEAR(&present);
     }
-    pool_submit(daemon->pool, finish_report, on_report, report);
+    pool_submit_urgent(daemon->pool, finish_report, on_report, report);
 }

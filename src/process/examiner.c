@@ -18,6 +18,7 @@ struct examination {
     unsigned wanted;
     uint64_t asked_at;
     bool again;
+    bool outdated;
     int result;
     struct process_facts facts;
 };
@@ -61,7 +62,7 @@ static void on_examined(void *data, bool abandoned) {
     /* A thread's id opens in /proc too, and is no process. */
     bool found = job->result >= 0 && facts.pid == job->pid;
     bool gone = job->result == -ENOENT || job->result == -ESRCH || (job->result >= 0 && !found);
-    if ((found && job->wanted == examiner->wanted) || gone)
+    if ((found && !job->outdated && job->wanted == examiner->wanted) || gone)
         examiner->listener.examined(examiner->listener.data, job->pid, found ? &facts : NULL,
                                     job->asked_at);
     if (job->again || job->wanted != examiner->wanted)
@@ -79,6 +80,12 @@ void examiner_examine(struct examiner *examiner, pid_t pid) {
     *job = (struct examination){examiner, pid, examiner->wanted, examiner->last_progress};
     table_put(&examiner->examinations, (uint64_t)pid, job);
     pool_submit(examiner->pool, run_examination, on_examined, job);
+}
+
+void examiner_outdate(struct examiner *examiner, pid_t pid) {
+    struct examination *job = table_get(&examiner->examinations, (uint64_t)pid);
+    if (job)
+        job->outdated = job->again = true;
 }
 
 static void run_listing(void *data) {

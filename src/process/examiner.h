@@ -23,6 +23,8 @@ void examiner_free(struct examiner *examiner);
 void examiner_want_facts(struct examiner *examiner, unsigned facts);
 
 void examiner_examine(struct examiner *examiner, pid_t pid);
+/* If the process is being examined, throws the result away and starts over. */
+void examiner_outdate(struct examiner *examiner, pid_t pid);
 /* Lists the process twice more in its first seconds, which is when servers change user and title.
  */
 void examiner_watch_young(struct examiner *examiner, pid_t pid);

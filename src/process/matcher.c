@@ -15,9 +15,20 @@ struct matcher {
     const struct selectors *selectors;
     uint64_t bound_at;
     struct pidfile_content *pidfiles;
+    pid_t vouched_for;
     string_list resolved_exes; /* /proc shows no links, and /usr/bin/redis-server is one */
     VECTOR(regex_t) cmdlines;
 };
+
+/* regexec tries each starting place in turn, which on a long command line is quadratic. Anchored,
+ * it takes one pass. A back-reference would change its number, so such a pattern stays as it is. */
+static bool compile_search(regex_t *regex, const char *pattern) {
+    bool refers_back = false;
+    for (const char *at = pattern; (at = strchr(at, '\\')) && at[1]; at += 2)
+        refers_back |= at[1] >= '1' && at[1] <= '9';
+    CLEANUP(freep) char *anchored = xasprintf("^.*(%s)", pattern);
+    return regcomp(regex, refers_back ? pattern : anchored, REG_EXTENDED | REG_NOSUB) == 0;
+}
 
 struct matcher *matcher_new(const struct selectors *selectors) {
     struct matcher *matcher = NEW(struct matcher);
@@ -31,8 +42,8 @@ struct matcher *matcher_new(const struct selectors *selectors) {
     }
     VECTOR_RESERVE(&matcher->cmdlines, selectors->cmdlines.count);
     VECTOR_FOREACH (pattern, &selectors->cmdlines)
-        matcher->cmdlines.count += regcomp(&matcher->cmdlines.items[matcher->cmdlines.count],
-                                           *pattern, REG_EXTENDED | REG_NOSUB) == 0;
+        matcher->cmdlines.count +=
+            compile_search(&matcher->cmdlines.items[matcher->cmdlines.count], *pattern);
     return matcher;
 }
 
@@ -73,7 +84,8 @@ static const struct pidfile_content *pidfile_naming(const struct matcher *matche
 /* A pidfile that outlived its server must not pick the stranger that has the PID now. */
 static bool match_pidfile(const struct matcher *matcher, const struct process_facts *facts) {
     const struct pidfile_content *content = pidfile_naming(matcher, facts->pid);
-    return content && process_may_have_written(facts, content->modified);
+    return content && (facts->pid == matcher->vouched_for ||
+                       process_may_have_written(facts, content->modified));
 }
 
 static bool may_be_cut(const char *comm) {
@@ -177,4 +189,8 @@ pid_t matcher_set_pidfile(struct matcher *matcher, size_t index, pid_t pid, time
     pid_t before = matcher->pidfiles[index].pid;
     matcher->pidfiles[index] = (struct pidfile_content){pid, modified};
     return before;
+}
+
+void matcher_vouch_for(struct matcher *matcher, pid_t pid) {
+    matcher->vouched_for = pid;
 }

@@ -23,3 +23,6 @@ bool matcher_changes_silently(const struct matcher *matcher);
 /* What the pidfile with this index among the selectors says; a `pid` of 0 for nothing. Returns the
  * PID that it said before. */
 pid_t matcher_set_pidfile(struct matcher *matcher, size_t index, pid_t pid, time_t modified);
+/* This process, or none for 0, is the target's already. A pidfile that names it is then not stale,
+ * however old a step of the clock makes it look. */
+void matcher_vouch_for(struct matcher *matcher, pid_t pid);

@@ -75,8 +75,12 @@ static void warn_of_missing_pid(const struct tracker *tracker, pid_t pid, const 
 
 static uint64_t targets_matching(const struct tracker *tracker, const struct process_facts *facts) {
     uint64_t matches = 0;
-    for (size_t i = 0; i < tracker->targets.count; i++)
-        matches |= matcher_matches(tracker->targets.items[i].matcher, facts) ? BIT(i) : 0;
+    const struct member *member = member_of(tracker, facts->pid);
+    for (size_t i = 0; i < tracker->targets.count; i++) {
+        struct matcher *matcher = tracker->targets.items[i].matcher;
+        matcher_vouch_for(matcher, member && member->target == i ? facts->pid : 0);
+        matches |= matcher_matches(matcher, facts) ? BIT(i) : 0;
+    }
     return matches;
 }
 
@@ -101,7 +105,7 @@ static struct member *place(struct tracker *tracker, pid_t pid, uint64_t matches
         leave(tracker, member);
         return NULL;
     }
-    if (assignment.is_new)
+    if (assignment.is_new || !member)
         member = join(tracker, pid, assignment.target);
     member->survives_exec = assignment.survives_exec;
     return member;
@@ -120,6 +124,11 @@ static void on_examined(void *data, pid_t pid, const struct process_facts *facts
     /* Its exit went unheard, and the PID has been reused. */
     if (member && facts->started > member->joined_since_boot)
         leave(tracker, TAKE(member));
+
+    /* Just after a reload. It is examined again if a pidfile turns out to name it. */
+    if (member && !pidfiles_are_read(tracker->pidfiles) &&
+        tracker->targets.items[member->target].config->selectors.pidfiles.count > 0)
+        return;
 
     uint64_t lineage_before = lineage_of(tracker, member);
     uint64_t matches = targets_matching(tracker, facts);
@@ -279,7 +288,11 @@ void tracker_on_fork(struct tracker *tracker, pid_t pid, pid_t parent_pid, size_
 
 void tracker_on_exec(struct tracker *tracker, pid_t pid, size_t target, const char *comm) {
     struct member *member = member_of(tracker, pid);
+    examiner_outdate(tracker->examiner, pid);
     if (member && target == NO_TARGET) {
+        /* It may have been adopted after the exec, for what it was before. */
+        tracker->assign(tracker->data,
+                        &(struct assignment){pid, NO_TARGET, .matched_at = member->joined});
         leave(tracker, member);
     } else if (member) {
         snprintf(member->comm, sizeof(member->comm), "%s", comm);

@@ -60,6 +60,14 @@ void profile_add_weight(struct profile *profile, size_t index, double weight) {
     profile->weights.items[index] += weight;
 }
 
+bool profile_has_stack(const struct profile *profile, const uint32_t *frames, size_t depth) {
+    return interner_find(&profile->stacks, frames, depth * sizeof(*frames)) != INTERNER_ABSENT;
+}
+
+size_t profile_bytes(const struct profile *profile) {
+    return profile->names.bytes.count + profile->stacks.bytes.count;
+}
+
 size_t profile_stack_count(const struct profile *profile) {
     return profile->weights.count;
 }

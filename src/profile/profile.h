@@ -4,6 +4,7 @@
  * outermost first. What a weight counts is up to the owner. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -31,6 +32,9 @@ const char *profile_frame_name(const struct profile *profile, uint32_t frame);
 /* Returns the stack's index. */
 size_t profile_add(struct profile *profile, const uint32_t *frames, size_t depth, double weight);
 void profile_add_weight(struct profile *profile, size_t index, double weight);
+bool profile_has_stack(const struct profile *profile, const uint32_t *frames, size_t depth);
+/* Of its names and stacks. */
+size_t profile_bytes(const struct profile *profile);
 size_t profile_stack_count(const struct profile *profile);
 struct profile_stack profile_stack(const struct profile *profile, size_t index);
 double profile_total(const struct profile *profile);

@@ -8,7 +8,8 @@
 #include "process/procfs.h"
 
 enum {
-    READ_SIZE = 65536
+    READ_SIZE = 65536,
+    ASSURED_ENTRIES = 4096,
 };
 
 /* Names stay in the file: few of them are ever needed. */
@@ -25,6 +26,9 @@ struct perf_map {
     VECTOR(struct entry) entries;
 };
 
+/* Of all maps together, which are read on several threads. */
+static _Atomic size_t entries_held;
+
 struct perf_map *perf_map_new(int fd) {
     struct perf_map *map = NEW(struct perf_map);
     map->fd = fd;
@@ -35,6 +39,7 @@ void perf_map_free(struct perf_map *map) {
     if (!map)
         return;
     closep(&map->fd);
+    entries_held -= map->entries.capacity;
     VECTOR_CLEAR(&map->entries);
     free(map);
 }
@@ -54,12 +59,17 @@ static const char *parse_line(const char *line, struct entry *entry) {
 }
 
 static void add_entry(struct perf_map *map, const struct entry *entry) {
-    if (map->entries.count == PERF_MAP_MAX_ENTRIES) {
+    size_t capacity = map->entries.capacity;
+    bool may_grow =
+        capacity < PERF_MAP_MAX_ENTRIES &&
+        (capacity < ASSURED_ENTRIES || entries_held + capacity <= PERF_MAPS_MAX_ENTRIES);
+    if (map->entries.count == capacity && !may_grow) {
         map->entries.count /= 2;
         memcpy(map->entries.items, map->entries.items + map->entries.count,
                map->entries.count * sizeof(*entry));
     }
     VECTOR_PUSH(&map->entries, *entry);
+    entries_held += map->entries.capacity - capacity;
 }
 
 static void add_line(struct perf_map *map, const char *line) {
@@ -91,12 +101,32 @@ static void start_at(struct perf_map *map, uint64_t offset) {
     map->mid_line = offset > 0;
 }
 
+/* Returns NULL if the file no longer says there what it said. */
+static char *read_name(const struct perf_map *map, const struct entry *entry) {
+    char line[PERF_MAP_MAX_LINE + 1];
+    ssize_t got = pread(map->fd, line, PERF_MAP_MAX_LINE, (off_t)entry->line_at);
+    line[got > 0 ? got : 0] = '\0';
+    line[strcspn(line, "\r\n")] = '\0';
+    struct entry now;
+    const char *name = parse_line(line, &now);
+    return name && now.start == entry->start && now.size == entry->size ? xstrdup(name) : NULL;
+}
+
+/* Some tools write the whole file anew. Its first and last entries then are no longer in place. */
+static bool was_rewritten(const struct perf_map *map) {
+    if (map->entries.count == 0)
+        return false;
+    CLEANUP(freep) char *first = read_name(map, &map->entries.items[0]);
+    CLEANUP(freep) char *last = read_name(map, &map->entries.items[map->entries.count - 1]);
+    return !first || !last;
+}
+
 static void read_new_lines(struct perf_map *map) {
     struct stat status;
     if (fstat(map->fd, &status) < 0)
         return;
     uint64_t size = (uint64_t)status.st_size;
-    if (size < map->read_to)
+    if (size < map->read_to || was_rewritten(map))
         start_at(map, 0);
     /* What is skipped may have replaced any entry from before it. */
     if (size - map->read_to > PERF_MAP_MAX_READ)
@@ -109,17 +139,6 @@ static void read_new_lines(struct perf_map *map) {
         if (got > 0)
             add_lines(map, text, (size_t)got);
     }
-}
-
-/* Returns NULL if the file no longer says there what it said. */
-static char *read_name(const struct perf_map *map, const struct entry *entry) {
-    char line[PERF_MAP_MAX_LINE + 1];
-    ssize_t got = pread(map->fd, line, PERF_MAP_MAX_LINE, (off_t)entry->line_at);
-    line[got > 0 ? got : 0] = '\0';
-    line[strcspn(line, "\r\n")] = '\0';
-    struct entry now;
-    const char *name = parse_line(line, &now);
-    return name && now.start == entry->start && now.size == entry->size ? xstrdup(name) : NULL;
 }
 
 static size_t first_from(const struct runtime_frame *frames, size_t count, uint64_t address) {
@@ -150,7 +169,7 @@ void perf_map_name(struct perf_map *map, struct runtime_frame *frames, size_t co
     }
 }
 
-static void *detect(const struct runtime_process *process) {
+static int open_map(const struct runtime_process *process) {
     char path[64];
     snprintf(path, sizeof(path), "/tmp/perf-%d.map", process->facts.inner_pid);
     CLEANUP(closep) int root_fd = openat(process->thread_fd, "root", O_PATH | O_CLOEXEC);
@@ -159,12 +178,28 @@ static void *detect(const struct runtime_process *process) {
     int fd = root_fd < 0 ? -1 : procfs_open_in_root(root_fd, path, process->facts.user, &status);
     /* An older file is left over from another process that had this PID. */
     if (fd < 0 || !process_may_have_written(&process->facts, status.st_mtime))
-        return NULL;
-    return perf_map_new(take_fd(&fd));
+        return -ENOENT;
+    return take_fd(&fd);
 }
 
-static void name(void *state, const struct runtime_process *process UNUSED,
-                 struct runtime_frame *frames, size_t count) {
+static void *detect(const struct runtime_process *process) {
+    int fd = open_map(process);
+    return fd < 0 ? NULL : perf_map_new(fd);
+}
+
+static void follow_replacement(struct perf_map *map, const struct runtime_process *process) {
+    struct stat status;
+    int fd = fstat(map->fd, &status) == 0 && status.st_nlink == 0 ? open_map(process) : -1;
+    if (fd < 0)
+        return;
+    closep(&map->fd);
+    map->fd = fd;
+    start_at(map, 0);
+}
+
+static void name(void *state, const struct runtime_process *process, struct runtime_frame *frames,
+                 size_t count) {
+    follow_replacement(state, process);
     perf_map_name(state, frames, count);
 }
 

@@ -3,8 +3,9 @@
 
 #include "runtime/runtime.h"
 
-/* When there are more, the oldest half is forgotten. */
+/* In one map and in all. When a map has no room, its oldest half is forgotten. */
 #define PERF_MAP_MAX_ENTRIES (1 << 19)
+#define PERF_MAPS_MAX_ENTRIES (1 << 22)
 #define PERF_MAP_MAX_LINE 4096
 /* Of a file that has grown by more since it was last read, only the end is read. */
 #define PERF_MAP_MAX_READ ((uint64_t)256 << 20)

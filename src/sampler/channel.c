@@ -211,6 +211,7 @@ static void finish_cut(struct channel *channel) {
 
 void channels_on_drained(void *data, uint64_t ticket) {
     struct sampler *sampler = data;
+    open_waits_use_binaries(sampler->open_waits, sampler->names.library);
     if (library_tidy(sampler->names.library))
         finder_forget(sampler->finder);
     for (size_t i = 0; i < TARGET_SLOTS; i++) {

@@ -22,6 +22,7 @@ struct collector {
     uint64_t finished;
     struct harvest next;
     struct harvest current; /* the job's own while it runs */
+    bool job_running;
     int result;
 
     struct timer index_timer;
@@ -93,6 +94,7 @@ static void run_drain(void *data) {
 
 static void on_drained(void *data, bool abandoned) {
     struct collector *collector = data;
+    collector->job_running = false;
     if (abandoned)
         return;
     if (collector->result < 0)
@@ -107,7 +109,8 @@ static void start(struct collector *collector) {
     collector->current = collector->next;
     collector->next = (struct harvest){0};
     heap_ledger_begin(collector->heap);
-    pool_submit(collector->pool, run_drain, on_drained, collector);
+    collector->job_running = true;
+    pool_submit_urgent(collector->pool, run_drain, on_drained, collector);
 }
 
 uint64_t collector_request(struct collector *collector, struct harvest *extra) {
@@ -135,4 +138,8 @@ void collector_free(struct collector *collector) {
     harvest_clear(&collector->next);
     harvest_clear(&collector->current);
     free(collector);
+}
+
+bool collector_is_in_use(const struct collector *collector) {
+    return collector && collector->job_running;
 }

@@ -20,6 +20,8 @@ struct collector *collector_new(sd_event *loop, struct pool *pool, struct progra
                                 const struct collector_listener *listener);
 /* Free the pool first. */
 void collector_free(struct collector *collector);
+/* Whether a thread that outlived the pool still has it, and the programs and kernel names too. */
+bool collector_is_in_use(const struct collector *collector);
 
 /* Asks for a drain, and returns its ticket. Takes what `extra` holds, if it is not NULL, and hands
  * that over with the rest. Tickets only grow. */

@@ -80,7 +80,7 @@ static int take_stacks(struct harvest *harvest, const struct programs *programs,
 static void take_losses(struct harvest *harvest, const struct buffer_state *state) {
     for (uint32_t slot = 0; slot < TARGET_SLOTS; slot++)
         for (uint16_t side = 0; side < 2; side++)
-            for (uint16_t charge = 0; charge < CHARGE_KINDS; charge++)
+            for (uint16_t charge = 0; charge < (uint16_t)CHARGE_KINDS; charge++)
                 if (state->lost[slot][side][charge])
                     VECTOR_PUSH(&harvest->sums,
                                 (struct sum){slot, side, charge, state->lost[slot][side][charge],

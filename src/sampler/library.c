@@ -29,6 +29,8 @@ static const struct pressure {
 
 struct library {
     int binaries_fd;
+    struct control *control;
+    bool overflow_reported;
     struct indexer *indexer;
     struct tables *tables;
     struct table binaries; /* by id */
@@ -145,6 +147,7 @@ int library_new(struct programs *programs, struct indexer *indexer, struct libra
                 struct error *error) {
     struct library *library = NEW(struct library);
     library->binaries_fd = programs->binaries_fd;
+    library->control = programs->control;
     library->indexer = indexer;
     library->tables = tables_new(programs->table_chunks_fd);
     int r = add_vdso(library);
@@ -263,6 +266,13 @@ bool library_tidy(struct library *library) {
             publish(binary, BINARY_WANTED);
     }
     library->last_tidy = now;
+
+    bool overflowed =
+        __atomic_exchange_n(&library->control->binaries_overflowed, 0, __ATOMIC_SEQ_CST);
+    if (overflowed && !library->overflow_reported)
+        log_warning("more than %d binaries are in use; stacks are truncated at the others",
+                    MAX_BINARIES);
+    library->overflow_reported = overflowed;
 
     if (now >= library->next_purge) {
         purge_unclaimed(library, now);

@@ -183,6 +183,17 @@ void open_waits_charge(struct open_waits *waits) {
         timer_set_in(&waits->deadline, PATIENCE);
 }
 
+void open_waits_use_binaries(const struct open_waits *waits, struct library *library) {
+    const struct remembered *stack;
+    TABLE_FOREACH (stack, &waits->remembered) {
+        const __u64 *words = stack_words(&stack->header);
+        for (size_t at = stack->header.kernel_words; at < stack->header.word_count;
+             at += FRAME_WORDS(words[at]))
+            if (!(words[at] & FRAME_RUNTIME_BIT))
+                library_use(library, FRAME_BINARY_ID(words[at]));
+    }
+}
+
 struct open_waits *open_waits_new(sd_event *loop, struct pool *pool, struct programs *programs,
                                   waits_charged_fn charged, void *data) {
     struct open_waits *waits = NEW(struct open_waits);

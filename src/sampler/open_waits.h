@@ -3,6 +3,7 @@
 #pragma once
 
 #include "sampler/harvest.h"
+#include "sampler/library.h"
 #include "util/pool.h"
 
 struct open_waits;
@@ -18,3 +19,6 @@ void open_waits_free(struct open_waits *waits);
 /* Charges the targets whose slots are `cutting`, and then calls `charged`, perhaps at once. A stuck
  * process delays that only briefly: its time is kept, with kernel stacks alone. */
 void open_waits_charge(struct open_waits *waits);
+
+/* Counts the binaries of the remembered stacks as used, so that they are not evicted. */
+void open_waits_use_binaries(const struct open_waits *waits, struct library *library);

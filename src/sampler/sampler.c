@@ -76,7 +76,8 @@ void sampler_update_hooks(struct sampler *sampler) {
     if (programs_set_attached(sampler->programs, HOOKS_PROCESSES, needs.processes, &error) < 0)
         log_error("some new processes will be missed: %s", error.text);
     if (programs_set_attached(sampler->programs, HOOKS_OFF_CPU, needs.off_cpu, &error) < 0)
-        log_error("off-CPU profiles will be incomplete: %s", error.text);
+        log_error("off-CPU time will lack its stacks: %s; STACKD_RESUME_HOOK=switch may help",
+                  error.text);
     if (needs.frequency != sampler->ticker.frequency)
         reopen_ticker(sampler);
     if (library_want_inlines(sampler->names.library, needs.inlines))
@@ -199,7 +200,7 @@ int sampler_new(sd_event *loop, struct pool *pool, const struct config *config,
 }
 
 void sampler_free(struct sampler *sampler) {
-    if (!sampler)
+    if (!sampler || collector_is_in_use(sampler->collector))
         return;
     timer_clear(&sampler->ticker_timer);
     timer_clear(&sampler->cut_timer);

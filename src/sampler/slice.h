@@ -5,6 +5,9 @@
 #include "profile/profile.h"
 #include "util/table.h"
 
+/* Past this, the weight of stacks that a profile does not have yet is lost. */
+#define SLICE_MAX_PROFILE_BYTES ((size_t)64 << 20)
+
 /* A binary that has frames in a slice. */
 struct module {
     uint32_t binary;

@@ -234,8 +234,13 @@ void stack_namer_add(struct stack_namer *namer, const struct stack_header *stack
         push(namer, FRAME_LOST);
     if (charges[charge].last_frame)
         push(namer, charges[charge].last_frame);
-    profile_add(namer->slice->profiles[namer->kind], namer->frames.items, namer->frames.count,
-                (double)weight);
+
+    struct profile *profile = namer->slice->profiles[namer->kind];
+    if (stack && profile_bytes(profile) > SLICE_MAX_PROFILE_BYTES &&
+        !profile_has_stack(profile, namer->frames.items, namer->frames.count))
+        stack_namer_add(namer, NULL, charge, weight);
+    else
+        profile_add(profile, namer->frames.items, namer->frames.count, (double)weight);
 }
 
 const struct spelled_frame *stack_namer_spell(struct stack_namer *namer,

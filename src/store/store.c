@@ -189,7 +189,7 @@ static void ask_for_round(struct store *store) {
     backlog_append(&job->round.windows, &store->backlog);
 
     set_timer(store, STALL_TIME);
-    pool_submit(store->pool, run_job, on_job_done, job);
+    pool_submit_urgent(store->pool, run_job, on_job_done, job);
 }
 
 static int on_timer(sd_event_source *source UNUSED, uint64_t now UNUSED, void *data) {

@@ -7,10 +7,11 @@
 
 #include "util/alloc.h"
 #include "util/clock.h"
+#include "util/log.h"
 
 enum {
     EAGER_THREADS = 2,
-    MAX_THREADS = 128,
+    MAX_THREADS = POOL_MAX_ORDINARY_JOBS + 16,
     THREAD_STACK_BYTES = 512 * 1024,
 };
 
@@ -21,6 +22,7 @@ struct job {
     pool_work_fn work;
     pool_done_fn done;
     void *data;
+    bool urgent;
     STAILQ_ENTRY(job) link;
 };
 
@@ -30,7 +32,10 @@ struct pool {
     pthread_mutex_t lock;
     pthread_cond_t work_arrived;
     pthread_cond_t thread_left;
+    struct job_list urgent;
     struct job_list waiting;
+    unsigned ordinary_running;
+    bool limit_reported;
     struct job_list finished;
     unsigned threads;
     unsigned idle_threads;
@@ -49,15 +54,24 @@ static struct job *pop(struct job_list *list) {
     return job;
 }
 
+/* With the lock held. */
+static bool has_startable_job(const struct pool *pool) {
+    return !STAILQ_EMPTY(&pool->urgent) ||
+           (!STAILQ_EMPTY(&pool->waiting) && pool->ordinary_running < POOL_MAX_ORDINARY_JOBS);
+}
+
 /* With the lock held. Returns NULL when this thread should end. */
 static struct job *wait_for_job(struct pool *pool) {
-    while (!pool->closing && STAILQ_EMPTY(&pool->waiting) && pool->idle_threads < EAGER_THREADS) {
+    while (!pool->closing && !has_startable_job(pool) && pool->idle_threads < EAGER_THREADS) {
         pool->idle_threads++;
         pthread_cond_wait(&pool->work_arrived, &pool->lock);
         pool->idle_threads--;
     }
     pool->last_start = clock_now(CLOCK_MONOTONIC);
-    return pool->closing ? NULL : pop(&pool->waiting);
+    if (pool->closing || !has_startable_job(pool))
+        return NULL;
+    pool->ordinary_running += STAILQ_EMPTY(&pool->urgent);
+    return pop(STAILQ_EMPTY(&pool->urgent) ? &pool->waiting : &pool->urgent);
 }
 
 static void *run_jobs(void *argument) {
@@ -67,6 +81,7 @@ static void *run_jobs(void *argument) {
         pthread_mutex_unlock(&pool->lock);
         job->work(job->data);
         pthread_mutex_lock(&pool->lock);
+        pool->ordinary_running -= !job->urgent;
         if (STAILQ_EMPTY(&pool->finished))
             eventfd_write(pool->finished_fd, 1);
         STAILQ_INSERT_TAIL(&pool->finished, job, link);
@@ -103,7 +118,12 @@ static void watch_for_stall(struct pool *pool) {
 static int on_stall_timer(sd_event_source *source UNUSED, uint64_t now UNUSED, void *data) {
     struct pool *pool = data;
     pthread_mutex_lock(&pool->lock);
-    if (!STAILQ_EMPTY(&pool->waiting)) {
+    bool all_stuck = pool->ordinary_running == POOL_MAX_ORDINARY_JOBS;
+    if (all_stuck && !pool->limit_reported)
+        log_warning("%d reads of processes are stuck; no others are looked at until one ends",
+                    POOL_MAX_ORDINARY_JOBS);
+    pool->limit_reported |= all_stuck;
+    if (has_startable_job(pool)) {
         if (pool->idle_threads == 0 && clock_now(CLOCK_MONOTONIC) - pool->last_start >= STALL_TIME)
             start_thread(pool);
         /* glibc before 2.41 can lose a signal. */
@@ -136,6 +156,7 @@ int pool_new(sd_event *loop, struct pool **result) {
     pthread_mutex_init(&pool->lock, NULL);
     pthread_cond_init(&pool->work_arrived, NULL);
     pthread_cond_init(&pool->thread_left, NULL);
+    STAILQ_INIT(&pool->urgent);
     STAILQ_INIT(&pool->waiting);
     STAILQ_INIT(&pool->finished);
 
@@ -174,6 +195,7 @@ void pool_free(struct pool *pool) {
     pthread_mutex_lock(&pool->lock);
     dismiss_threads(pool);
     STAILQ_CONCAT(&left, &pool->finished);
+    STAILQ_CONCAT(&left, &pool->urgent);
     STAILQ_CONCAT(&left, &pool->waiting);
     bool still_in_use = pool->threads > 0;
     pthread_mutex_unlock(&pool->lock);
@@ -191,15 +213,22 @@ sd_event *pool_loop(const struct pool *pool) {
     return sd_event_source_get_event(pool->finished_source);
 }
 
-void pool_submit(struct pool *pool, pool_work_fn work, pool_done_fn done, void *data) {
-    struct job *job = NEW(struct job);
-    *job = (struct job){.work = work, .done = done, .data = data};
-
+static void submit(struct pool *pool, struct job plan) {
+    struct job *job = xmemdup(&plan, sizeof(plan));
+    struct job_list *queue = job->urgent ? &pool->urgent : &pool->waiting;
     pthread_mutex_lock(&pool->lock);
-    STAILQ_INSERT_TAIL(&pool->waiting, job, link);
+    STAILQ_INSERT_TAIL(queue, job, link);
     if (pool->idle_threads == 0 && pool->threads < EAGER_THREADS)
         start_thread(pool);
     pthread_cond_signal(&pool->work_arrived);
     pthread_mutex_unlock(&pool->lock);
     watch_for_stall(pool);
+}
+
+void pool_submit(struct pool *pool, pool_work_fn work, pool_done_fn done, void *data) {
+    submit(pool, (struct job){work, done, data});
+}
+
+void pool_submit_urgent(struct pool *pool, pool_work_fn work, pool_done_fn done, void *data) {
+    submit(pool, (struct job){work, done, data, .urgent = true});
 }

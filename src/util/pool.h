@@ -9,6 +9,8 @@
 
 #include "util/base.h"
 
+#define POOL_MAX_ORDINARY_JOBS 128
+
 struct pool;
 
 /* Runs on a pool thread, and may touch nothing but what `data` owns. */
@@ -26,3 +28,6 @@ DEFINE_CLEANUP(struct pool, pool_free)
 sd_event *pool_loop(const struct pool *pool);
 
 void pool_submit(struct pool *pool, pool_work_fn work, pool_done_fn done, void *data);
+/* For the few jobs that windows depend on. They go first, and have threads even when all the others
+ * are stuck, so they must not wait for a target. */
+void pool_submit_urgent(struct pool *pool, pool_work_fn work, pool_done_fn done, void *data);

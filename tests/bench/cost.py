@@ -52,8 +52,8 @@ def perf_microseconds(lab: Lab, server: Process, seconds: float, *mode: str) -> 
     """Record and script. What perf's sampling costs inside the kernel is not counted."""
     data, text = lab.dir / "perf.data", lab.dir / "perf.txt"
     data.unlink(missing_ok=True)
-    cpu = cpu_of_children(lambda: lab.run("perf", "record", "-N", "-e", "cpu-clock", "-F", 997, *mode,
-                                          "-p", server.pid, "-o", data, "sleep", seconds))
+    cpu = cpu_of_children(lambda: lab.run("perf", "record", "-N", "-e", "cpu-clock", "-F", 997,
+                                          *mode, "-p", server.pid, "-o", data, "sleep", seconds))
     with text.open("w") as output:
         cpu += cpu_of_children(lambda: subprocess.run(
             ["perf", "script", "--no-inline", "-i", data], stdout=output,
@@ -151,8 +151,9 @@ def defaults(_: Lab) -> None:
                 cost = watch(lab, daemon, 10)[0]
                 used = target.cpu_seconds() - before
                 costs.append(Cost(100 * cost.kernel / used, 100 * cost.user / used))
-            say(f"% of {name}'s CPU at the defaults: {spread([cost.total for cost in costs])}, of it "
-                f"in BPF {spread([cost.kernel for cost in costs])}; {megabytes_of(daemon):.1f} MB")
+            say(f"% of {name}'s CPU at the defaults: {spread([cost.total for cost in costs])}, "
+                f"of it in BPF {spread([cost.kernel for cost in costs])}; "
+                f"{megabytes_of(daemon):.1f} MB")
 
 
 def start(lab: Lab) -> None:

@@ -160,3 +160,17 @@ def test_the_socket_is_private_and_outlives_neither_a_stop_nor_a_kill(lab):
     lab.stackctl("status", daemon=daemon)
     daemon.stop()
     assert not daemon.control_socket.exists()
+
+
+def test_a_process_that_leaves_in_mid_sleep_keeps_its_time_as_lost(lab):
+    sleeper = lab.workload("waits", "asleep")
+    first = {"pid": sleeper.pid}
+    daemon = lab.daemon({"first": first}, interval="1d")
+    began = time.time()
+    time.sleep(0.3)
+    asleep = time.time() - began
+    daemon.configure({"usurper": first, "first": first}, interval="1d")
+    daemon.reload()
+    daemon.stop()
+    offcpu = daemon.profile("first", "offcpu")
+    assert offcpu.lost >= 1e6 * asleep * int(sleeper.status("Threads")[0])

@@ -50,6 +50,12 @@ def profiles():
         result = {name: daemon.collect(name, "cpu", 20) for name in processes}
         growing.append(";code\n")
         result["grown"] = daemon.collect("growing", "cpu", 20, "new:code_[j]")
+        growing.map.write_text(f"1 1 {'padding' * 50}\n{growing.address} 10 rewritten\n"
+                               f"2 1 {'padding' * 50}\n")
+        result["rewritten"] = daemon.collect("growing", "cpu", 20, "rewritten_[j]")
+        growing.map.unlink()
+        growing.append(f"{growing.address} 10 replaced\n")
+        result["replaced"] = daemon.collect("growing", "cpu", 20, "replaced_[j]")
         return result
 
 
@@ -60,6 +66,12 @@ def test_the_newest_whole_line_wins(profiles):
 def test_half_a_line_counts_only_once_it_is_finished(profiles):
     names = {frame for frame in profiles["grown"].frames if frame.endswith("_[j]")}
     assert names == {"old code_[j]", "new:code_[j]"}
+
+
+@pytest.mark.parametrize("name", ["rewritten", "replaced"])
+def test_a_map_that_is_written_anew_is_read_anew(profiles, name):
+    assert profiles[name].having(f"{name}_[j]")
+    assert not profiles[name].having(re.compile("padding.*"))
 
 
 @pytest.mark.parametrize("name", ["foreign", "fifo", "symlink"])

@@ -38,6 +38,13 @@ static void test_names_longer_than_the_kernel_keeps(void **state UNUSED) {
     assert_false(matches("comm = *-server", script));
 }
 
+static void test_a_cmdline_pattern_is_searched_for(void **state UNUSED) {
+    struct process_facts java = FACTS(.cmdline = "java -cp aa.jar kafka.Kafka");
+    assert_true(matches("cmdline = kafka|flink", java));
+    assert_true(matches("cmdline = ^java .*Kafka$", java));
+    assert_false(matches("cmdline = ^kafka|flink", java));
+}
+
 static void test_a_unit_is_not_one_inside_a_container(void **state UNUSED) {
     const char *unit = "unit = db";
     assert_true(matches(unit, FACTS(.cgroup = "/system.slice/db.service")));
@@ -84,6 +91,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         scratch_test(test_every_key_and_any_value),
         scratch_test(test_names_longer_than_the_kernel_keeps),
+        scratch_test(test_a_cmdline_pattern_is_searched_for),
         scratch_test(test_a_unit_is_not_one_inside_a_container),
         scratch_test(test_a_cgroup_and_all_below_it),
         scratch_test(test_a_pid_is_not_a_later_process),

@@ -80,6 +80,29 @@ static void stalled_jobs_hold_up_no_other(void **state UNUSED) {
     run_until_completed(1 + COUNT_OF(stalled));
 }
 
+static void urgent_jobs_run_when_every_other_thread_is_stuck(void **state UNUSED) {
+    static sem_t gate;
+    static sem_t started;
+    static struct task stalled[POOL_MAX_ORDINARY_JOBS + 50];
+    static struct task urgent;
+    sem_init(&gate, 0, 0);
+    sem_init(&started, 0, 0);
+    CLEANUP(pool_freep) struct pool *pool = new_pool();
+    for (size_t i = 0; i < COUNT_OF(stalled); i++) {
+        stalled[i] = (struct task){&gate, &started};
+        pool_submit(pool, work, done, &stalled[i]);
+    }
+    for (int count = 0; count < POOL_MAX_ORDINARY_JOBS; sem_getvalue(&started, &count))
+        sd_event_run(loop, USEC_PER_MSEC);
+    pool_submit_urgent(pool, work, done, &urgent);
+    run_until_completed(1);
+    assert_int_equal(urgent.completions, 1);
+
+    for (size_t i = 0; i < COUNT_OF(stalled); i++)
+        sem_post(&gate);
+    run_until_completed(1 + COUNT_OF(stalled));
+}
+
 static void freeing_leaves_stuck_jobs_and_abandons_waiting_ones(void **state UNUSED) {
     static sem_t gate;
     static sem_t started;
@@ -103,6 +126,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_job_runs_once_off_the_loop),
         cmocka_unit_test(stalled_jobs_hold_up_no_other),
+        cmocka_unit_test(urgent_jobs_run_when_every_other_thread_is_stuck),
         cmocka_unit_test(freeing_leaves_stuck_jobs_and_abandons_waiting_ones),
     };
     return sd_event_new(&loop) < 0 || cmocka_run_group_tests(tests, NULL, NULL);

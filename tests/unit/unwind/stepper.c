@@ -258,12 +258,11 @@ static void handle_stop(struct stepper *stepper, struct thread *thread, int stat
     bool was_stepping = thread->stepping;
     if (was_stepping)
         follow(stepper, thread, &now);
-    if (stepper->counts.steps >= MAX_STEPS && thread->doubts.count == 0)
+    bool enough = stepper->counts.steps >= MAX_STEPS && thread->doubts.count == 0;
+    if (enough || (signal == SIGTRAP && was_stepping && ran_breakpoint(thread)))
         stop_stepping(stepper);
     else if (signal == SIGTRAP && !was_stepping && thread->tid == stepper->pid)
         start_stepping(stepper, thread, &now);
-    else if (signal == SIGTRAP && was_stepping && ran_breakpoint(thread))
-        stop_stepping(stepper);
 
     if (thread->stepping)
         check(stepper, thread, &now);
