@@ -63,8 +63,7 @@ def perf_microseconds(lab: Lab, server: Process, seconds: float, *mode: str) -> 
 
 def sample(lab: Lab) -> None:
     seconds = 8
-    server = servers.mariadb(lab)
-    servers.mariadb_load(lab)
+    server = servers.busy_mariadb(lab)
     costs: list[Cost] = []
     peers: dict[str, list[float]] = {"--call-graph dwarf": [], "-g": []}
     for _ in range(ROUNDS):
@@ -126,21 +125,9 @@ def switch(lab: Lab) -> None:
         f"no target to empty programs {mean['stackd, no target'] / mean['empty programs']:.2f}")
 
 
-def loaded_mariadb(lab: Lab) -> Process:
-    server: Process = servers.mariadb(lab)
-    servers.mariadb_load(lab)
-    return server
-
-
-def loaded_redis(lab: Lab) -> Process:
-    server: Process = servers.redis(lab)
-    servers.redis_load(lab)
-    return server
-
-
 def defaults(_: Lab) -> None:
     """Windows here are a sixth of the default minute, which overstates the daemon's part."""
-    for name, start in [("MariaDB", loaded_mariadb), ("Redis", loaded_redis),
+    for name, start in [("MariaDB", servers.busy_mariadb), ("Redis", servers.busy_redis),
                         ("javac", lambda lab: java.Jdk(lab).start_compiling(lab, 500))]:
         with Lab() as lab:
             target = start(lab)

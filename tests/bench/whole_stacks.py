@@ -32,18 +32,6 @@ ENTRY = re.compile(r" (_start|__libc_start_\w+|start_thread|_*clone3?|runtime\."
                    r"(goexit|mstart|mcall|morestack|systemstack|rt0_go)(\.abi0)?)$", re.MULTILINE)
 
 
-def redis(lab: Lab) -> Process:
-    server: Process = servers.redis(lab)
-    servers.redis_load(lab)
-    return server
-
-
-def mariadb(lab: Lab) -> Process:
-    server: Process = servers.mariadb(lab)
-    servers.mariadb_load(lab)
-    return server
-
-
 def postgresql(lab: Lab) -> Process:
     programs = max(Path("/usr/lib/postgresql").glob("*/bin"))
     data = lab.dir / "data"
@@ -114,8 +102,8 @@ def node(lab: Lab) -> Process:
 
 
 PROGRAMS: dict[str, Callable[[Lab], Process]] = {
-    "redis": redis,
-    "mariadb": mariadb,
+    "redis": servers.busy_redis,
+    "mariadb": servers.busy_mariadb,
     "postgresql": postgresql,
     "nginx": nginx,
     "python3": python3,

@@ -55,3 +55,15 @@ def mariadb_transactions(lab, count):
 def _sysbench(lab):
     return [tool("sysbench"), "oltp_read_write", f"--mysql-socket={lab.dir}/mariadb.sock",
             "--table-size=5000"]
+
+
+def busy_redis(lab):
+    server = redis(lab)
+    redis_load(lab)
+    return server
+
+
+def busy_mariadb(lab):
+    server = mariadb(lab)
+    mariadb_load(lab)
+    return server
