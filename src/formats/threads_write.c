@@ -151,20 +151,22 @@ static void write_waits(const struct group *group, FILE *stream) {
     double least = INFINITY;
     double most = 0;
     bool longer = false;
+    bool all_known = true;
     VECTOR_FOREACH (thread, &group->threads) {
         const json_t *bound = json_object_get(*thread, "waited_at_least_us");
         const json_t *waited = bound ? bound : json_object_get(*thread, "waited_us");
         least = waited ? fmin(least, json_number_value(waited)) : least;
         most = fmax(most, json_number_value(waited));
         longer |= bound != NULL;
+        all_known &= waited != NULL;
     }
     if (least > most)
         return;
     struct unit_text from = unit_format(unit_of(UNIT_MICROSECONDS), least);
     struct unit_text to = unit_format(unit_of(UNIT_MICROSECONDS), most);
     bool same = text_equal(from.text, to.text);
-    fprintf(stream, " for %s%s%s%s", from.text, same ? "" : " to ", same ? "" : to.text,
-            longer ? " or more" : "");
+    fprintf(stream, "%s for %s%s%s%s", all_known ? "" : ", some", from.text, same ? "" : " to ",
+            same ? "" : to.text, longer ? " or more" : "");
 }
 
 static void write_members(const struct group *group, FILE *stream) {

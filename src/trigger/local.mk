@@ -5,3 +5,7 @@ libstackd_a_SOURCES += \
 	src/trigger/gauge.c src/trigger/gauge.h \
 	src/trigger/probe.c src/trigger/probe.h \
 	src/trigger/triggers.c src/trigger/triggers.h
+
+unit_tests += tests/unit/test_trigger tests/unit/test_threads_write
+tests_unit_test_trigger_LDADD = $(unit_libs)
+tests_unit_test_threads_write_LDADD = $(unit_libs)

@@ -78,6 +78,67 @@ static void the_oldest_of_all_targets_go_first(void **state UNUSED) {
     assert_folder_holds("b", WINDOW_AT("0004Z"));
 }
 
+/* Of 1 MiB. */
+static void plant_incident(const char *folder, const char *name, const char *target) {
+    CLEANUP(freep) char *parent = xasprintf("%s/incidents", folder);
+    CLEANUP(freep) char *incident = xasprintf("%s/%s", parent, name);
+    CLEANUP(freep) char *path = xasprintf("%s/trigger.json", incident);
+    CLEANUP(freep) char *text = xasprintf("{\"target\": \"%s\"}", target);
+    mkdir(folder, 0700);
+    mkdir(parent, 0700);
+    mkdir(incident, 0700);
+    scratch_write(path, text);
+    assert_int_equal(truncate(path, MEBIBYTE), 0);
+}
+
+static void incidents_go_last(void **state UNUSED) {
+    plant_incident("a", "19700101T000002Z-x", "a");
+    plant_incident("b", "19700101T000001Z-x", "b");
+    plant("a", 3);
+    plant("a", 4);
+    ARCHIVE *archive = open_archive();
+    assert_int_equal(retention_used(archive), 6 * MEBIBYTE);
+
+    retention_enforce(archive, 0, 4 * MEBIBYTE, NULL);
+    assert_folder_holds("a", WINDOW_AT("0004Z") "incidents ");
+    assert_folder_holds("b/incidents", "19700101T000001Z-x ");
+    retention_enforce(archive, 0, 3 * MEBIBYTE, NULL);
+    assert_folder_holds("a/incidents", "19700101T000002Z-x ");
+    assert_folder_holds("b/incidents", "");
+}
+
+static void incidents_expire_and_spare_what_others_left(void **state UNUSED) {
+    plant_incident("a", "19700101T000000Z-x", "a");
+    plant_incident("a", "19700101T000000Z_1-x", "a");
+    scratch_write("a/incidents/19700101T000000Z_1-x/notes", "");
+    plant_incident("a", ".19700101T000001Z-killed.tmp", "a");
+    plant_incident("a", "19700101T010000Z-x", "a");
+    plant_incident("a", "kept", "a");
+    plant_incident("a-saved", "19700101T000000Z-x", "a");
+    plant_incident("former", "19700101T000000Z-x", "former");
+    ARCHIVE *archive = open_archive();
+
+    assert_int_equal(retention_enforce(archive, 1000 * S, UINT64_MAX, NULL), 0);
+    assert_folder_holds("a/incidents", "19700101T000000Z_1-x 19700101T010000Z-x kept ");
+    assert_folder_holds("a/incidents/19700101T000000Z_1-x", "notes ");
+    assert_folder_holds("a-saved/incidents", "19700101T000000Z-x ");
+    assert_folder_holds("former/incidents", "");
+    assert_int_equal(retention_used(archive), MEBIBYTE);
+}
+
+static void an_incident_never_replaces_another(void **state UNUSED) {
+    ARCHIVE *archive = open_archive();
+    CLEANUP(window_freep) struct window *window = sample_window("a", 1);
+    window->incident = NEW(struct incident_files);
+    *window->incident = (struct incident_files){xstrdup("x"), S, {xstrdup("{}")}};
+    for (int i = 0; i < 2; i++)
+        assert_int_equal(archive_write(archive, window, false, NULL), 0);
+    assert_folder_holds("a/incidents", "19700101T000001Z-x 19700101T000001Z_1-x ");
+    assert_folder_holds("a/incidents/19700101T000001Z_1-x", WINDOW_AT("0001Z") "trigger.json ");
+    retention_enforce(archive, 0, 0, NULL);
+    assert_folder_holds("a/incidents", "");
+}
+
 static void only_own_files_are_deleted(void **state UNUSED) {
     plant("a", 0);
     plant_as("a-saved", "a", 0, 0);
@@ -160,6 +221,9 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         scratch_test(age_counts_from_the_end_of_the_window),
         scratch_test(the_oldest_of_all_targets_go_first),
+        scratch_test(incidents_go_last),
+        scratch_test(incidents_expire_and_spare_what_others_left),
+        scratch_test(an_incident_never_replaces_another),
         scratch_test(only_own_files_are_deleted),
         scratch_test(start_up_removes_what_a_kill_left),
         scratch_test(a_folder_is_read_again_only_when_others_change_it),

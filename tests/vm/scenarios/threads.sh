@@ -1,0 +1,35 @@
+# shellcheck shell=bash
+# Thread snapshots and an incident of another user's service, under the hardened unit.
+
+workload trouble /payload/programs/trouble 'park 5' 'block 1' 'deadlock 2' 'spin 1'
+configure <<'CONFIG'
+[target t]
+unit = test-trouble
+interval = 1h
+
+[trigger pile-up]
+target = t
+when = waiting(^park$) > 5
+for = 0
+capture = 1s
+frequency = 49
+CONFIG
+systemctl start stackd
+
+# The quota can keep the spinner off the CPU, or its user frames out of reach, for a while.
+sees_all() {
+    stackctl threads t --format folded >/tmp/threads &&
+        grep -E '^trouble;parker;.*;start_thread;live;park;.*pipe_read_\[k\];.*\[sleep\] 5$' /tmp/threads &&
+        grep -E ';live;block;await_child;.*\[uninterruptible\] 1$' /tmp/threads &&
+        grep -E ';live;deadlock;.*futex_wait.*\[sleep\] 2$' /tmp/threads &&
+        grep -E '^trouble;spinner;.*;live;spin[; ]' /tmp/threads
+}
+eventually sees_all || fail "the snapshot is incomplete: $(cat /tmp/threads)"
+
+eventually compgen -G '/var/lib/stackd/t/incidents/*-pile-up' || fail 'no incident'
+incident=$(echo /var/lib/stackd/t/incidents/*-pile-up)
+grep '^5 threads, sleep' "$incident/threads-end.txt"
+grep '^open files: [1-9]' "$incident/counters-end.txt"
+refute grep -B1 unavailable "$incident/counters-end.txt"
+setpriv --reuid nobody --regid nogroup --groups stackd \
+    stackctl top "$incident" --type offcpu --focus '^deadlock$' >/dev/null
