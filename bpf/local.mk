@@ -3,6 +3,10 @@ bpf_sources = \
 	bpf/growth.h \
 	bpf/heap.h \
 	bpf/heap_shared.h \
+	bpf/hotspot.h \
+	bpf/hotspot_code.h \
+	bpf/hotspot_layout.h \
+	bpf/hotspot_step.h \
 	bpf/iterator.h \
 	bpf/kernel.h \
 	bpf/large.h \

@@ -33,9 +33,12 @@ static __always_inline void note_description(struct thread *thread,
                                              const struct target_slot *target,
                                              const struct walk *walk, __u64 switches,
                                              struct wait_report *report) {
+    /* Generated code that was walked by guesswork may be a JVM's that is about to be known. */
+    __u32 flags = walk->stack.header.flags;
+    bool is_final = !(flags & STACK_TRUNCATED) && (flags & (STACK_HAS_RUNTIME | STACK_THREAD_NAMED)) != STACK_HAS_RUNTIME;
     thread->described_hash = walk->hash;
     thread->described_switches = switches;
-    thread->described_until = walk->stack.header.flags & STACK_TRUNCATED ? target->edge : FOR_EVER;
+    thread->described_until = is_final ? FOR_EVER : target->edge;
     *report = (struct wait_report){WAIT_DESCRIBED, target->run, walk->hash};
 }
 

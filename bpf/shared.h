@@ -94,7 +94,11 @@ struct target_slot {
 #define FRAME_RUNTIME_ADDRESS(word) ((word) & ((1ULL << 56) - 1))
 
 enum runtime_frame_type {
-    RUNTIME_FRAME_CODE, /* an address in code that was walked by its frame pointer */
+    RUNTIME_FRAME_CODE,             /* an address in code that was walked by its frame pointer */
+    RUNTIME_FRAME_JAVA_INTERPRETED, /* a Method, and its fingerprint */
+    RUNTIME_FRAME_JAVA_COMPILED,    /* an nmethod, and HOTSPOT_COMPILED */
+    RUNTIME_FRAME_JAVA_STUB,        /* a blob's name, and the first bytes of that */
+    RUNTIME_FRAME_THREAD,           /* in no stack: how user space asks for the name of a TID */
 };
 
 enum stack_flag {
@@ -102,6 +106,7 @@ enum stack_flag {
     STACK_UNSUPPORTED = 1 << 1,
     STACK_AWAITS_TABLE = 1 << 2, /* the walk would have gone further had a table been ready */
     STACK_HAS_RUNTIME = 1 << 3,
+    STACK_THREAD_NAMED = 1 << 4, /* the runtime knows more of the thread's name than the kernel */
     STACK_IN_HEAP_LIBRARY = 1 << 8,
 };
 

@@ -49,7 +49,9 @@ static __always_inline struct deposit deposit_for(const struct walk *walk,
     if (target->flags & TARGET_BY_THREAD_NAME)
         hash = hash_name(hash, header->thread_name);
     __u64 pid = header->pid & unwind_mask(target->flags & TARGET_BY_PID);
-    __u64 tid = header->tid & unwind_mask(target->flags & TARGET_BY_TID);
+    __u64 has_own_name =
+        unwind_mask(target->flags & TARGET_BY_THREAD_NAME) & header->flags & STACK_THREAD_NAMED;
+    __u64 tid = header->tid & unwind_mask((target->flags & TARGET_BY_TID) | has_own_name);
     return (struct deposit){
         .buffer = buffer,
         .key = {.stack_hash = hash_mix(hash, pid << 32 | tid), .run = target->run},

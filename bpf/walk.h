@@ -2,6 +2,7 @@
  */
 #pragma once
 
+#include "hotspot.h"
 #include "mapping.h"
 #include "x86_64/registers.h"
 
@@ -27,6 +28,7 @@ struct walk {
 
     struct user_registers registers;
     struct mapping_query query;
+    struct java_walk java;
     struct stack stack;
 };
 
@@ -157,6 +159,9 @@ __noinline int walk_find_mapping(struct walk *walk, __u64 address) {
     return (int)place;
 }
 
+/* What walk_enter_frame returns, besides true and false, for a frame that it leaves to the JVM. */
+#define FRAME_IS_JAVA 2
+
 /* Records the current frame, and puts its rule in walk->rule. */
 __noinline int walk_enter_frame(struct walk *walk) {
     if (!walk || walk->frames_left == 0 || walk->stack.header.word_count + 2U > walk->word_limit)
@@ -170,6 +175,8 @@ __noinline int walk_enter_frame(struct walk *walk) {
     struct mapping *mapping = &walk->mappings[place & (WALK_MAPPINGS - 1)];
 
     if (!mapping->binary) {
+        if (java_owns(&walk->java, walk->stack.header.image, address))
+            return FRAME_IS_JAVA;
         walk_push(walk, FRAME_IN_RUNTIME(RUNTIME_FRAME_CODE, address));
         walk_push(walk, 0);
         walk->stack.header.flags |= STACK_HAS_RUNTIME;
@@ -237,9 +244,32 @@ enum {
     LOOP_STOP
 };
 
-static __always_inline long walk_frame(struct walk *walk, unwind_read_fn read, void *memory) {
-    if (!walk_enter_frame(walk))
+/* Records the frame that a step in a JVM has left, or takes back those that it puts in doubt. */
+__noinline int walk_record_java(struct walk *walk, int stepped) {
+    if (!walk)
         return LOOP_STOP;
+    struct java_walk *java = &walk->java;
+    struct stack_header *header = &walk->stack.header;
+    header->flags |= STACK_HAS_RUNTIME | STACK_THREAD_NAMED;
+    if (java->jvm.frame[0]) {
+        walk_push(walk, java->jvm.frame[0]);
+        walk_push(walk, java->jvm.frame[1]);
+    }
+    if (java->steps++ == 0) {
+        java->sure_words = header->word_count;
+        java->sure_hash = walk->hash;
+    }
+    if (stepped)
+        return LOOP_ON;
+    if (java->steps <= JAVA_DOUBTFUL_STEPS) {
+        header->word_count = java->sure_words;
+        walk->hash = java->sure_hash;
+    }
+    return LOOP_STOP;
+}
+
+static __always_inline long walk_native_frame(struct walk *walk, unwind_read_fn read,
+                                              void *memory) {
     enum unwind_result result = unwind_step(&walk->state, &walk->rule, read, memory);
     if (result == UNWIND_STEPPED)
         return LOOP_ON;
@@ -249,7 +279,10 @@ static __always_inline long walk_frame(struct walk *walk, unwind_read_fn read, v
 }
 
 __noinline int walk_frame_of_current(struct walk *walk) {
-    return walk ? (int)walk_frame(walk, read_current, walk) : LOOP_STOP;
+    int entered = walk ? walk_enter_frame(walk) : false;
+    if (entered == FRAME_IS_JAVA)
+        return walk_record_java(walk, java_step_current(&walk->java, &walk->state));
+    return entered ? (int)walk_native_frame(walk, read_current, walk) : LOOP_STOP;
 }
 
 static long on_frame_of_current(__u32 index, struct walk_context *context) {
@@ -257,7 +290,12 @@ static long on_frame_of_current(__u32 index, struct walk_context *context) {
 }
 
 static long on_frame_of_other(__u32 index, struct walk_context *context) {
-    return walk_frame(context->walk, read_other, context);
+    struct walk *walk = context->walk;
+    int entered = walk_enter_frame(walk);
+    if (entered != FRAME_IS_JAVA)
+        return entered ? walk_native_frame(walk, read_other, context) : LOOP_STOP;
+    int stepped = java_step_other(&walk->java, &walk->state, context->task);
+    return walk_record_java(walk, stepped) == LOOP_ON ? LOOP_ON : LOOP_STOP;
 }
 
 static long hash_kernel_word(__u32 index, struct walk_context *context) {
@@ -321,6 +359,7 @@ static __always_inline bool walk_enter_user(struct walk *walk, struct task_struc
     walk->query.tid = walk->stack.header.tid;
     walk->query.needed_flags = VM_EXEC;
     walk_check_mappings(walk);
+    walk->java.looked_up = false;
     walk->chunk_at = 1;
     return true;
 }

@@ -77,7 +77,7 @@ static int assign(void *data, const struct assignment *assignment) {
     struct profiler *profiler = data;
     int r = assignment->target == NO_TARGET
                 ? sampler_adopt(profiler->context.sampler, assignment->pid, NULL, false,
-                                assignment->matched_at)
+                                assignment->matched_at, NULL)
                 : target_adopt(profiler->targets.items[assignment->target], assignment);
     if (r < 0 && r != -ESRCH)
         log_warning("cannot profile process %d: %s", assignment->pid, strerror(-r));

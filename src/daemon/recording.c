@@ -37,10 +37,14 @@ void recording_add(struct recording *recording, struct slice **slice, bool may_t
     slice_merge(recording->slice, *slice);
 }
 
-static json_t *describe_processes(member_list *members) {
+static json_t *describe_processes(member_list *members, const struct slice *slice) {
     json_t *list = json_array();
-    VECTOR_FOREACH (member, members)
-        json_array_append_new(list, member_describe(member));
+    VECTOR_FOREACH (member, members) {
+        json_t *process = member_describe(member);
+        CLEANUP(freep) char *key = xasprintf("%d", member->pid);
+        json_object_update(process, json_object_get(slice->runtimes, key));
+        json_array_append_new(list, process);
+    }
     return list;
 }
 
@@ -88,7 +92,7 @@ static void make_window(void *data) {
     struct slice *slice = closing->recording->slice;
     profile_merge(slice->profiles[PROFILE_HEAP], slice->profiles[SLICE_HEAP_ENDED], 1);
     slice_shorten_module_names(slice);
-    json_object_set_new(window->details, "processes", describe_processes(&closing->members));
+    json_object_set_new(window->details, "processes", describe_processes(&closing->members, slice));
     json_object_set_new(window->details, "modules", describe_modules(slice));
     if (closing->members.count == 0 && !has_weight(slice))
         return;

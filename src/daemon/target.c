@@ -147,7 +147,7 @@ static void adopt_again(struct target *target) {
     const struct member *member;
     TABLE_FOREACH (member, &target->roster.present)
         sampler_adopt(target->context.sampler, member->pid, target->channel, member->survives_exec,
-                      member->joined);
+                      member->joined, NULL);
 }
 
 static void obey_frequency_limit(struct target *target, unsigned wanted, unsigned allowed) {
@@ -313,10 +313,11 @@ bool target_is_finishing(const struct target *target) {
 int target_adopt(struct target *target, const struct assignment *assignment) {
     /* The hooks stay until an edge finds no process, so short lives do not attach and detach. */
     channel_set_populated(target->channel, true);
+    uint64_t image = 0;
     int r = sampler_adopt(target->context.sampler, assignment->pid, target->channel,
-                          assignment->survives_exec, assignment->matched_at);
+                          assignment->survives_exec, assignment->matched_at, &image);
     if (r >= 0 && assignment->is_new)
-        sampler_prepare(target->context.sampler, assignment->pid, target->channel);
+        sampler_prepare(target->context.sampler, assignment->pid, image, target->channel);
     return r;
 }
 

@@ -1,4 +1,13 @@
 libstackd_a_SOURCES += \
+	src/runtime/hotspot/hotspot.c \
+	src/runtime/hotspot/jvm.c src/runtime/hotspot/jvm.h \
+	src/runtime/hotspot/layout.c src/runtime/hotspot/layout.h \
+	src/runtime/hotspot/methods.c src/runtime/hotspot/methods.h \
+	src/runtime/hotspot/objects.c src/runtime/hotspot/objects.h \
+	src/runtime/hotspot/perf_data.c src/runtime/hotspot/perf_data.h \
+	src/runtime/hotspot/scopes.c src/runtime/hotspot/scopes.h \
+	src/runtime/hotspot/tables.c \
+	src/runtime/hotspot/threads.c src/runtime/hotspot/threads.h \
 	src/runtime/perf_map.c src/runtime/perf_map.h \
 	src/runtime/runtime.h \
 	src/runtime/runtimes.c src/runtime/runtimes.h

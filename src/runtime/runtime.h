@@ -3,12 +3,15 @@
  * All of it runs on the pool, for one process at a time, and all that it reads is untrusted. */
 #pragma once
 
+#include <jansson.h>
+
 #include "process/facts.h"
 
 struct runtime_process {
     struct process_facts facts;
     uint64_t image; /* as in struct stack_header */
     int thread_fd;  /* a live thread's directory in /proc; negative once the process is gone */
+    int jvms_fd;    /* the kernel's map, through which its unwinder learns of a JVM */
 };
 
 struct runtime_frame {
@@ -27,6 +30,17 @@ struct runtime {
     void (*name)(void *state, const struct runtime_process *process, struct runtime_frame *frames,
                  size_t count);
     void (*free)(void *state);
+
+    /* The rest may be NULL. */
+
+    /* Runs before each naming while the process lives, and configures the unwinder once it can.
+     * Returns how long frames may wait for their names, or 0 if that does not matter. */
+    uint64_t (*follow)(void *state, const struct runtime_process *process);
+    /* Adds to what a window's metadata says of the process. */
+    void (*describe)(void *state, json_t *details);
+    /* Whether a process that maps this file should be looked at ahead of its samples. */
+    bool (*is_library)(const char *path);
 };
 
+extern const struct runtime hotspot_runtime;
 extern const struct runtime perf_map_runtime;

@@ -1,6 +1,7 @@
 #include "runtime/runtimes.h"
 
 #include <fcntl.h>
+#include <string.h>
 
 #include "process/procfs.h"
 #include "util/clock.h"
@@ -11,7 +12,7 @@
 #define PATIENCE USEC_PER_SEC
 
 /* In the order in which they get to name a frame. */
-static const struct runtime *const all_runtimes[] = {&perf_map_runtime};
+static const struct runtime *const all_runtimes[] = {&hotspot_runtime, &perf_map_runtime};
 
 typedef VECTOR(struct runtime_frame) frame_list;
 
@@ -25,6 +26,8 @@ struct host {
     bool superseded;      /* by exec */
     bool busy;
     bool awaited;
+    uint64_t noticed_at; /* 0 once it has had its first look */
+    json_t *details;
 
     /* The job's own while it is busy. */
     bool may_read;
@@ -32,6 +35,8 @@ struct host {
     struct runtime_process process;
     void *states[COUNT_OF(all_runtimes)];
     frame_list naming;
+    json_t *describing;
+    uint64_t patience;
 };
 
 struct runtimes {
@@ -42,6 +47,12 @@ struct runtimes {
     void (*done)(void *data);
     void *data;
     bool limit_reported;
+
+    int jvms_fd;
+    struct timer next_round;
+    uint64_t next_round_at;
+    void (*want_round)(void *data);
+    void *owner;
 };
 
 static void frame_list_clear(frame_list *frames) {
@@ -64,6 +75,8 @@ static void host_free(void *object) {
     frame_list_clear(&host->wanted);
     frame_list_clear(&host->named);
     frame_list_clear(&host->naming);
+    json_decref(host->details);
+    json_decref(host->describing);
     process_facts_clear(&host->process.facts);
     closep(&host->process_fd);
     free(host);
@@ -94,6 +107,17 @@ static bool is_alive(const struct host *host) {
     return faccessat(host->process_fd, "stat", F_OK, 0) == 0;
 }
 
+static void run_runtime(struct host *host, const struct runtime *runtime, void *state) {
+    bool is_readable = host->process.thread_fd >= 0;
+    uint64_t patience = runtime->follow && is_readable ? runtime->follow(state, &host->process) : 0;
+    if (patience > 0 && (host->patience == 0 || patience < host->patience))
+        host->patience = patience;
+    if (host->naming.count > 0)
+        runtime->name(state, &host->process, host->naming.items, host->naming.count);
+    if (runtime->describe && is_readable)
+        runtime->describe(state, host->describing);
+}
+
 static void run_host(void *data) {
     struct host *host = data;
     struct runtime_process *process = &host->process;
@@ -106,11 +130,13 @@ static void run_host(void *data) {
     process->thread_fd = thread_fd;
 
     sort_unique(&host->naming);
+    host->patience = 0;
+    host->describing = json_object();
     for (size_t i = 0; i < COUNT_OF(all_runtimes); i++) {
         if (!host->states[i] && thread_fd >= 0)
             host->states[i] = all_runtimes[i]->detect(process);
-        if (host->states[i] && host->naming.count > 0)
-            all_runtimes[i]->name(host->states[i], process, host->naming.items, host->naming.count);
+        if (host->states[i])
+            run_runtime(host, all_runtimes[i], host->states[i]);
     }
 }
 
@@ -134,9 +160,33 @@ static void start_job(struct host *host) {
     pool_submit(host->runtimes->pool, run_host, on_host_done, host);
 }
 
+static void on_round_due(void *data) {
+    struct runtimes *runtimes = data;
+    runtimes->want_round(runtimes->owner);
+}
+
+static void take_findings(struct host *host) {
+    struct runtimes *runtimes = host->runtimes;
+    host->noticed_at = 0;
+    if (json_object_size(host->describing) > 0) {
+        json_decref(host->details);
+        host->details = TAKE(host->describing);
+    }
+    json_decref(TAKE(host->describing));
+
+    uint64_t due = clock_now(CLOCK_MONOTONIC) + host->patience;
+    if (host->patience > 0 &&
+        (!timer_is_set(&runtimes->next_round) || due < runtimes->next_round_at)) {
+        runtimes->next_round_at = due;
+        timer_set_at(&runtimes->next_round, due);
+    }
+}
+
 static void on_host_done(void *data, bool abandoned) {
     struct host *host = data;
     host->busy = false;
+    if (!abandoned)
+        take_findings(host);
     if (abandoned || !host->awaited || host->wanted.count > 0) {
         frame_list_clear(&host->naming);
         if (!abandoned && host->awaited)
@@ -162,7 +212,12 @@ static struct host *add_host(struct runtimes *runtimes, pid_t pid, uint64_t imag
     if (process_fd < 0)
         return NULL;
     struct host *host = NEW(struct host);
-    *host = (struct host){runtimes, pid, .process_fd = process_fd, .process.image = image};
+    *host = (struct host){runtimes,
+                          pid,
+                          .process_fd = process_fd,
+                          .process.image = image,
+                          .process.jvms_fd = runtimes->jvms_fd,
+                          .noticed_at = clock_now(CLOCK_MONOTONIC)};
     table_put(&runtimes->hosts, image, host);
     return host;
 }
@@ -171,6 +226,21 @@ void runtimes_notice(struct runtimes *runtimes, pid_t pid, uint64_t image) {
     struct host *host = table_get(&runtimes->hosts, image) ? NULL : add_host(runtimes, pid, image);
     if (host)
         start_job(host);
+}
+
+bool runtimes_know_library(const char *path) {
+    for (size_t i = 0; i < COUNT_OF(all_runtimes); i++)
+        if (all_runtimes[i]->is_library && all_runtimes[i]->is_library(path))
+            return true;
+    return false;
+}
+
+bool runtimes_are_prepared(const struct runtimes *runtimes) {
+    const struct host *host;
+    TABLE_FOREACH (host, &runtimes->hosts)
+        if (host->noticed_at && clock_now(CLOCK_MONOTONIC) - host->noticed_at < PATIENCE)
+            return false;
+    return true;
 }
 
 void runtimes_on_exec(struct runtimes *runtimes, pid_t pid, uint64_t image) {
@@ -191,14 +261,17 @@ void runtimes_want(struct runtimes *runtimes, const struct stack_header *stack) 
          at += FRAME_WORDS(words[at]))
         if (words[at] & FRAME_RUNTIME_BIT)
             VECTOR_PUSH(&host->wanted, frame_from(&words[at]));
+    if (host && stack->flags & STACK_THREAD_NAMED)
+        VECTOR_PUSH(&host->wanted, (struct runtime_frame){RUNTIME_FRAME_THREAD, stack->tid});
 }
 
 void runtimes_resolve(struct runtimes *runtimes, void (*done)(void *data), void *data) {
     runtimes->done = done;
     runtimes->data = data;
+    timer_unset(&runtimes->next_round);
     struct host *host;
     TABLE_FOREACH (host, &runtimes->hosts) {
-        host->awaited = host->wanted.count > 0;
+        host->awaited = host->wanted.count > 0 || (!host->busy && host->patience > 0);
         runtimes->awaited += host->awaited;
         if (host->awaited && !host->busy)
             start_job(host);
@@ -218,6 +291,32 @@ const struct runtime_frame *runtimes_find(const struct runtimes *runtimes, uint6
     return bsearch(&frame, host->named.items, host->named.count, sizeof(frame), compare_frames);
 }
 
+const char *runtimes_thread_name(const struct runtimes *runtimes,
+                                 const struct stack_header *stack) {
+    const __u64 words[2] = {FRAME_IN_RUNTIME(RUNTIME_FRAME_THREAD, stack->tid)};
+    const struct runtime_frame *thread =
+        stack->flags & STACK_THREAD_NAMED ? runtimes_find(runtimes, stack->image, words) : NULL;
+    if (!thread || !thread->function)
+        return NULL;
+    /* The thread may have been renamed since, so this must agree with what the kernel saw, unless
+     * the kernel was never told a name. */
+    bool agrees = strncmp(thread->function, stack->thread_name, COMM_SIZE - 1) == 0 ||
+                  strncmp(stack->process_name, stack->thread_name, COMM_SIZE - 1) == 0;
+    return agrees ? thread->function : NULL;
+}
+
+json_t *runtimes_describe(const struct runtimes *runtimes) {
+    json_t *all = json_object();
+    const struct host *host;
+    TABLE_FOREACH (host, &runtimes->hosts) {
+        if (!host->details || host->superseded)
+            continue;
+        CLEANUP(freep) char *key = xasprintf("%d", host->pid);
+        json_object_set_new(all, key, json_deep_copy(host->details));
+    }
+    return all;
+}
+
 void runtimes_release(struct runtimes *runtimes) {
     VECTOR(uint64_t) gone = {0};
     struct host *host;
@@ -232,9 +331,12 @@ void runtimes_release(struct runtimes *runtimes) {
     VECTOR_CLEAR(&gone);
 }
 
-struct runtimes *runtimes_new(sd_event *loop, struct pool *pool) {
+struct runtimes *runtimes_new(sd_event *loop, struct pool *pool, int jvms_fd,
+                              void (*want_round)(void *data), void *data) {
     struct runtimes *runtimes = NEW(struct runtimes);
-    runtimes->pool = pool;
+    *runtimes =
+        (struct runtimes){pool, .jvms_fd = jvms_fd, .want_round = want_round, .owner = data};
+    timer_init(&runtimes->next_round, loop, on_round_due, runtimes);
     timer_init(&runtimes->deadline, loop, finish_round, runtimes);
     return runtimes;
 }
@@ -243,6 +345,7 @@ void runtimes_free(struct runtimes *runtimes) {
     if (!runtimes)
         return;
     timer_clear(&runtimes->deadline);
+    timer_clear(&runtimes->next_round);
     table_clear(&runtimes->hosts, host_free);
     free(runtimes);
 }

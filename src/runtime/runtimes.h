@@ -11,12 +11,18 @@
 
 struct runtimes;
 
-struct runtimes *runtimes_new(sd_event *loop, struct pool *pool);
+/* Calls `want_round` when names could be lost by waiting longer for one. */
+struct runtimes *runtimes_new(sd_event *loop, struct pool *pool, int jvms_fd,
+                              void (*want_round)(void *data), void *data);
 /* Free the pool first. */
 void runtimes_free(struct runtimes *runtimes);
 
 /* A process runs generated code: take hold of what will name it, in case it exits soon. */
 void runtimes_notice(struct runtimes *runtimes, pid_t pid, uint64_t image);
+/* Whether a process that maps this file should be noticed at once. Safe on any thread. */
+bool runtimes_know_library(const char *path);
+/* Whether each process noticed has had its first look, apart from any that are stuck. */
+bool runtimes_are_prepared(const struct runtimes *runtimes);
 /* The process is now `image`, so its earlier ones must not be named from its memory. */
 void runtimes_on_exec(struct runtimes *runtimes, pid_t pid, uint64_t image);
 
@@ -26,4 +32,9 @@ void runtimes_want(struct runtimes *runtimes, const struct stack_header *stack);
 void runtimes_resolve(struct runtimes *runtimes, void (*done)(void *data), void *data);
 const struct runtime_frame *runtimes_find(const struct runtimes *runtimes, uint64_t image,
                                           const __u64 words[2]);
+/* The full name of a stack's thread, or NULL if the kernel's is all there is. */
+const char *runtimes_thread_name(const struct runtimes *runtimes, const struct stack_header *stack);
 void runtimes_release(struct runtimes *runtimes);
+
+/* A new object with what the last round learnt of each process, by PID. */
+json_t *runtimes_describe(const struct runtimes *runtimes);

@@ -32,6 +32,7 @@ struct visit {
     struct file_search search; /* the job's own while it runs */
     uint64_t started;
     uint64_t list_again_at;
+    uint64_t image; /* 0 unless the process is being prepared */
     bool wants_list;
     struct event wanted; /* with a start of 0 if there is none */
     TAILQ_ENTRY(visit) link;
@@ -42,6 +43,7 @@ TAILQ_HEAD(visit_list, visit);
 struct finder {
     struct pool *pool;
     struct library *library;
+    struct runtimes *runtimes;
     int identify_fd;
     struct table visits; /* by PID */
     struct visit_list lists[VISIT_RESTING + 1];
@@ -88,6 +90,10 @@ static void on_searched(void *data, bool abandoned) {
         library_add(finder->library, file);
     VECTOR_FOREACH (mark, &visit->search.marks)
         table_put(&finder->known, *mark, finder);
+    if (visit->search.has_runtime && visit->image && !visit->wants_list)
+        runtimes_notice(finder->runtimes, visit->search.pid, visit->image);
+    if (!visit->wants_list && !visit->search.unfinished)
+        visit->image = 0;
     uint64_t now = clock_now(CLOCK_MONOTONIC);
     if (visit->search.all && visit->state == VISIT_RUNNING)
         visit->list_again_at = now + (now - visit->started) * REST_FACTOR;
@@ -138,10 +144,11 @@ static void advance(void *data) {
 }
 
 struct finder *finder_new(sd_event *loop, struct pool *pool, struct programs *programs,
-                          struct library *library) {
+                          struct library *library, struct runtimes *runtimes) {
     struct finder *finder = NEW(struct finder);
     finder->pool = pool;
     finder->library = library;
+    finder->runtimes = runtimes;
     finder->identify_fd = programs->identify_fd;
     for (size_t i = 0; i < COUNT_OF(finder->lists); i++)
         TAILQ_INIT(&finder->lists[i]);
@@ -178,8 +185,10 @@ static struct visit *queue_visit(struct finder *finder, pid_t pid) {
     return visit;
 }
 
-void finder_visit(struct finder *finder, pid_t pid) {
-    queue_visit(finder, pid)->wants_list = true;
+void finder_visit(struct finder *finder, pid_t pid, uint64_t image) {
+    struct visit *visit = queue_visit(finder, pid);
+    visit->wants_list = true;
+    visit->image = image;
     advance(finder);
 }
 

@@ -2,17 +2,18 @@
  * within a bound on descriptors. */
 #pragma once
 
+#include "runtime/runtimes.h"
 #include "sampler/library.h"
 
 struct finder;
 
 struct finder *finder_new(sd_event *loop, struct pool *pool, struct programs *programs,
-                          struct library *library);
+                          struct library *library, struct runtimes *runtimes);
 /* Free the pool first. */
 void finder_free(struct finder *finder);
 
 /* Looks at all that a process has mapped, ahead of its samples. */
-void finder_visit(struct finder *finder, pid_t pid);
+void finder_visit(struct finder *finder, pid_t pid, uint64_t image);
 /* Answers EVENT_BINARY_WANTED. */
 void finder_fetch(struct finder *finder, const struct event *event);
 

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "process/procfs.h"
+#include "runtime/runtimes.h"
 #include "util/text.h"
 
 /* Opening a device can have effects, so look first. */
@@ -71,6 +72,7 @@ static void add_listed_files(struct file_search *search, int process_fd) {
             continue;
         if (search->names && fnmatch(search->names, basename(mapping.path), FNM_EXTMATCH) != 0)
             continue;
+        search->has_runtime |= runtimes_know_library(mapping.path);
         /* A stale mark costs only the head start: the kernel asks for any binary that it lacks. */
         uint64_t mark = mapping.inode ^ mapping.device << 40;
         if (table_get(&search->known, mark))

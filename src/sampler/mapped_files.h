@@ -23,6 +23,7 @@ struct file_search {
     VECTOR(struct mapped_file) files;
     VECTOR(uint64_t) marks; /* of the files that were opened */
     bool unfinished;        /* it stopped at MAPPED_FILES_MAX */
+    bool has_runtime;       /* the list holds the library of a language runtime */
     int denial;             /* a negative errno if a file could not be opened for lack of rights */
 };
 

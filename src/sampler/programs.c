@@ -83,6 +83,7 @@ static void note_descriptors(struct programs *programs) {
     programs->stack_blocks_fd = bpf_map__fd(skeleton->maps.stack_blocks);
     programs->binaries_fd = bpf_map__fd(skeleton->maps.binaries);
     programs->table_chunks_fd = bpf_map__fd(skeleton->maps.table_chunks);
+    programs->jvms_fd = bpf_map__fd(skeleton->maps.jvms);
     programs->events_fd = bpf_map__fd(skeleton->maps.events);
     programs->snapshot_readers_fd = bpf_map__fd(skeleton->maps.snapshot_readers);
     programs->list_threads_fd = bpf_program__fd(skeleton->progs.list_threads);

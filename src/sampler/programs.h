@@ -34,6 +34,7 @@ struct programs {
     int stack_blocks_fd;
     int binaries_fd;
     int table_chunks_fd;
+    int jvms_fd;
     int events_fd;
     int snapshot_readers_fd;
     int barrier_fd;

@@ -159,6 +159,10 @@ static int load(struct sampler *sampler, const struct config *config, struct err
     return r < 0 ? r : try_ticker(sampler, config, error);
 }
 
+static void drain(void *data) {
+    collector_request(((struct sampler *)data)->collector, NULL);
+}
+
 static int assemble(struct sampler *sampler, sd_event *loop, struct pool *pool,
                     const struct config *config, struct error *error) {
     struct programs *programs = sampler->programs;
@@ -171,8 +175,9 @@ static int assemble(struct sampler *sampler, sd_event *loop, struct pool *pool,
 
     struct collector_listener listener = {channels_on_sum, channels_on_drained, sampler};
     sampler->names.kernel = &sampler->kernel_names;
-    sampler->names.runtimes = runtimes_new(loop, pool);
-    sampler->finder = finder_new(loop, pool, programs, sampler->names.library);
+    sampler->names.runtimes = runtimes_new(loop, pool, programs->jvms_fd, drain, sampler);
+    sampler->finder =
+        finder_new(loop, pool, programs, sampler->names.library, sampler->names.runtimes);
     sampler->open_waits = open_waits_new(loop, pool, programs, channels_on_waits_charged, sampler);
     sampler->heap_ledger = heap_ledger_new(&sampler->memory.heap, programs->control);
     sampler->heap_probes =
@@ -239,24 +244,26 @@ void sampler_report_all_forks(struct sampler *sampler, bool wanted) {
 }
 
 int sampler_adopt(struct sampler *sampler, pid_t pid, struct channel *channel, bool survives_exec,
-                  uint64_t matched_at) {
+                  uint64_t matched_at, uint64_t *image) {
     sampler->programs->control->adoption = (struct adoption){
         matched_at * NSEC_PER_USEC, channel ? channel->slot->id : 0, survives_exec};
     CLEANUP(freep) void *sign_of_life = NULL;
     size_t size = 0;
     int r = programs_iterate(sampler->programs->adopt_fd, pid, &sign_of_life, &size);
+    if (r >= 0 && image && size >= sizeof(*image))
+        memcpy(image, sign_of_life, sizeof(*image));
     return r >= 0 && size == 0 ? -ESRCH : r;
 }
 
-void sampler_prepare(struct sampler *sampler, pid_t pid, struct channel *channel) {
+void sampler_prepare(struct sampler *sampler, pid_t pid, uint64_t image, struct channel *channel) {
     if (channel)
         channel_examine_heap(channel, pid);
-    finder_visit(sampler->finder, pid);
+    finder_visit(sampler->finder, pid, image);
 }
 
 bool sampler_is_prepared(const struct sampler *sampler) {
     return finder_is_idle(sampler->finder) && library_pending(sampler->names.library) == 0 &&
-           heap_probes_are_settled(sampler->heap_probes);
+           heap_probes_are_settled(sampler->heap_probes) && runtimes_are_prepared(sampler->names.runtimes);
 }
 
 bool sampler_heap_has_failed(const struct sampler *sampler) {

@@ -39,12 +39,13 @@ struct sampler_status sampler_status(const struct sampler *sampler);
 void sampler_report_all_forks(struct sampler *sampler, bool wanted);
 
 /* Puts a process in `channel`, or in none, unless it started after `matched_at` or is gone, which
- * gives -ESRCH. Without `survives_exec` it leaves again when it runs another program. */
+ * gives -ESRCH. Without `survives_exec` it leaves again when it runs another program. `image`, if
+ * not NULL, gets what sampler_prepare needs. */
 int sampler_adopt(struct sampler *sampler, pid_t pid, struct channel *channel, bool survives_exec,
-                  uint64_t matched_at);
+                  uint64_t matched_at, uint64_t *image);
 /* Prepares the unwind tables of a process ahead of its samples, and the heap probes that
  * `channel` wants, unless that is NULL. */
-void sampler_prepare(struct sampler *sampler, pid_t pid, struct channel *channel);
+void sampler_prepare(struct sampler *sampler, pid_t pid, uint64_t image, struct channel *channel);
 /* Whether those of all prepared processes are ready. */
 bool sampler_is_prepared(const struct sampler *sampler);
 /* Whether some heap probes could not be attached. The cause has been logged. */

@@ -10,6 +10,7 @@ struct slice *slice_new(void) {
     struct slice *slice = NEW(struct slice);
     for (int kind = 0; kind < SLICE_PROFILES; kind++)
         slice->profiles[kind] = profile_new();
+    slice->runtimes = json_object();
     return slice;
 }
 
@@ -28,6 +29,7 @@ void slice_free(struct slice *slice) {
     for (int kind = 0; kind < SLICE_PROFILES; kind++)
         profile_free(slice->profiles[kind]);
     table_clear(&slice->modules, module_free);
+    json_decref(slice->runtimes);
     free(slice);
 }
 
@@ -55,6 +57,7 @@ void slice_merge(struct slice *slice, const struct slice *other) {
     const struct module *module;
     TABLE_FOREACH (module, &other->modules)
         slice_add_module(slice, module->binary, module->name, module->path, module->build_id);
+    json_object_update(slice->runtimes, other->runtimes);
     if (other->offcpu_resolution > slice->offcpu_resolution)
         slice->offcpu_resolution = other->offcpu_resolution;
 }

@@ -1,6 +1,8 @@
 /* What one target did between two edges, named but not yet rounded. */
 #pragma once
 
+#include <jansson.h>
+
 #include "profile/kind.h"
 #include "profile/profile.h"
 #include "util/table.h"
@@ -29,6 +31,7 @@ struct slice {
     struct table modules;                     /* by binary */
     uint64_t offcpu_resolution;               /* the coarsest that was in force */
     uint64_t sampled_since;                   /* without a pause; monotonic */
+    json_t *runtimes;                             /* what they say of their processes, by PID */
 };
 
 struct slice *slice_new(void);

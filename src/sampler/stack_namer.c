@@ -74,6 +74,7 @@ void stack_namer_free(struct stack_namer *namer) {
 
 struct slice *stack_namer_finish(struct stack_namer *namer) {
     struct slice *slice = TAKE(namer->slice);
+    json_object_update_new(slice->runtimes, runtimes_describe(namer->sources.runtimes));
     stack_namer_free(namer);
     return slice;
 }
@@ -203,19 +204,22 @@ static void push_kernel_frames(struct stack_namer *namer, const struct stack_hea
     }
 }
 
-static void push_task(struct stack_namer *namer, const char name[COMM_SIZE], bool with_id,
-                      uint32_t id) {
-    char text[COMM_SIZE + sizeof("/4294967295")] = {0};
-    memcpy(text, name, COMM_SIZE - 1);
+/* `full_name` may be NULL. */
+static void push_task(struct stack_namer *namer, const char name[COMM_SIZE], const char *full_name,
+                      bool with_id, uint32_t id) {
+    char comm[COMM_SIZE] = {0};
+    memcpy(comm, name, COMM_SIZE - 1);
     if (with_id)
-        snprintf(text, sizeof(text), "%.*s/%" PRIu32, COMM_SIZE - 1, name, id);
-    push(namer, text);
+        push_owned(namer, xasprintf("%s/%" PRIu32, full_name ?: comm, id));
+    else
+        push(namer, full_name ?: comm);
 }
 
 static void push_stack(struct stack_namer *namer, const struct stack_header *stack) {
-    push_task(namer, stack->process_name, namer->processes == PROCESS_FRAME_PID, stack->pid);
+    push_task(namer, stack->process_name, NULL, namer->processes == PROCESS_FRAME_PID, stack->pid);
     if (namer->threads != THREAD_FRAME_NONE)
-        push_task(namer, stack->thread_name, namer->threads == THREAD_FRAME_TID, stack->tid);
+        push_task(namer, stack->thread_name, runtimes_thread_name(namer->sources.runtimes, stack),
+                  namer->threads == THREAD_FRAME_TID, stack->tid);
     if (stack->flags & STACK_TRUNCATED)
         push(namer, FRAME_TRUNCATED);
     if (stack->flags & STACK_UNSUPPORTED)

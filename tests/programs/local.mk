@@ -40,6 +40,7 @@ check_DATA = $(workloads)
 CLEANFILES += $(workloads)
 EXTRA_DIST += $(patsubst $(srcdir)/%,%,$(wildcard \
 	$(addprefix $(srcdir)/tests/programs/*.,c cc h S go rs js) \
+	$(srcdir)/tests/programs/java/*.java \
 	$(addprefix $(srcdir)/tests/system/,*.py *.ini *.md harness/*.py)))
 
 # The program that the unit tests single-step, built in each way that changes how it is unwound. The

@@ -1,0 +1,173 @@
+#include "runtime/hotspot/methods.h"
+
+#include <xxhash.h>
+
+#include "bpf/shared.h"
+#include "runtime/hotspot/scopes.h"
+#include "util/text.h"
+
+struct naming {
+    size_t count;
+    const char *names[]; /* outermost first */
+};
+
+struct methods {
+    struct jvm *jvm;
+    const struct hotspot_layout *layout;
+    struct table namings; /* by key_of */
+    struct table names;   /* by hash */
+    size_t bytes;
+};
+
+struct methods *methods_new(struct jvm *jvm, const struct hotspot_layout *layout) {
+    struct methods *methods = NEW(struct methods);
+    *methods = (struct methods){jvm, layout};
+    return methods;
+}
+
+static void forget(struct methods *methods) {
+    table_clear(&methods->namings, free);
+    table_clear(&methods->names, free);
+    methods->bytes = 0;
+}
+
+void methods_free(struct methods *methods) {
+    if (methods)
+        forget(methods);
+    free(methods);
+}
+
+void methods_tidy_class_name(char *name) {
+    /* A hidden class ends in its address, and a lambda's may have a serial number before that. */
+    char *address = strrchr(name, '+');
+    if (address && text_after(address, "+0x"))
+        *address = '\0';
+    char *lambda = strstr(name, "$$Lambda$");
+    char *serial = lambda ? lambda + strlen("$$Lambda") : NULL;
+    if (serial && serial[1 + strspn(serial + 1, "0123456789")] == '\0')
+        *serial = '\0';
+    for (char *slash = name; (slash = strchr(slash, '/'));)
+        *slash = '.';
+}
+
+/* Takes `name`. */
+static const char *intern(struct methods *methods, char *name) {
+    uint64_t hash = XXH3_64bits(name, strlen(name));
+    const char *known = table_get(&methods->names, hash);
+    if (known) {
+        free(name);
+        return known;
+    }
+    methods->bytes += strlen(name) + 1;
+    table_put(&methods->names, hash, name);
+    return name;
+}
+
+static const char *name_of_symbols(struct methods *methods, struct hotspot_symbols symbols) {
+    char klass[JVM_MAX_SYMBOL];
+    char method[JVM_MAX_SYMBOL];
+    if (!jvm_symbol(methods->jvm, symbols.klass, klass) ||
+        !jvm_symbol(methods->jvm, symbols.method, method))
+        return NULL;
+    methods_tidy_class_name(klass);
+    return intern(methods, xasprintf("%s.%s", klass, method));
+}
+
+static struct hotspot_symbols symbols_of(struct methods *methods, uint64_t method) {
+    return hotspot_symbols_of(methods->layout, method, jvm_copy, methods->jvm);
+}
+
+/* These three fill in `names` and return how many. Each checks after reading that what it read is
+ * still what was sampled. */
+
+static size_t read_interpreted(struct methods *methods, const struct runtime_frame *frame,
+                               const char **names) {
+    struct hotspot_symbols symbols = symbols_of(methods, frame->address);
+    names[0] = name_of_symbols(methods, symbols);
+    return names[0] && hotspot_fingerprint(symbols, jvm_copy, methods->jvm) == frame->detail;
+}
+
+static size_t read_stub(struct methods *methods, const struct runtime_frame *frame,
+                        const char **names) {
+    char name[96] = {0};
+    jvm_string(methods->jvm, frame->address, name, sizeof(name));
+    names[0] = intern(methods, xasprintf("[%s]", name));
+    return *name && memcmp(name, &frame->detail, sizeof(frame->detail)) == 0;
+}
+
+static bool is_still_compiled(struct methods *methods, const struct runtime_frame *frame) {
+    const struct jvm *jvm = methods->jvm;
+    uint64_t block = frame->address - methods->layout->block_header_size;
+    return jvm_field(jvm, block, "HeapBlock::Header::_used") == 1 &&
+           jvm_field(jvm, frame->address, "CodeBlob::_header_size") ==
+               methods->layout->nmethod_size &&
+           jvm_field(jvm, frame->address, "nmethod::_compile_id") ==
+               HOTSPOT_COMPILE_ID(frame->detail);
+}
+
+static size_t read_compiled(struct methods *methods, const struct runtime_frame *frame,
+                            const char **names) {
+    if (!is_still_compiled(methods, frame))
+        return 0;
+    struct scopes scopes;
+    scopes_read(methods->jvm, frame->address, HOTSPOT_PC_OFFSET(frame->detail), &scopes);
+    for (size_t i = 0; i < scopes.count; i++) {
+        names[i] = name_of_symbols(methods, symbols_of(methods, scopes.methods[i]));
+        if (!names[i])
+            return 0;
+    }
+    return is_still_compiled(methods, frame) ? scopes.count : 0;
+}
+
+static uint64_t key_of(uint32_t type, uint64_t address, uint64_t detail) {
+    const uint64_t parts[] = {type, address, detail};
+    return XXH3_64bits(parts, sizeof(parts));
+}
+
+static const struct naming *remember(struct methods *methods, uint64_t key, const char **names,
+                                     size_t count) {
+    size_t size = sizeof(struct naming) + count * sizeof(*names);
+    struct naming *naming = xcalloc(1, size);
+    naming->count = count;
+    memcpy(naming->names, names, count * sizeof(*names));
+    methods->bytes += size;
+    free(table_put(&methods->namings, key, naming));
+    return naming;
+}
+
+static const struct naming *find_naming(struct methods *methods,
+                                        const struct runtime_frame *frame) {
+    uint64_t key = key_of(frame->type, frame->address, frame->detail);
+    const struct naming *naming = table_get(&methods->namings, key);
+    if (naming)
+        return naming;
+
+    const char *names[SCOPES_MAX];
+    if (frame->type != RUNTIME_FRAME_JAVA_COMPILED) {
+        size_t count = frame->type == RUNTIME_FRAME_JAVA_STUB
+                           ? read_stub(methods, frame, names)
+                           : read_interpreted(methods, frame, names);
+        return count ? remember(methods, key, names, count) : NULL;
+    }
+
+    /* Of code that is gone, the method may be known from another address in it. */
+    uint64_t method_key =
+        key_of(RUNTIME_FRAME_CODE, frame->address, HOTSPOT_COMPILE_ID(frame->detail));
+    size_t count = read_compiled(methods, frame, names);
+    if (count == 0)
+        return table_get(&methods->namings, method_key);
+    if (!table_get(&methods->namings, method_key))
+        remember(methods, method_key, names, 1);
+    return remember(methods, key, names, count);
+}
+
+void methods_name(struct methods *methods, struct runtime_frame *frame) {
+    if (methods->namings.count > METHODS_MAX_FRAMES || methods->bytes > METHODS_MAX_BYTES)
+        forget(methods);
+    const struct naming *naming = find_naming(methods, frame);
+    if (!naming)
+        return;
+    frame->function = xstrdup(naming->names[0]);
+    for (size_t i = 1; i < naming->count; i++)
+        VECTOR_PUSH(&frame->inlined, xstrdup(naming->names[i]));
+}

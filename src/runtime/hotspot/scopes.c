@@ -1,0 +1,111 @@
+#include "runtime/hotspot/scopes.h"
+
+enum {
+    MAX_DESCRIPTORS = 1 << 20
+};
+
+/* The parts of an nmethod. Its descriptors ascend by address, and each leads to a chain of scopes.
+ */
+struct debug_info {
+    const struct jvm *jvm;
+    uint64_t method;
+    uint64_t code;
+    uint64_t descriptors;
+    uint64_t descriptor_size;
+    uint64_t descriptor_count;
+    uint64_t scopes;
+    uint64_t metadata;
+};
+
+static struct debug_info locate(const struct jvm *jvm, uint64_t nmethod) {
+    struct debug_info info = {
+        .jvm = jvm,
+        .method = jvm_field(jvm, nmethod, "CompiledMethod::_method|nmethod::_method"),
+        .descriptors = jvm_field(jvm, nmethod, "nmethod::_scopes_pcs_offset"),
+        .descriptor_size = jvm_size(jvm, "PcDesc"),
+    };
+    uint64_t end;
+    if (jvm_find(jvm, "nmethod::_immutable_data")) { /* it has moved out of the code cache */
+        uint64_t data = jvm_field(jvm, nmethod, "nmethod::_immutable_data");
+        info.code = nmethod + jvm_field(jvm, nmethod, "CodeBlob::_code_offset");
+        info.descriptors += data;
+        info.scopes = end = data + jvm_field(jvm, nmethod, "nmethod::_scopes_data_offset");
+        info.metadata = jvm_field(jvm, nmethod, "CodeBlob::_mutable_data") +
+                        jvm_field(jvm, nmethod, "CodeBlob::_relocation_size");
+    } else {
+        info.code = jvm_field(jvm, nmethod, "CodeBlob::_code_begin");
+        info.descriptors += nmethod;
+        end = nmethod + jvm_field(jvm, nmethod, "nmethod::_dependencies_offset");
+        info.scopes = jvm_field(jvm, nmethod, "CompiledMethod::_scopes_data_begin");
+        info.metadata = nmethod + jvm_field(jvm, nmethod, "nmethod::_metadata_offset");
+    }
+    if (info.descriptor_size && (end - info.descriptors) / info.descriptor_size <= MAX_DESCRIPTORS)
+        info.descriptor_count = (end - info.descriptors) / info.descriptor_size;
+    return info;
+}
+
+static uint64_t descriptor_field(const struct debug_info *info, uint64_t index, const char *name) {
+    return jvm_field(info->jvm, info->descriptors + index * info->descriptor_size, name);
+}
+
+static uint64_t address_of(const struct debug_info *info, uint64_t index) {
+    return info->code + (uint64_t)(int32_t)descriptor_field(info, index, "PcDesc::_pc_offset");
+}
+
+static uint64_t first_descriptor_from(const struct debug_info *info, uint64_t address) {
+    uint64_t low = 0;
+    for (uint64_t high = info->descriptor_count; low < high;) {
+        uint64_t middle = low + (high - low) / 2;
+        if (address_of(info, middle) < address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+/* A scope starts with the place of its caller's, or 0, and its method's number, from 1. A chain
+ * that does not end in the compiled method is not believed. */
+static void read_chain(const struct debug_info *info, uint64_t index, struct scopes *scopes) {
+    uint64_t inward[SCOPES_MAX];
+    size_t count = 0;
+    uint64_t place = index < info->descriptor_count
+                         ? descriptor_field(info, index, "PcDesc::_scope_decode_offset")
+                         : 0;
+    while (place != 0 && count < SCOPES_MAX) {
+        uint64_t stream = info->scopes + place;
+        place = jvm_unpack(info->jvm, &stream);
+        uint64_t number = jvm_unpack(info->jvm, &stream);
+        inward[count++] = jvm_pointer(info->jvm, info->metadata + (number - 1) * sizeof(uint64_t));
+    }
+    scopes->count = 1;
+    scopes->methods[0] = info->method;
+    if (place != 0 || count == 0 || inward[count - 1] != info->method)
+        return;
+    for (scopes->count = 0; count > 0;)
+        scopes->methods[scopes->count++] = inward[--count];
+}
+
+/* test eax, [register] */
+static bool is_poll(const struct debug_info *info, uint64_t index) {
+    uint64_t code = jvm_number(info->jvm, address_of(info, index), 3);
+    return ((uint8_t)code == 0x41 ? code >> 8 & 0xf8ff : code & 0xf8ff) == 0x85;
+}
+
+void scopes_read(const struct jvm *jvm, uint64_t nmethod, uint32_t offset, struct scopes *scopes) {
+    struct debug_info info = locate(jvm, nmethod);
+    uint64_t next = first_descriptor_from(&info, nmethod + offset);
+    read_chain(&info, next, scopes);
+    if (scopes->count == 1 || address_of(&info, next) == nmethod + offset || is_poll(&info, next))
+        return;
+
+    /* Only calls and the polls that end loops are described. Elsewhere, keep to the methods that
+     * the descriptors on both sides agree on. */
+    struct scopes before;
+    read_chain(&info, next - 1, &before);
+    size_t shared = 1;
+    while (shared < scopes->count && shared < before.count &&
+           scopes->methods[shared] == before.methods[shared])
+        shared++;
+    scopes->count = shared;
+}

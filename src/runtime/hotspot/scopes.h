@@ -1,0 +1,14 @@
+/* Which methods are inlined at a place in compiled code, from the JVM's own debug information. */
+#pragma once
+
+#include "runtime/hotspot/jvm.h"
+
+#define SCOPES_MAX 64
+
+struct scopes {
+    size_t count;
+    uint64_t methods[SCOPES_MAX]; /* outermost first */
+};
+
+/* `offset` counts from the nmethod's start. The compiled method itself is always there. */
+void scopes_read(const struct jvm *jvm, uint64_t nmethod, uint32_t offset, struct scopes *scopes);

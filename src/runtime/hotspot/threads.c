@@ -1,0 +1,103 @@
+#include "runtime/hotspot/threads.h"
+
+#include <inttypes.h>
+
+#include "bpf/shared.h"
+#include "process/procfs.h"
+#include "runtime/hotspot/objects.h"
+#include "util/file.h"
+#include "util/text.h"
+
+enum {
+    MAX_STATUS_BYTES = 1 << 20,
+    SPARE_NAMES = 1024,
+};
+
+struct java_threads {
+    const struct jvm *jvm;
+    struct objects objects;
+    uint64_t name_field; /* 0 if names cannot be read */
+    uint64_t self_field; /* leads from a Thread back to the JVM's own */
+    struct table names;  /* by TID */
+};
+
+struct java_threads *java_threads_new(const struct jvm *jvm) {
+    struct java_threads *threads = NEW(struct java_threads);
+    threads->jvm = jvm;
+    if (objects_init(&threads->objects, jvm)) {
+        threads->name_field = objects_find_field(jvm, "Thread", "name");
+        threads->self_field = objects_find_field(jvm, "Thread", "eetop");
+    }
+    return threads;
+}
+
+void java_threads_free(struct java_threads *threads) {
+    if (threads)
+        table_clear(&threads->names, free);
+    free(threads);
+}
+
+/* Fills `by_tid` with pointers into the array that it returns. */
+static uint64_t *list_threads(const struct jvm *jvm, struct table *by_tid) {
+    uint64_t list = jvm_static(jvm, "ThreadsSMRSupport::_java_thread_list");
+    uint64_t count = jvm_field(jvm, list, "ThreadsList::_length");
+    if (count == 0 || count > JAVA_THREADS_MAX)
+        return NULL;
+    uint64_t *all = xcalloc(count, sizeof(*all));
+    jvm_read(jvm, jvm_field(jvm, list, "ThreadsList::_threads"), all, count * sizeof(*all));
+    for (size_t i = 0; i < count; i++) {
+        uint64_t native = jvm_field(jvm, all[i], "JavaThread::_osthread|Thread::_osthread");
+        table_put(by_tid, jvm_field(jvm, native, "OSThread::_thread_id"), &all[i]);
+    }
+    return all;
+}
+
+/* The id by which a JVM in a container knows the thread, or 0. */
+static uint64_t inner_tid(const struct runtime_process *process, uint64_t tid) {
+    if (process->facts.inner_pid == process->facts.pid)
+        return tid;
+    CLEANUP(freep) char *path = xasprintf("task/%" PRIu64 "/status", tid);
+    CLEANUP(freep) char *status = NULL;
+    if (file_read_at(process->thread_fd, path, MAX_STATUS_BYTES, &status, NULL) < 0)
+        return 0;
+    return procfs_status_number(status, "NSpid", UINT16_MAX);
+}
+
+static char *read_name_once(const struct java_threads *threads, uint64_t thread) {
+    const struct objects *objects = &threads->objects;
+    uint64_t object =
+        objects_from_handle(objects, thread + jvm_value(threads->jvm, "JavaThread::_threadObj"));
+    if (!object || jvm_pointer(threads->jvm, object + threads->self_field) != thread)
+        return NULL;
+    return objects_string(objects, objects_from_field(objects, object + threads->name_field));
+}
+
+static char *read_name(const struct java_threads *threads, uint64_t thread) {
+    CLEANUP(freep) char *name = read_name_once(threads, thread);
+    CLEANUP(freep) char *again = read_name_once(threads, thread);
+    /* The main thread takes that name once main() is over, which is not what was sampled. */
+    bool good = name && again && text_equal(name, again) && !text_equal(name, "DestroyJavaVM");
+    return good ? TAKE(name) : NULL;
+}
+
+void java_threads_name(struct java_threads *threads, const struct runtime_process *process,
+                       struct runtime_frame *frames, size_t count) {
+    if (!threads->name_field)
+        return;
+    struct table live = {0};
+    CLEANUP(freep) uint64_t *all = list_threads(threads->jvm, &live);
+    for (struct runtime_frame *frame = frames; frame < frames + count; frame++) {
+        if (frame->type != RUNTIME_FRAME_THREAD)
+            continue;
+        uint64_t tid = inner_tid(process, frame->address);
+        const uint64_t *thread = tid ? table_get(&live, tid) : NULL;
+        char *name = thread ? read_name(threads, *thread) : NULL;
+        if (name)
+            free(table_put(&threads->names, frame->address, name));
+        name = table_get(&threads->names, frame->address);
+        frame->function = name ? xstrdup(name) : NULL;
+    }
+    if (threads->names.count > live.count + SPARE_NAMES)
+        table_clear(&threads->names, free);
+    table_clear(&live, NULL);
+}

@@ -1,0 +1,16 @@
+/* The full names of a JVM's threads. */
+#pragma once
+
+#include "runtime/hotspot/jvm.h"
+#include "runtime/runtime.h"
+
+#define JAVA_THREADS_MAX 65536
+
+struct java_threads;
+
+struct java_threads *java_threads_new(const struct jvm *jvm);
+void java_threads_free(struct java_threads *threads);
+
+/* Names the frames of type RUNTIME_FRAME_THREAD. One that has ended keeps the name it last had. */
+void java_threads_name(struct java_threads *threads, const struct runtime_process *process,
+                       struct runtime_frame *frames, size_t count);

@@ -1,0 +1,34 @@
+/** Spends 60%, 30% and 10% of its time under sixty, thirty and ten. */
+public class Split {
+    static volatile long sink;
+
+    /** Called often and for a moment, so that in time it is compiled and inlined. */
+    static long work(long state, int rounds) {
+        for (long i = 0; i < rounds; i++)
+            state = (state ^ state >>> 29) * 0x9e3779b97f4a7c15L + i;
+        return state;
+    }
+
+    static long sixty(long state, int unit) {
+        return work(state, 6 * unit);
+    }
+
+    static long thirty(long state, int unit) {
+        return work(state, 3 * unit);
+    }
+
+    static long ten(long state, int unit) {
+        return work(state, unit);
+    }
+
+    static void round(int unit) {
+        sink = ten(thirty(sixty(sink, unit), unit), unit);
+    }
+
+    public static void main(String[] arguments) {
+        int unit = arguments.length > 0 ? Integer.parseInt(arguments[0]) : 1000;
+        System.out.println("ready");
+        while (true)
+            round(unit);
+    }
+}

@@ -1,0 +1,81 @@
+"""A JDK, the programs in tests/programs/java, and what is measured with them."""
+
+import os
+import re
+import shutil
+from pathlib import Path
+
+from . import build, host
+
+SPLIT = {"sixty": 0.6, "thirty": 0.3, "ten": 0.1}
+SOURCE = """
+import java.util.*;
+import java.util.function.*;
+import java.util.stream.*;
+
+public class C{number}<T extends Comparable<T>> {{
+    public Map<String, List<Integer>> group(Collection<? extends T> items) {{
+        Function<T, String> key = item -> switch (item.hashCode() % {number}1) {{
+            case 0 -> "first " + item;
+            default -> String.valueOf(item);
+        }};
+        try {{
+            return items.stream().filter(Objects::nonNull).collect(Collectors.groupingBy(key,
+                Collectors.mapping(item -> item.compareTo(item) + {number}, Collectors.toList())));
+        }} catch (RuntimeException e) {{
+            return new C{other}<T>().group(items);
+        }}
+    }}
+}}
+"""
+
+
+def method(name):
+    """Matches a method's frame, inlined or not."""
+    return re.compile(re.escape(name) + r"_\[[ji]\]")
+
+
+def java_frames(stack):
+    """The names of a stack's Java methods, outermost first."""
+    return [frame[:-4] for frame in stack[2:] if re.fullmatch(r"[^\[:]+\.[^:]+_\[[ji]\]", frame)]
+
+
+class Jdk:
+    """By default the one in STACKD_JAVA_HOME, or else the one that javac in PATH belongs to."""
+
+    def __init__(self, lab, home=None):
+        home = home or os.environ.get("STACKD_JAVA_HOME")
+        self.bin = Path(home) / "bin" if home else Path(host.tool("javac")).resolve().parent
+        self.classes = lab.dir / "classes"
+        shutil.rmtree(self.classes, ignore_errors=True)
+        lab.run(self.bin / "javac", "-J-XX:TieredStopAtLevel=1", "-encoding", "UTF-8",
+                "-d", self.classes, *(build.PROGRAM_SOURCES / "java").glob("*.java"))
+
+    def start(self, lab, *arguments, **options):
+        return lab.workload(self.bin / "java", "-cp", self.classes, *arguments, **options)
+
+    def split(self, lab, *flags, samples=5000):
+        """The share of each of Split's parts, counting only stacks with all the right callers."""
+        jvm = self.start(lab, *flags, "Split")
+        daemon = lab.daemon({"t": {"pid": jvm.pid, "frequency": 4999, "profiles": "cpu"}})
+        cpu = daemon.collect("t", "cpu", samples, "main", ..., method("Split.main")).thread("main")
+        return {part: cpu.whole().having("JavaMain", ..., *map(method, (
+                    "Split.main", "Split.round", f"Split.{part}"))).total / cpu.total
+                for part in SPLIT}
+
+    def compile_in_a_loop(self, lab, files, samples, *flags):
+        """The on-CPU profile of javac, on that many made-up source files."""
+        sources = [lab.dir / f"C{number}.java" for number in range(1, files + 1)]
+        for number, path in enumerate(sources, 1):
+            path.write_text(SOURCE.format(number=number, other=number % files + 1))
+        jvm = self.start(lab, *flags, "Compile", "-d", lab.dir / "compiled", *sources)
+        daemon = lab.daemon({"t": {"pid": jvm.pid, "frequency": 1999, "profiles": "cpu",
+                                   "max_depth": 1024}})
+        return daemon.collect("t", "cpu", samples, method("Compile.main"))
+
+    def jstack(self, lab, pid):
+        """Each thread's methods, outermost first, with lambdas named as stackd names them."""
+        dump = lab.run(self.bin / "jstack", "-J-Dfile.encoding=UTF-8", pid, errors="replace").stdout
+        dump = re.sub(r"(\$\$Lambda)?(\$\d+)?/0x\w+", lambda found: found[1] or "", dump)
+        return {found[1]: re.findall(r"^\tat ([^(]+)\(", found[2], re.M)[::-1]
+                for found in re.finditer(r'^"(.*)" #.*\n((?:.+\n)*)', dump, re.M)}

@@ -1,0 +1,152 @@
+"""Java frames from a JVM that was given no help."""
+
+import os
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+from harness import Lab, host, unique_name
+from harness.java import SPLIT, Jdk, java_frames, method
+
+WINDOWS = [f"Window Aggregate ({number}/8)#0" for number in range(1, 9)]
+PARKED = [*WINDOWS, "socket", "monitor", "compiled", "deoptimised", "through native", "main"]
+PARK = method("java.util.concurrent.locks.LockSupport.park")
+
+
+@pytest.fixture(scope="module")
+def jdk():
+    with Lab() as lab:
+        yield Jdk(lab)
+
+
+@pytest.fixture(scope="module")
+def waiting(jdk):
+    """A JVM whose threads all wait, a daemon started after it, and the daemon's first window."""
+    with Lab() as lab:
+        jvm = jdk.start(lab, "-Xbatch", "Waits")
+        expected = jvm.wait_for(lambda: settled(jdk.jstack(lab, jvm.pid)), "all threads to wait")
+        daemon = lab.daemon({"t": {"pid": jvm.pid}})
+        daemon.wait_windows("t")
+        yield lab, jvm, daemon, expected
+
+
+def settled(threads):
+    innermost = {name: "".join(threads.get(name, [])[-1:]) for name in PARKED}
+    waits = re.compile(r".*\.(park|\w*[rR]ead0|enter|sleep\w*)")
+    return all(map(waits.fullmatch, innermost.values())) and threads
+
+
+def only_stack(profile, thread):
+    stacks = {stack[:-1] for stack in profile.thread(thread).having("[sleep]").user().stacks}
+    assert len(stacks) == 1, stacks
+    return stacks.pop()
+
+
+def test_the_first_window_has_the_frames_that_jstack_shows(waiting):
+    _, _, daemon, expected = waiting
+    offcpu = next(window for window in daemon.windows("t") if window["offcpu"])["offcpu"]
+    for thread in PARKED:
+        stack = only_stack(offcpu, thread)
+        assert "[truncated]" not in stack
+        assert java_frames(stack) == expected[thread]
+
+
+def test_stacks_pass_between_java_native_code_and_the_kernel(waiting):
+    offcpu = waiting[2].profile("t", "offcpu")
+    assert offcpu.thread("through native").having(
+        "start_thread", ..., "java.lang.Thread.run_[j]", ..., "java.lang.Class.forName0_[j]",
+        "Java_java_lang_Class_forName0", ..., "Waits$Stuck.<clinit>_[j]", ..., PARK, ...,
+        re.compile(r".*futex.*_\[k\]"))
+    assert offcpu.thread("socket").having(method("Waits.receive"), ..., re.compile(r"tcp_.*\[k\]"))
+    assert offcpu.thread("compiled").having("Waits.middle_[i]", "Waits.inner_[i]")
+    assert offcpu.thread("deoptimised").having(method("Waits.undone"), "Waits.middle_[i]")
+    assert offcpu.thread(WINDOWS[0]).having("Waits$$Lambda.run_[j]", "Waits.park_[j]")
+
+
+def test_threads_have_their_full_names(waiting):
+    lab, _, daemon, _ = waiting
+
+    def threads(*options):
+        folded = lab.stackctl("export", "t", "--type", "offcpu", "--format", "folded", *options,
+                              daemon=daemon).stdout
+        return {line.split(";")[1] for line in folded.splitlines()}
+
+    assert threads() >= {*WINDOWS, "Größe des Fensters → 窓 😀"}
+    assert threads("--thread", WINDOWS[2]) == {WINDOWS[2]}
+    assert len(threads("--thread", "Window*", "--group-threads")) == 1
+
+
+def test_metadata_has_what_jstat_reports(jdk, waiting):
+    lab, jvm, daemon, _ = waiting
+    table = lab.run(jdk.bin / "jstat", "-J-Duser.language=en", "-gc", jvm.pid).stdout
+    jstat = dict(zip(*map(str.split, table.splitlines())))
+    details = daemon.wait_windows("t")[0].metadata["processes"][0]["jvm"]
+    for space, column in [("eden", "E"), ("old", "O"), ("metaspace", "M")]:
+        for key, letter in [("capacity_bytes", "C"), ("used_bytes", "U")]:
+            assert details["spaces"][space][key] / 1024 == pytest.approx(
+                float(jstat[column + letter]), abs=0.1)
+    assert details["collections"]["full"]["count"] == int(jstat["FGC"]) > 0
+    assert details["collections"]["full"]["time_ms"] == pytest.approx(
+        float(jstat["FGCT"]) * 1000, abs=2)
+
+
+@pytest.mark.parametrize("flag", ["-XX:+UseZGC", "-XX:-UseCompressedOops"])
+def test_a_jvm_that_starts_later_in_a_pid_namespace(lab, jdk, flag):
+    name = unique_name()
+    daemon = lab.daemon({"t": {"cmdline": f"Dname={name}"}})
+    jdk.start(lab, flag, f"-Dname={name}", "-XX:+PerfDisableSharedMem", "Waits",
+              wrapper=[host.tool("unshare"), "--pid", "--fork", "--mount-proc"])
+    window = daemon.wait_window(
+        "t", lambda window: window["offcpu"].thread(WINDOWS[4]).whole().having(PARK), "Java frames")
+    assert any("spaces" in process.get("jvm", {}) for process in window.metadata["processes"])
+
+
+def test_names_outlive_a_jvm_that_exits_within_a_window(lab, jdk):
+    jvm = jdk.start(lab, "Split")
+    daemon = lab.daemon({"t": {"pid": jvm.pid, "profiles": "cpu"}}, interval="1h")
+    jvm.let_run(2.5)
+    jvm.kill()
+    daemon.stop()
+    assert daemon.profile("t").share("main", ..., method("Split.sixty")) > 0.2
+
+
+def test_unloaded_code_is_never_named_after_what_took_its_place(lab, jdk):
+    jvm = jdk.start(lab, "-XX:+UseSerialGC", "Churn")
+    daemon = lab.daemon({"t": {"pid": jvm.pid, "frequency": 999, "profiles": "cpu"}})
+    cpu = daemon.collect("t", "cpu", 1000, method("Churn.even"))
+    assert cpu.having(method("Churn.even"), "[unknown]_[j]")
+    assert not cpu.having(method("Churn.even"), re.compile(r"Churn\$Odds.*"))
+    assert not cpu.having(method("Churn.odd"), re.compile(r"Churn\$Even.*"))
+
+
+def test_an_unknown_layout_gives_native_frames_and_one_message(lab, jdk):
+    home = lab.dir / "jdk"
+    shutil.copytree(jdk.bin.parent, home, copy_function=lambda source, copy: (
+        shutil.copy if Path(source).name in ("java", "libjli.so", "libjvm.so") else os.symlink)(
+            source, copy), ignore_dangling_symlinks=True,
+        ignore=shutil.ignore_patterns("jmods", "man", "docs", "legal", "src.zip"))
+    library = home / "lib" / "server" / "libjvm.so"
+    library.write_bytes(library.read_bytes().replace(b"_orig_pc_offset\0", b"_some_pc_offset\0"))
+    jvm = lab.workload(home / "bin" / "java", "-cp", jdk.classes, "Split")
+    daemon = lab.daemon({"t": {"pid": jvm.pid}})
+    daemon.expect("native frames only: nmethod::_orig_pc_offset is missing")
+    daemon.wait_windows("t", 2)
+    assert daemon.log.count("native frames only") == 1
+    assert daemon.profile("t", "offcpu").whole().having("JLI_Launch")
+    assert not daemon.profile("t").having(method("Split.main"))
+
+
+@pytest.mark.statistical
+@pytest.mark.parametrize("flags", [
+    "", "-Xint", "-XX:TieredStopAtLevel=1", "-XX:+UseParallelGC", "-XX:+UseZGC"])
+def test_shares_are_right(lab, jdk, flags):
+    assert jdk.split(lab, *flags.split()) == pytest.approx(SPLIT, abs=0.03)
+
+
+@pytest.mark.statistical
+def test_stacks_of_javac_are_whole(lab, jdk):
+    cpu = jdk.compile_in_a_loop(lab, 500, 8000)
+    assert cpu.whole().total / cpu.total >= 0.99
+    assert cpu.share("[unknown]_[j]") < 0.01
