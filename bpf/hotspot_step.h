@@ -14,6 +14,7 @@ enum {
     HOTSPOT_MAX_ARGUMENT_BYTES = 256 * 8 + 32,
     HOTSPOT_STUB_FRAME_BYTES = 4096,
     HOTSPOT_SEGMENT_HOPS = 12,
+    HOTSPOT_FREE_SEGMENT = 0xff,
 };
 
 /* The first eight bytes of the names of blobs that need telling apart. */
@@ -100,7 +101,8 @@ UNWIND_INLINE bool find_blob(HOTSPOT_STEP_PARAMETERS) {
     jvm->segment = heap->segment_map + ((state->ip - heap->start) >> (layout->segment_shift & 63));
     __u64 map = heap->segment_map;
     __u8 back = 1;
-    for (int hop = 0; hop < HOTSPOT_SEGMENT_HOPS && back != 0; hop++) {
+    for (int hop = 0; hop < HOTSPOT_SEGMENT_HOPS && back != 0 && back != HOTSPOT_FREE_SEGMENT;
+         hop++) {
         copy(memory, &back, 1, jvm->segment);
         jvm->segment -= back;
     }
@@ -319,7 +321,7 @@ UNWIND_INLINE bool move_to_caller(HOTSPOT_STEP_PARAMETERS) {
 /* Moves `state` from a frame in the JVM's code to its caller. Even on failure, jvm->frame may say
  * what the frame was. Before a walk's first step, jvm->stepped_to must be 0. */
 UNWIND_INLINE bool hotspot_step(HOTSPOT_STEP_PARAMETERS) {
-    jvm->frame[0] = jvm->caller_ip = 0;
+    jvm->frame[0] = jvm->caller_ip = jvm->restores_fp = 0;
     jvm->callee &= ~unwind_mask(jvm->stepped_to ^ state->regs[UNWIND_RSP]);
     jvm->fp = state->regs[UNWIND_RBP] & unwind_mask(state->known & UNWIND_BIT(UNWIND_RBP));
     if (state->spilled & UNWIND_BIT(UNWIND_RBP))

@@ -11,3 +11,8 @@ libstackd_a_SOURCES += \
 	src/runtime/perf_map.c src/runtime/perf_map.h \
 	src/runtime/runtime.h \
 	src/runtime/runtimes.c src/runtime/runtimes.h
+
+dist_man_MANS += man/stackd-java.7
+
+unit_tests += tests/unit/test_hotspot_step
+tests_unit_test_hotspot_step_LDADD = $(unit_libs)
