@@ -5,8 +5,11 @@ bpf_sources = \
 	bpf/heap_shared.h \
 	bpf/hotspot.h \
 	bpf/hotspot_code.h \
+	bpf/hotspot_frame.h \
+	bpf/hotspot_interpreter.h \
 	bpf/hotspot_layout.h \
 	bpf/hotspot_step.h \
+	bpf/hotspot_stubs.h \
 	bpf/iterator.h \
 	bpf/kernel.h \
 	bpf/large.h \

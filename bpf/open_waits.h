@@ -35,7 +35,8 @@ static __always_inline void note_description(struct thread *thread,
                                              struct wait_report *report) {
     /* Generated code that was walked by guesswork may be a JVM's that is about to be known. */
     __u32 flags = walk->stack.header.flags;
-    bool is_final = !(flags & STACK_TRUNCATED) && (flags & (STACK_HAS_RUNTIME | STACK_THREAD_NAMED)) != STACK_HAS_RUNTIME;
+    bool is_final = !(flags & STACK_TRUNCATED) &&
+                    (flags & (STACK_HAS_RUNTIME | STACK_THREAD_NAMED)) != STACK_HAS_RUNTIME;
     thread->described_hash = walk->hash;
     thread->described_switches = switches;
     thread->described_until = is_final ? FOR_EVER : target->edge;
