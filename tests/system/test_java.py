@@ -53,6 +53,17 @@ def test_the_first_window_has_the_frames_that_jstack_shows(waiting):
         assert java_frames(stack) == expected[thread]
 
 
+@pytest.mark.parametrize("through_daemon", [True, False])
+def test_a_thread_dump_has_the_frames_that_jstack_shows(waiting, through_daemon):
+    lab, jvm, daemon, expected = waiting
+    source = ["t"] if through_daemon else ["-p", jvm.pid]
+    dump = lab.stackctl("threads", *source, "--format", "folded", daemon=daemon).stdout
+    stacks = [line.rpartition(" ")[0].split(";") for line in dump.splitlines()]
+    found = {stack[1]: java_frames(stack) for stack in stacks}
+    for thread in PARKED:
+        assert found[thread] == expected[thread]
+
+
 def test_stacks_pass_between_java_native_code_and_the_kernel(waiting):
     offcpu = waiting[2].profile("t", "offcpu")
     assert offcpu.thread("through native").having(
