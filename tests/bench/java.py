@@ -56,6 +56,8 @@ def check(home):
         jdk = Jdk(lab, home)
         return all([*(check_split(jdk, [collector, *compiler])
                       for collector in COLLECTORS for compiler in COMPILERS),
+                    check_split(jdk, ["-XX:+UseG1GC", "-Dcounted=true"]),
+                    check_split(jdk, ["-XX:+UseZGC", "-Dcounted=true"]),
                     check_javac(jdk), check_tests(home)])
 
 

@@ -27,7 +27,7 @@ def waiting(jdk):
     with Lab() as lab:
         jvm = jdk.start(lab, "-Xbatch", "Waits")
         expected = jvm.wait_for(lambda: settled(jdk.jstack(lab, jvm.pid)), "all threads to wait")
-        daemon = lab.daemon({"t": {"pid": jvm.pid}})
+        daemon = jdk.daemon(lab, pid=jvm.pid)
         daemon.wait_windows("t")
         yield lab, jvm, daemon, expected
 
@@ -57,7 +57,12 @@ def test_the_first_window_has_the_frames_that_jstack_shows(waiting):
 def test_a_thread_dump_has_the_frames_that_jstack_shows(waiting, through_daemon):
     lab, jvm, daemon, expected = waiting
     source = ["t"] if through_daemon else ["-p", jvm.pid]
-    dump = lab.stackctl("threads", *source, "--format", "folded", daemon=daemon).stdout
+
+    def whole_dump():  # by itself, stackctl has no cache, and waits only so long for libjvm's index
+        dump = lab.stackctl("threads", *source, "--format", "folded", daemon=daemon).stdout
+        return "[truncated]" not in dump and dump
+
+    dump = jvm.wait_for(whole_dump, "the JVM's libraries to be read")
     stacks = [line.rpartition(" ")[0].split(";") for line in dump.splitlines()]
     found = {stack[1]: java_frames(stack) for stack in stacks}
     for thread in PARKED:
@@ -106,7 +111,7 @@ def test_metadata_has_what_jstat_reports(jdk, waiting):
 @pytest.mark.parametrize("flag", ["-XX:+UseZGC", "-XX:-UseCompressedOops"])
 def test_a_jvm_that_starts_later_in_a_pid_namespace(lab, jdk, flag):
     name = unique_name()
-    daemon = lab.daemon({"t": {"cmdline": f"Dname={name}"}})
+    daemon = jdk.daemon(lab, cmdline=f"Dname={name}")
     jdk.start(lab, flag, f"-Dname={name}", "-XX:+PerfDisableSharedMem", "Waits",
               wrapper=[host.tool("unshare"), "--pid", "--fork", "--mount-proc"])
     window = daemon.wait_window(
@@ -116,7 +121,7 @@ def test_a_jvm_that_starts_later_in_a_pid_namespace(lab, jdk, flag):
 
 def test_names_outlive_a_jvm_that_exits_within_a_window(lab, jdk):
     jvm = jdk.start(lab, "Split")
-    daemon = lab.daemon({"t": {"pid": jvm.pid, "profiles": "cpu"}}, interval="1h")
+    daemon = jdk.daemon(lab, pid=jvm.pid, profiles="cpu", interval="1d")
     jvm.let_run(2.5)
     jvm.kill()
     daemon.stop()
@@ -125,7 +130,7 @@ def test_names_outlive_a_jvm_that_exits_within_a_window(lab, jdk):
 
 def test_unloaded_code_is_never_named_after_what_took_its_place(lab, jdk):
     jvm = jdk.start(lab, "-XX:+UseSerialGC", "Churn")
-    daemon = lab.daemon({"t": {"pid": jvm.pid, "frequency": 999, "profiles": "cpu"}})
+    daemon = jdk.daemon(lab, pid=jvm.pid, frequency=999, profiles="cpu")
     cpu = daemon.collect("t", "cpu", 1000, method("Churn.even"))
     assert cpu.having(method("Churn.even"), "[unknown]_[j]")
     assert not cpu.having(method("Churn.even"), re.compile(r"Churn\$Odds.*"))
@@ -141,7 +146,7 @@ def test_an_unknown_layout_gives_native_frames_and_one_message(lab, jdk):
     library = home / "lib" / "server" / "libjvm.so"
     library.write_bytes(library.read_bytes().replace(b"_orig_pc_offset\0", b"_some_pc_offset\0"))
     jvm = lab.workload(home / "bin" / "java", "-cp", jdk.classes, "Split")
-    daemon = lab.daemon({"t": {"pid": jvm.pid}})
+    daemon = jdk.daemon(lab, pid=jvm.pid)
     daemon.expect("native frames only: nmethod::_orig_pc_offset is missing")
     daemon.wait_windows("t", 2)
     assert daemon.log.count("native frames only") == 1
@@ -151,7 +156,8 @@ def test_an_unknown_layout_gives_native_frames_and_one_message(lab, jdk):
 
 @pytest.mark.statistical
 @pytest.mark.parametrize("flags", [
-    "", "-Xint", "-XX:TieredStopAtLevel=1", "-XX:+UseParallelGC", "-XX:+UseZGC"])
+    "", "-Xint", "-XX:TieredStopAtLevel=1", "-XX:+UseParallelGC", "-XX:+UseZGC",
+    "-XX:+UseG1GC -Dcounted=true"])
 def test_shares_are_right(lab, jdk, flags):
     assert jdk.split(lab, *flags.split()) == pytest.approx(SPLIT, abs=0.03)
 

@@ -1,5 +1,7 @@
 #include "runtime/hotspot/scopes.h"
 
+#include "runtime/hotspot/loops.h"
+
 enum {
     MAX_DESCRIPTORS = 1 << 20
 };
@@ -86,26 +88,29 @@ static void read_chain(const struct debug_info *info, uint64_t index, struct sco
         scopes->methods[scopes->count++] = inward[--count];
 }
 
-/* test eax, [register] */
-static bool is_poll(const struct debug_info *info, uint64_t index) {
-    uint64_t code = jvm_number(info->jvm, address_of(info, index), 3);
-    return ((uint8_t)code == 0x41 ? code >> 8 & 0xf8ff : code & 0xf8ff) == 0x85;
-}
-
+/* Only calls and the polls in loops are described. An address in neither gets the methods that the
+ * descriptors on both sides agree on. */
 void scopes_read(const struct jvm *jvm, uint64_t nmethod, uint32_t offset, struct scopes *scopes) {
     struct debug_info info = locate(jvm, nmethod);
-    uint64_t next = first_descriptor_from(&info, nmethod + offset);
+    uint64_t address = nmethod + offset;
+    uint64_t next = first_descriptor_from(&info, address);
+    uint64_t next_at = address_of(&info, next);
     read_chain(&info, next, scopes);
-    if (scopes->count == 1 || address_of(&info, next) == nmethod + offset || is_poll(&info, next))
+    if (next_at == address)
         return;
 
-    /* Only calls and the polls that end loops are described. Elsewhere, keep to the methods that
-     * the descriptors on both sides agree on. */
     struct scopes before;
     read_chain(&info, next - 1, &before);
     size_t shared = 1;
     while (shared < scopes->count && shared < before.count &&
            scopes->methods[shared] == before.methods[shared])
         shared++;
-    scopes->count = shared;
+    if (shared == scopes->count && shared == before.count)
+        return;
+
+    uint64_t poll = loop_find_poll(jvm, address_of(&info, next - 1), address, next_at);
+    if (poll == 0)
+        scopes->count = shared;
+    else if (poll != next_at)
+        *scopes = before;
 }

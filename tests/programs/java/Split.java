@@ -1,11 +1,18 @@
 /** Spends 60%, 30% and 10% of its time under sixty, thirty and ten. */
 public class Split {
+    /** C2 unrolls a loop that counts in an int, and moves its safepoint out or drops it. */
+    static final boolean COUNTED = Boolean.getBoolean("counted");
     static volatile long sink;
 
     /** Called often and for a moment, so that in time it is compiled and inlined. */
     static long work(long state, int rounds) {
-        for (long i = 0; i < rounds; i++)
-            state = (state ^ state >>> 29) * 0x9e3779b97f4a7c15L + i;
+        if (COUNTED) {
+            for (int i = 0; i < rounds; i++)
+                state = (state ^ state >>> 29) * 0x9e3779b97f4a7c15L + i;
+        } else {
+            for (long i = 0; i < rounds; i++)
+                state = (state ^ state >>> 29) * 0x9e3779b97f4a7c15L + i;
+        }
         return state;
     }
 

@@ -2,7 +2,6 @@
 
 import os
 import re
-import shutil
 from pathlib import Path
 
 from . import build, host
@@ -47,9 +46,19 @@ class Jdk:
         home = home or os.environ.get("STACKD_JAVA_HOME")
         self.bin = Path(home) / "bin" if home else Path(host.tool("javac")).resolve().parent
         self.classes = lab.dir / "classes"
-        shutil.rmtree(self.classes, ignore_errors=True)
+        self._cache = lab.dir / "cache"
         lab.run(self.bin / "javac", "-J-XX:TieredStopAtLevel=1", "-encoding", "UTF-8",
                 "-d", self.classes, *(build.PROGRAM_SOURCES / "java").glob("*.java"))
+        # Index the JVM's libraries once, so that no test's first samples come before that.
+        jvm = self.start(lab, "Split")
+        daemon = self.daemon(lab, pid=jvm.pid)
+        daemon.collect("t", "cpu", 1, "start_thread", ..., "JavaMain", ..., method("Split.main"))
+        daemon.stop()
+        jvm.kill()
+
+    def daemon(self, lab, **keys):
+        """A daemon with one target, "t"."""
+        return lab.daemon({"t": keys}, cache_dir=self._cache)
 
     def start(self, lab, *arguments, **options):
         return lab.workload(self.bin / "java", "-cp", self.classes, *arguments, **options)
@@ -57,7 +66,7 @@ class Jdk:
     def split(self, lab, *flags, samples=5000):
         """The share of each of Split's parts, counting only stacks with all the right callers."""
         jvm = self.start(lab, *flags, "Split")
-        daemon = lab.daemon({"t": {"pid": jvm.pid, "frequency": 4999, "profiles": "cpu"}})
+        daemon = self.daemon(lab, pid=jvm.pid, frequency=4999, profiles="cpu")
         cpu = daemon.collect("t", "cpu", samples, "main", ..., method("Split.main")).thread("main")
         return {part: cpu.whole().having("JavaMain", ..., *map(method, (
                     "Split.main", "Split.round", f"Split.{part}"))).total / cpu.total
@@ -69,8 +78,7 @@ class Jdk:
         for number, path in enumerate(sources, 1):
             path.write_text(SOURCE.format(number=number, other=number % files + 1))
         jvm = self.start(lab, *flags, "Compile", "-d", lab.dir / "compiled", *sources)
-        daemon = lab.daemon({"t": {"pid": jvm.pid, "frequency": 1999, "profiles": "cpu",
-                                   "max_depth": 1024}})
+        daemon = self.daemon(lab, pid=jvm.pid, frequency=1999, profiles="cpu")
         return daemon.collect("t", "cpu", samples, method("Compile.main"))
 
     def jstack(self, lab, pid):
