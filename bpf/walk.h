@@ -29,6 +29,7 @@ struct walk {
     struct user_registers registers;
     struct mapping_query query;
     struct java_walk java;
+    struct wait_report report; /* for iterators */
     struct stack stack;
 };
 

@@ -38,19 +38,21 @@ int walk_threads(struct bpf_iter__task *iterator) {
     if (!walk)
         return 0;
 
-    struct wait_report report = {THREAD_CAUGHT, snapshot};
+    /* With this on the stack, Linux 6.1 would verify the walk once for each way to fill it in. */
+    struct wait_report *report = &walk->report;
+    *report = (struct wait_report){THREAD_CAUGHT, snapshot};
     if (snapshot)
-        note_state(task, thread, target, &report);
+        note_state(task, thread, target, report);
     walk_begin(walk, task, thread, target);
     walk_kernel_stack_of_other(walk, task, target);
     walk_user_stack_of_other(walk, task);
     if (!has_run(task, switches)) {
-        if (snapshot)
-            thread->snapshot = snapshot;
+        if (report->run)
+            thread->snapshot = report->run;
         else
-            note_description(thread, target, walk, switches, &report);
+            note_description(thread, target, walk, switches, report);
         report_runtime(walk, thread);
-        report_wait(iterator, &report, walk);
+        report_wait(iterator, report, walk);
     }
     __sync_lock_test_and_set(&walk->borrowed, 0);
     return 0;

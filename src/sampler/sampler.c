@@ -263,7 +263,8 @@ void sampler_prepare(struct sampler *sampler, pid_t pid, uint64_t image, struct 
 
 bool sampler_is_prepared(const struct sampler *sampler) {
     return finder_is_idle(sampler->finder) && library_pending(sampler->names.library) == 0 &&
-           heap_probes_are_settled(sampler->heap_probes) && runtimes_are_prepared(sampler->names.runtimes);
+           heap_probes_are_settled(sampler->heap_probes) &&
+           runtimes_are_prepared(sampler->names.runtimes);
 }
 
 bool sampler_heap_has_failed(const struct sampler *sampler) {

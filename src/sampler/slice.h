@@ -31,7 +31,7 @@ struct slice {
     struct table modules;                     /* by binary */
     uint64_t offcpu_resolution;               /* the coarsest that was in force */
     uint64_t sampled_since;                   /* without a pause; monotonic */
-    json_t *runtimes;                             /* what they say of their processes, by PID */
+    json_t *runtimes;                         /* what they say of their processes, by PID */
 };
 
 struct slice *slice_new(void);
