@@ -72,12 +72,16 @@ class Jdk:
                     "Split.main", "Split.round", f"Split.{part}"))).total / cpu.total
                 for part in SPLIT}
 
-    def compile_in_a_loop(self, lab, files, samples, *flags):
-        """The on-CPU profile of javac, on that many made-up source files."""
+    def start_compiling(self, lab, files, *flags):
+        """Runs javac in a loop, on that many made-up source files."""
         sources = [lab.dir / f"C{number}.java" for number in range(1, files + 1)]
         for number, path in enumerate(sources, 1):
             path.write_text(SOURCE.format(number=number, other=number % files + 1))
-        jvm = self.start(lab, *flags, "Compile", "-d", lab.dir / "compiled", *sources)
+        return self.start(lab, *flags, "Compile", "-d", lab.dir / "compiled", *sources)
+
+    def compile_in_a_loop(self, lab, files, samples, *flags):
+        """The on-CPU profile of that."""
+        jvm = self.start_compiling(lab, files, *flags)
         daemon = self.daemon(lab, pid=jvm.pid, frequency=1999, profiles="cpu")
         return daemon.collect("t", "cpu", samples, method("Compile.main"))
 
