@@ -24,12 +24,15 @@ def scene():
     with Lab() as lab:
         waits, spin = lab.install("waits"), lab.install("spin")
         first = lab.workload(waits, "spinner", "nap-50ms", "nap-2500ms")
-        daemon = lab.daemon({"app": {"exe": [waits, spin], "frequency": 499}})
+        daemon = lab.daemon(
+            {"app": {"exe": [waits, spin], "frequency": 499, "profiles": "cpu, offcpu, memory"}},
+            {"trigger stall": {"target": "app", "capture": "1s"}})
         daemon.collect("app", "cpu", 20, "live", "spin")
         before = daemon.wait_windows("app", 2)
         second = lab.workload(spin)
         daemon.collect("app", "cpu", 20, "outer")
         after = daemon.wait_windows("app", 2)
+        lab.stackctl("trigger", "stall", "--wait", daemon=daemon)
         second.kill()
         first.kill()
         third = lab.workload(waits, "asleep", "asleep")
@@ -84,6 +87,16 @@ def test_the_page_opens_on_the_latest_stacks(browser, scene):
     assert matched(browser, "^outer$").startswith("Matched")
 
 
+def test_an_incident_opens_from_its_mark(browser, scene):
+    visit(browser, scene.site.url)
+    assert browser.texts("header .segments")[0] == "On-CPU Off-CPU Mixed Memory"
+    assert browser.find(".incident").get_attribute("title").startswith("Incident stall")
+    browser.find(".incident").click()
+    settle(browser)
+    assert browser.text(".chip.selection").endswith("incident")
+    assert matched(browser, "^outer$").startswith("Matched")
+
+
 def test_the_timeline_tells_its_readings(browser, scene):
     open_scene(browser, scene, span=between(*scene.before))
     box = browser.bounds(".timeline canvas")
@@ -114,11 +127,13 @@ def test_kinds_switch_and_threads_drill_down_and_the_address_holds_it_all(browse
         settle(browser)
         assert set(browser.texts(".thread-list span")) == listed
     browser.click_frame(0.5, 2)
+    status = browser.text(".flame-status")
     assert status.startswith("nap-50ms:") and status.endswith("(100.00%)")
 
     browser.open(browser.driver.current_url)
     settle(browser)
     assert browser.texts("aside nav button") == ["All threads", "nap-*ms", "nap-50ms"]
+    assert browser.text(".flame-status") == status
     click(browser, "All threads")
     assert "nap-*ms" in browser.texts(".thread-list span")
 
@@ -167,14 +182,12 @@ def test_a_live_snapshot_groups_threads_by_stack(browser, scene):
                          for path in browser.downloads.glob("app-*.threads.txt")), "the download")
 
 
-def test_targets_memory_kinds_and_incidents(lab, browser):
+def test_each_target_offers_its_own_kinds_and_names_stay_text(lab, browser):
     hostile = "</script><img src=x onerror=alert()>"
     output = lab.dir / "output"
     write_window(output / "api", START, cpu="api;api;serve 10\n")
     write_window(output / "db", START, cpu=f"db;{hostile};{hostile} 10\n",
                  heap="db;db;cache 3145728\n")
-    write_window(output / "db" / "incidents" / "20270115T080030Z-stall", START + 30, 5,
-                 cpu="db;db;stalled 50\n")
     visit(browser, Site(lab, write_config(lab)).url)
     assert browser.texts("header .segments:first-of-type")[0] == "On-CPU"
 
@@ -184,10 +197,6 @@ def test_targets_memory_kinds_and_incidents(lab, browser):
     assert browser.texts(".top tbody button") == browser.texts(".thread-list span") == [hostile]
     click(browser, "Heap")
     assert browser.text(".top tbody tr") == "3 MiB 100.00% 3 MiB 100.00% cache"
-    click(browser, "On-CPU")
-    browser.find(".incident").click()
-    settle(browser)
-    assert browser.text(".top tbody tr") == "500 ms 100.00% 500 ms 100.00% stalled"
 
 
 def test_empty_and_error_states_say_what_to_do(lab, browser):
@@ -199,10 +208,12 @@ def test_empty_and_error_states_say_what_to_do(lab, browser):
     assert "stackctl flush" in browser.text(".notice")
     write_window(lab.dir / "output" / "db", START, cpu="db;db;main 10\n")
     click(browser, "Try again")
+    assert browser.text(".flame-status") == "all: 100 ms"
 
     visit(browser, site.url, range="2020-01-01T00:00Z/2020-01-02T00:00Z")
     assert "its windows run from 2027" in browser.text(".notice")
     click(browser, "Latest")
+    assert browser.text(".flame-status") == "all: 100 ms"
 
     click(browser, "Threads now")
     assert "systemctl start stackd" in browser.text(".notice")
