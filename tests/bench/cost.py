@@ -154,7 +154,9 @@ def start(lab: Lab) -> None:
             daemon = warm_daemon(lab, server)
             daemon.stop()
             first = daemon.windows("t")[0]
-            assert first["offcpu"].whole().total == first["offcpu"].total > 0
+            waits = first["offcpu"]
+            assert waits.whole().total == waits.total > 0, [
+                stack for stack in waits.stacks.items() if stack[0] not in waits.whole().stacks]
             times.append(1000 * (first.start - began))
     say("ms to the first whole stack: " +
         ", ".join(f"{name} {spread(times)}" for name, times in results.items()))
