@@ -9,6 +9,7 @@ from datetime import datetime
 import pytest
 
 from harness import build, host, merge, read_windows
+from harness.incident import wait_incidents
 
 MB = 1 << 20
 BLOCK = 32 * MB
@@ -159,6 +160,19 @@ def test_the_heap_is_a_level_that_starts_again_with_the_daemon(lab):
     since = datetime.fromisoformat(windows[-1].metadata["heap_since"]).timestamp()
     assert restarted <= since == pytest.approx(windows[0].start, abs=5)
     assert merge(windows, "heap").share("leak_block") == 1
+
+
+def test_an_incident_has_the_memory_kinds_and_takes_nothing_from_the_window(lab):
+    process = preloaded(lab, "memory")
+    daemon = lab.daemon({"t": {"pid": process.pid, "profiles": "heap, memory"}},
+                        {"trigger x": {"target": "t", "capture": "200ms"}}, interval="1d")
+    step(process, "family")
+    lab.stackctl("trigger", "x", "--wait", daemon=daemon)
+    incident = wait_incidents(daemon, "t").window
+    assert incident.profiles.keys() == {"memory", "heap", "alloc"}
+    assert incident["heap"].total == len(FAMILY) * BLOCK and not incident["alloc"]
+    daemon.stop()
+    assert {window["heap"].total for window in daemon.windows("t")} == {len(FAMILY) * BLOCK}
 
 
 def test_a_target_without_the_library_is_told_once_and_a_copy_is_found(lab):
