@@ -28,7 +28,7 @@ def report(line: str) -> None:
     print(line, file=sys.__stdout__, flush=True)
 
 
-def time_pairs(lab: Lab, program: Path, env: dict[str, str], profiled: bool = False) -> float:
+def time_pairs_once(lab: Lab, program: Path, env: dict[str, str], profiled: bool) -> float:
     process = lab.workload(program, env=env)
     daemon = lab.daemon({"t": {"pid": process.pid, "profiles": "heap"}}) if profiled else None
     process.send()
@@ -37,6 +37,10 @@ def time_pairs(lab: Lab, program: Path, env: dict[str, str], profiled: bool = Fa
         daemon.stop()
         assert daemon.profile("t", "alloc").total > 0
     return float(process.log.split()[-2])
+
+
+def time_pairs(lab: Lab, program: Path, env: dict[str, str], profiled: bool = False) -> float:
+    return min(time_pairs_once(lab, program, env, profiled) for _ in range(3))
 
 
 def pairs() -> None:

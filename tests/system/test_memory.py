@@ -29,9 +29,14 @@ def step(process, *names):
         process.expect(f"^done {name}$")
 
 
-def settled(daemon, target="t"):
-    """The first window that ends from now on, and so has all that has happened."""
-    return daemon.wait_window(target, lambda window: True, "a window")
+def start_daemon(lab, targets, sections=None):
+    """One whose windows end only when they are flushed."""
+    return lab.daemon(targets, sections, interval="1d", inlines="no")
+
+
+def flushed(lab, daemon, target="t"):
+    lab.stackctl("flush", daemon=daemon)
+    return daemon.windows(target)[-1]
 
 
 def leaves(profile, names):
@@ -48,7 +53,8 @@ def preloaded(lab, program, allocator="glibc"):
 def test_metadata_has_each_size_of_a_process(lab):
     process = lab.workload("memory")
     step(process, "populate", "family")
-    sizes, = settled(lab.daemon({"t": {"pid": process.pid}})).metadata["processes"]
+    daemon = start_daemon(lab, {"t": {"pid": process.pid}})
+    sizes, = flushed(lab, daemon).metadata["processes"]
     parts = [sizes[f"rss_{part}_bytes"] for part in ("anonymous", "file", "shared")]
     assert sum(parts) == sizes["rss_bytes"] and parts[0] > 0 and parts[1] > 0
     assert sizes["rss_bytes"] < 60 * MB < sizes["peak_rss_bytes"] < BLOCK * len(FAMILY)
@@ -58,11 +64,11 @@ def test_metadata_has_each_size_of_a_process(lab):
 
 def test_growth_is_counted_in_bytes_however_pages_arrive(lab):
     process = lab.workload("memory")
-    daemon = lab.daemon({"t": {"pid": process.pid, "profiles": "cpu"}})
+    daemon = start_daemon(lab, {"t": {"pid": process.pid, "profiles": "cpu"}})
     daemon.configure({"t": {"pid": process.pid, "profiles": "memory", "heap_sample": "32K"}})
     daemon.reload()
     step(process, "leak", "populate", "huge_pages", "rhythm")
-    settled(daemon)
+    flushed(lab, daemon)
 
     growth = daemon.profile("t", "memory")
     assert growth.whole().total == growth.total
@@ -74,8 +80,7 @@ def test_growth_is_counted_in_bytes_however_pages_arrive(lab):
 
 def test_large_mappings_are_recorded_and_logged(lab):
     process, bystander = lab.workload("memory"), lab.workload("memory")
-    daemon = lab.daemon({"t": {"pid": process.pid, "profiles": "cpu", "large_alloc": "64M"}},
-                        interval="1h")
+    daemon = start_daemon(lab, {"t": {"pid": process.pid, "profiles": "cpu", "large_alloc": "64M"}})
     step(bystander, "large")
     step(process, "large")
     expected = {"map_100": 100, "remap_by_110": 110, "break_by_120": 120, "commit_130": 130}
@@ -94,10 +99,10 @@ def test_large_mappings_are_recorded_and_logged(lab):
 @pytest.mark.statistical
 def test_a_leak_stands_out_from_churn_on_each_allocator(lab):
     processes = {name: preloaded(lab, "memory", name) for name in ALLOCATORS}
-    daemon = lab.daemon({name: {"pid": process.pid} | HEAP for name, process in processes.items()})
+    daemon = start_daemon(lab, {name: {"pid": process.pid} | HEAP
+                                for name, process in processes.items()})
     for process in processes.values():
         step(process, "leak_and_churn")
-    settled(daemon, "glibc")
     daemon.stop()
 
     for name in ALLOCATORS:
@@ -112,15 +117,15 @@ def test_each_function_and_operator_counts_once_on_each_allocator(lab):
     programs = {"memory": (FAMILY, "family", "release"), "operators": (OPERATORS, "new", "delete")}
     processes = {f"{program}-{allocator}": preloaded(lab, program, allocator)
                  for program in programs for allocator in ALLOCATORS}
-    daemon = lab.daemon({name: {"pid": process.pid} | HEAP for name, process in processes.items()})
+    daemon = start_daemon(lab, {name: {"pid": process.pid} | HEAP
+                                for name, process in processes.items()})
     for turn, size in [(1, BLOCK), (2, 0)]:
         for target, process in processes.items():
             step(process, programs[target.split("-")[0]][turn])
-        now = time.time()
+        lab.stackctl("flush", daemon=daemon)
         for target in processes:
             names = programs[target.split("-")[0]][0]
-            heap = daemon.wait_for(lambda: [window for window in daemon.windows(target)
-                                            if window.end > now], "a window")[0]["heap"]
+            heap = daemon.windows(target)[-1]["heap"]
             assert leaves(heap, names) == dict.fromkeys(names, size), target
             assert not heap.having("by_replaced")
             assert leaves(daemon.profile(target, "alloc"), names) == dict.fromkeys(names, BLOCK)
@@ -129,10 +134,10 @@ def test_each_function_and_operator_counts_once_on_each_allocator(lab):
 
 def test_what_a_process_held_at_exit_is_in_that_window_only(lab):
     process = preloaded(lab, "memory")
-    daemon = lab.daemon({"t": {"pid": process.pid, "profiles": "heap", "heap_sample": "100K"}})
+    daemon = start_daemon(lab, {"t": {"pid": process.pid} | HEAP | {"heap_sample": "100K"}})
     step(process, "threads_and_forks")
-    settled(daemon)
-    after = settled(daemon)
+    flushed(lab, daemon)
+    after = flushed(lab, daemon)
 
     assert leaves(daemon.profile("t", "heap"), ["by_malloc"]) == {"by_malloc": 4 * BLOCK}
     assert not after["heap"].having("by_malloc") and not after["heap"].having("swap_blocks")
@@ -142,9 +147,9 @@ def test_what_a_process_held_at_exit_is_in_that_window_only(lab):
 
 def test_the_heap_is_a_level_that_starts_again_with_the_daemon(lab):
     process = preloaded(lab, "memory")
-    daemon = lab.daemon({"t": {"pid": process.pid} | HEAP})
+    daemon = start_daemon(lab, {"t": {"pid": process.pid} | HEAP})
     step(process, "family")
-    first, second = settled(daemon), settled(daemon)
+    first, second = flushed(lab, daemon), flushed(lab, daemon)
     assert first["heap"].total == second["heap"].total == len(FAMILY) * BLOCK
     assert first.metadata["heap_since"] == second.metadata["heap_since"]
     daemon.stop()
@@ -164,8 +169,8 @@ def test_the_heap_is_a_level_that_starts_again_with_the_daemon(lab):
 
 def test_an_incident_has_the_memory_kinds_and_takes_nothing_from_the_window(lab):
     process = preloaded(lab, "memory")
-    daemon = lab.daemon({"t": {"pid": process.pid, "profiles": "heap, memory"}},
-                        {"trigger x": {"target": "t", "capture": "200ms"}}, interval="1d")
+    daemon = start_daemon(lab, {"t": {"pid": process.pid, "profiles": "heap, memory"}},
+                          {"trigger x": {"target": "t", "capture": "1s"}})
     step(process, "family")
     lab.stackctl("trigger", "x", "--wait", daemon=daemon)
     incident = wait_incidents(daemon, "t").window
@@ -180,7 +185,8 @@ def test_a_target_without_the_library_is_told_once_and_a_copy_is_found(lab):
     copy.write_bytes((build.BUILD_DIR / copy.name).read_bytes())
     lab.workload(program), lab.workload(program)
     process = lab.workload("memory", env={"LD_PRELOAD": copy})
-    daemon = lab.daemon({"bare": {"comm": program.name} | HEAP, "t": {"pid": process.pid} | HEAP})
+    daemon = start_daemon(lab, {"bare": {"comm": program.name} | HEAP,
+                                "t": {"pid": process.pid} | HEAP})
     step(process, "family")
     daemon.stop()
     assert re.findall(r"warning: (\w+): .*LD_PRELOAD=(\S+) .*stackctl run --heap", daemon.log) == [
