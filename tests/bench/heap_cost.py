@@ -83,13 +83,13 @@ def mariadb(rounds: int) -> None:
         for turn in range(rounds):
             for database in list(databases.values())[::1 if turn % 2 else -1]:
                 database.measure()
-    report(f"MariaDB's CPU time for each transaction, over {rounds} rounds of {TRANSACTIONS}")
+    report(f"MariaDB's CPU time for each transaction: medians of {rounds} rounds of {TRANSACTIONS}")
     for name, database in databases.items():
         base = databases[name.split()[0]]
         changes = [100 * (cost / usual - 1) for cost, usual in zip(database.costs, base.costs)]
-        margin = 2 * statistics.stdev(changes) / rounds ** 0.5
-        change = 100 * (sum(database.costs) / sum(base.costs) - 1)
-        report(f"{name:24} {statistics.mean(database.costs) / TRANSACTIONS * 1e6:6.0f} us"
+        low, change, high = statistics.quantiles(changes, n=4)
+        margin = 1.57 * (high - low) / rounds ** 0.5  # a median's 95% interval
+        report(f"{name:24} {statistics.median(database.costs) / TRANSACTIONS * 1e6:6.0f} us"
                + (f"  {change:+.1f}% ± {margin:.1f}" if database is not base else ""))
 
 
