@@ -106,7 +106,7 @@ static void on_ready(void *data, struct target *target) {
     (void)sd_event_add_io(loop, &recorder->exit_source, recorder->pidfd, EPOLLIN, on_process_exit,
                           recorder);
     target_record(target, recorder->length ? recorder->length : LONGEST,
-                  target_config(target)->frequency, on_window, recorder);
+                  target_config(target)->frequency, 0, on_window, recorder);
     /* Its callback comes after the first edge, at which the recording opens. */
     target_flush(target, on_begun, recorder);
 }

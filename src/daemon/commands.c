@@ -89,7 +89,7 @@ static void run_record(void *data, struct control_request *request, const json_t
         control_refuse(request, "seconds must be from 0.001 to %d", MAX_RECORD_SECONDS);
     else if (target)
         target_record(target, (uint64_t)(seconds * USEC_PER_SEC), target_config(target)->frequency,
-                      on_recorded, request);
+                      0, on_recorded, request);
 }
 
 static void on_snapshot(void *request, json_t *snapshot) {

@@ -129,7 +129,7 @@ static void describe_settings(json_t *details, const struct recording *recording
     json_object_set_new(details, "frames",
                         json_pack("{s:s, s:s}", "processes", process_frames[config->processes],
                                   "threads", thread_frames[config->threads]));
-    if (config->profiles & PROFILE_BIT(PROFILE_OFFCPU))
+    if ((config->profiles | recording->extra_kinds) & PROFILE_BIT(PROFILE_OFFCPU))
         json_object_set_new(details, "offcpu_resolution_us",
                             json_integer((json_int_t)recording->slice->offcpu_resolution));
     if (config->profiles & (PROFILE_BIT(PROFILE_HEAP) | PROFILE_BIT(PROFILE_MEMORY)))
@@ -159,7 +159,7 @@ void recording_close(struct recording *recording, uint64_t end, const struct tar
     struct closing *closing = NEW(struct closing);
     *closing = (struct closing){recording,
                                 window,
-                                target_config_kinds(config),
+                                target_config_kinds(config) | recording->extra_kinds,
                                 roster_during(roster, recording->start.monotonic, end),
                                 then,
                                 data};

@@ -20,6 +20,8 @@ struct recording {
     uint64_t offcpu_resolution;
     window_fn done;
     void *data;
+    unsigned extra_kinds; /* beyond the target's own */
+    uint64_t not_before;  /* on the monotonic clock */
 
     bool is_open;
     bool partial;

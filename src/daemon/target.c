@@ -165,7 +165,9 @@ static void obey_frequency_limit(struct target *target, unsigned wanted, unsigne
 static void set_rate(struct target *target) {
     unsigned frequency = 0;
     uint64_t resolution = UINT64_MAX;
+    unsigned extra_kinds = 0;
     VECTOR_FOREACH (recording, &target->recordings) {
+        extra_kinds |= (*recording)->extra_kinds;
         frequency = (*recording)->frequency > frequency ? (*recording)->frequency : frequency;
         if ((*recording)->offcpu_resolution < resolution)
             resolution = (*recording)->offcpu_resolution;
@@ -174,7 +176,7 @@ static void set_rate(struct target *target) {
     target->sampling = frequency > 0;
     if (target->sampling)
         obey_frequency_limit(target, frequency,
-                             channel_sample(target->channel, frequency, resolution));
+                             channel_sample(target->channel, frequency, resolution, extra_kinds));
     else
         channel_stop(target->channel);
 }
@@ -223,6 +225,10 @@ static void advance(struct target *target, uint64_t now) {
     uint64_t next = follow_schedule(target, instant);
     uint64_t oldest = now;
     VECTOR_FOREACH (recording, &target->recordings) {
+        if (now < (*recording)->not_before) {
+            next = (*recording)->not_before < next ? (*recording)->not_before : next;
+            continue;
+        }
         if (!(*recording)->is_open)
             recording_open(*recording, instant, &target->roster);
         next = planned_end(*recording) < next ? planned_end(*recording) : next;
@@ -329,12 +335,20 @@ void target_start(struct target *target) {
     advance(target, clock_now(CLOCK_MONOTONIC));
 }
 
-void target_record(struct target *target, uint64_t length, unsigned frequency, window_fn done,
-                   void *data) {
+void target_record(struct target *target, uint64_t length, unsigned frequency, unsigned kinds,
+                   window_fn done, void *data) {
     uint64_t resolution = USEC_PER_SEC / frequency;
     if (frequency == target->config->frequency || resolution > target->config->offcpu_resolution)
         resolution = target->config->offcpu_resolution;
-    add_recording(target, (struct recording){frequency, resolution, done, data, .length = length});
+    struct recording *recording = add_recording(
+        target, (struct recording){frequency, resolution, done, data,
+                                   kinds & ~target->config->profiles, .length = length});
+    /* Kinds that are added must be running by its first edge, or their totals would fall short. */
+    if (recording->extra_kinds && target->sampling) {
+        set_rate(target);
+        adopt_again(target);
+        recording->not_before = clock_now(CLOCK_MONOTONIC);
+    }
     if (target->finishing)
         target_flush(target, NULL, NULL);
     else if (target->started)

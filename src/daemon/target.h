@@ -44,9 +44,10 @@ void target_keep_watching(struct target *target, bool always);
 void target_start(struct target *target);
 
 /* Records an extra window from now, even outside the schedule. It is cut short if the target
- * finishes, and `done` gets NULL if that was before it began. */
-void target_record(struct target *target, uint64_t length, unsigned frequency, window_fn done,
-                   void *data);
+ * finishes, and `done` gets NULL if that was before it began. It has the target's own kinds, and
+ * `kinds`, which may hold the bits of cpu and offcpu. */
+void target_record(struct target *target, uint64_t length, unsigned frequency, unsigned kinds,
+                   window_fn done, void *data);
 
 /* As channel_snapshot, of the processes that the target has now. */
 void target_snapshot(struct target *target, unsigned flags, snapshot_fn done, void *data);

@@ -86,24 +86,27 @@ static void set_resolution(struct target_slot *slot, uint64_t resolution) {
     PUBLISH(slot->greatest_quantum, quantum);
 }
 
-unsigned channel_sample(struct channel *channel, unsigned frequency, uint64_t offcpu_resolution) {
+unsigned channel_sample(struct channel *channel, unsigned frequency, uint64_t offcpu_resolution,
+                        unsigned extra_kinds) {
     struct target_slot *slot = channel->slot;
     bool starting = !channel->started;
     unsigned limit = ticker_frequency_limit();
     channel->frequency = frequency < limit ? frequency : limit;
     channel->started = true;
+    channel->kinds = channel->config.profiles | extra_kinds;
     channel->stopped = false;
     set_resolution(slot, offcpu_resolution);
     sampler_update_hooks(channel->sampler);
 
-    if (starting) {
+    bool off_cpu = channel->kinds & PROFILE_BIT(PROFILE_OFFCPU);
+    if (starting)
         PUBLISH(slot->run, sampler_new_id(channel->sampler, TARGET_SLOT(slot->id)));
+    if (starting || (off_cpu && !(slot->flags & TARGET_OFF_CPU)))
         PUBLISH(slot->started, clock_now(CLOCK_MONOTONIC) * NSEC_PER_USEC);
-    }
-    if (channel->config.profiles & PROFILE_BIT(PROFILE_CPU))
-        PUBLISH(slot->cpu_period, NSEC_PER_SEC / channel->frequency);
-    if (channel->config.profiles & PROFILE_BIT(PROFILE_OFFCPU))
-        PUBLISH(slot->flags, slot->flags | TARGET_OFF_CPU);
+    PUBLISH(slot->cpu_period,
+            channel->kinds & PROFILE_BIT(PROFILE_CPU) ? NSEC_PER_SEC / channel->frequency : 0);
+    PUBLISH(slot->flags,
+            off_cpu ? slot->flags | TARGET_OFF_CPU : slot->flags & ~(uint32_t)TARGET_OFF_CPU);
     return channel->frequency;
 }
 

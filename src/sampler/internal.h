@@ -29,6 +29,7 @@ struct channel {
     bool stopped; /* unlike one that has yet to start */
     bool populated;
     unsigned frequency;
+    unsigned kinds; /* the config's, and those that a recording adds for now */
 
     unsigned side; /* of the slice that is open */
     struct stack_namer *namers[2];

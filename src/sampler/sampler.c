@@ -48,9 +48,8 @@ static struct needs needs_of(const struct sampler *sampler) {
             needs.frequency = BURST_FREQUENCY;
         if (!channel || !channel->started || !channel->populated)
             continue;
-        needs.off_cpu |= (channel->config.profiles & PROFILE_BIT(PROFILE_OFFCPU)) != 0;
-        if (channel->config.profiles & PROFILE_BIT(PROFILE_CPU) &&
-            channel->frequency > needs.frequency)
+        needs.off_cpu |= (channel->kinds & PROFILE_BIT(PROFILE_OFFCPU)) != 0;
+        if (channel->kinds & PROFILE_BIT(PROFILE_CPU) && channel->frequency > needs.frequency)
             needs.frequency = channel->frequency;
     }
     unsigned limit = needs.frequency == BURST_FREQUENCY ? ticker_frequency_limit() : UINT32_MAX;

@@ -61,9 +61,11 @@ void channel_set_watching(struct channel *channel, bool watching);
 /* Timers and hooks are attached only while a started channel is populated. */
 void channel_set_populated(struct channel *channel, bool populated);
 
-/* Starts the channel, or changes its rate. Returns the frequency that the kernel allows. After a
- * start, adopt each process again, so that the threads that are asleep are noticed. */
-unsigned channel_sample(struct channel *channel, unsigned frequency, uint64_t offcpu_resolution);
+/* Starts the channel, or changes its rate. Returns the frequency that the kernel allows.
+ * `extra_kinds` may add cpu and offcpu to the config's. After a start or such an addition, adopt
+ * each process again, so that the threads that are asleep are noticed. */
+unsigned channel_sample(struct channel *channel, unsigned frequency, uint64_t offcpu_resolution,
+                        unsigned extra_kinds);
 /* Drops all that came after the last cut. */
 void channel_stop(struct channel *channel);
 

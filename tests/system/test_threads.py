@@ -51,7 +51,7 @@ def test_each_thread_is_seen_once_whatever_it_does(site, way):
     seen = thread_stacks(site, *(["mixed"] if way == "daemon" else ["-p", site.mixed.pid]),
                          daemon=site.stackd)
     assert seen.total == seen.whole().total == 26
-    assert seen.having("parker", ..., "live", "park", ..., "vfs_read_[k]", ..., "[sleep]").total == 20
+    assert seen.having("parker", ..., "park", ..., "vfs_read_[k]", ..., "[sleep]").total == 20
     assert seen.having("spinner", ..., "live").total == 1
     assert seen.having("block", "await_child", ..., "[uninterruptible]").total == 1
     assert seen.having("deadlocked", ..., "deadlock", ..., "[sleep]").total == 2

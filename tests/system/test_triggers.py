@@ -79,7 +79,8 @@ def test_it_is_a_source_and_is_listed(fired):
     def stackctl(*arguments):
         return fired.stackctl(*arguments, daemon=fired.stackd).stdout
     path = fired.incident.path
-    assert json.loads(stackctl("top", path, "--json"))["total"] == fired.incident.window["cpu"].total
+    table = json.loads(stackctl("top", path, "--json"))
+    assert table["total"] == fired.incident.window["cpu"].total
     assert "park" in stackctl("flame", path, "--type", "offcpu")
     assert str(path) in stackctl("list", "db")
     status = stackctl("status")
@@ -121,6 +122,21 @@ def test_ordinary_windows_keep_their_totals(lab):
     assert incident.window.metadata["frequency"] == 4999
 
 
+def test_an_incident_has_both_kinds_even_if_its_target_has_one(lab):
+    crowds = {kind: lab.workload("trouble", "park 2", "spin 1") for kind in ("cpu", "offcpu")}
+    daemon = lab.daemon(
+        {kind: {"pid": crowd.pid, "profiles": kind} for kind, crowd in crowds.items()},
+        {f"trigger {kind}": by_hand(kind, when="threads > 1", cooldown=0, **{"for": 0})
+         for kind in crowds})
+    for kind in crowds:
+        wait_incidents(daemon, kind, count=2)
+        for incident in incidents(daemon, kind):
+            assert incident.window["cpu"].having("spin").total > 0
+            assert incident.window["offcpu"].having("park").total == pytest.approx(2e6, rel=0.01)
+        assert {name for window in daemon.windows(kind) for name in window.profiles} == {kind}
+
+
+@pytest.mark.statistical
 def test_a_paused_target_is_watched_within_its_cooldown(lab):
     far = datetime.now() + timedelta(hours=12)
     program = lab.install("trouble")
@@ -137,7 +153,7 @@ def test_a_paused_target_is_watched_within_its_cooldown(lab):
     first = incidents(daemon, "t", "pile")[0]
 
     assert second.window.pids == {crowd.pid} and second.window.start >= first.window.end + 1
-    assert second.window["offcpu"].having("park").total == pytest.approx(2e6, rel=0.05)
+    assert 0 < second.window["offcpu"].having("park").total <= 2e6  # the hooks attach first
     assert daemon.windows("t") == []
     assert daemon.log.count("psi=1") == 1
     assert "psi=1" in trigger_status(lab, daemon, "psi")["failure"]

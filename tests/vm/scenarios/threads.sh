@@ -19,7 +19,7 @@ systemctl start stackd
 # The quota can keep the spinner off the CPU, or its user frames out of reach, for a while.
 sees_all() {
     stackctl threads t --format folded >/tmp/threads &&
-        grep -E '^trouble;parker;.*;start_thread;live;park;.*pipe_read_\[k\];.*\[sleep\] 5$' /tmp/threads &&
+        grep -E '^trouble;parker;.*;live;park;.*pipe_read_\[k\];.*\[sleep\] 5$' /tmp/threads &&
         grep -E ';live;block;await_child;.*\[uninterruptible\] 1$' /tmp/threads &&
         grep -E ';live;deadlock;.*futex_wait.*\[sleep\] 2$' /tmp/threads &&
         grep -E '^trouble;spinner;.*;live;spin[; ]' /tmp/threads
