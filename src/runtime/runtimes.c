@@ -255,7 +255,9 @@ static struct runtime_frame frame_from(const __u64 words[2]) {
 }
 
 void runtimes_want(struct runtimes *runtimes, const struct stack_header *stack) {
-    struct host *host = table_get(&runtimes->hosts, stack->image);
+    /* There may be room by now for a process that was refused when it was noticed. */
+    struct host *host = table_get(&runtimes->hosts, stack->image)
+                            ?: add_host(runtimes, (pid_t)stack->pid, stack->image);
     const __u64 *words = stack_words(stack);
     for (size_t at = stack->kernel_words; host && at < stack->word_count;
          at += FRAME_WORDS(words[at]))

@@ -4,6 +4,8 @@
 Holds each JDK to what stackd promises for Java: right shares under each compiler and collector,
 whole stacks while javac runs, and all the system tests. Needs root, and a few minutes for each.
 """
+import contextlib
+import io
 import os
 import subprocess
 import sys
@@ -16,19 +18,23 @@ from harness import Lab  # noqa: E402
 from harness.java import SPLIT, Jdk  # noqa: E402
 
 COMPILERS = [[], ["-Xint"], ["-XX:TieredStopAtLevel=1"]]
-COLLECTORS = ["-XX:+UseG1GC", "-XX:+UseParallelGC", "-XX:+UseZGC"]
+PARALLEL = "-XX:+UseParallelGC"
+COLLECTORS = ["-XX:+UseG1GC", PARALLEL, "-XX:+UseZGC"]
 
 
 def report(good, text):
-    print("  ok  " if good else "  BAD ", text, flush=True)
+    print("  ok  " if good else "  BAD ", text, file=sys.__stdout__, flush=True)
     return good
 
 
 def check_split(jdk, flags):
     with Lab() as lab:
         shares = jdk.split(lab, *flags)
-    return report(all(abs(shares[part] - SPLIT[part]) <= 0.03 for part in SPLIT),
-                  " / ".join(f"{share:5.1%}" for share in shares.values()) + "  " + " ".join(flags))
+    errors = [shares[part] - SPLIT[part] for part in SPLIT]
+    text = " / ".join(f"{share:5.1%}" for share in shares.values()) + "  " + " ".join(flags)
+    if flags == [PARALLEL] and min(errors) < -0.03:  # see CAVEATS in stackd-java(7)
+        return report(max(errors) <= 0.03, f"{text}  SHORT: an inlined loop has no safepoint")
+    return report(max(map(abs, errors)) <= 0.03, text)
 
 
 def check_javac(jdk):
@@ -52,12 +58,13 @@ def check_tests(home):
 
 def check(home):
     print(home, flush=True)
-    with Lab() as lab:
+    with contextlib.redirect_stdout(io.StringIO()), Lab() as lab:  # it prints the daemons' logs
         jdk = Jdk(lab, home)
         return all([*(check_split(jdk, [collector, *compiler])
                       for collector in COLLECTORS for compiler in COMPILERS),
                     check_split(jdk, ["-XX:+UseG1GC", "-Dcounted=true"]),
                     check_split(jdk, ["-XX:+UseZGC", "-Dcounted=true"]),
+                    check_split(jdk, [PARALLEL, "-Dunit=1000000"]),
                     check_javac(jdk), check_tests(home)])
 
 

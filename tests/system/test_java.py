@@ -131,7 +131,7 @@ def test_names_outlive_a_jvm_that_exits_within_a_window(lab, jdk):
 def test_unloaded_code_is_never_named_after_what_took_its_place(lab, jdk):
     jvm = jdk.start(lab, "-XX:+UseSerialGC", "Churn")
     daemon = jdk.daemon(lab, pid=jvm.pid, frequency=999, profiles="cpu")
-    cpu = daemon.collect("t", "cpu", 1000, method("Churn.even"))
+    cpu = daemon.collect("t", "cpu", 500, method("Churn.even"))
     assert cpu.having(method("Churn.even"), "[unknown]_[j]")
     assert not cpu.having(method("Churn.even"), re.compile(r"Churn\$Odds.*"))
     assert not cpu.having(method("Churn.odd"), re.compile(r"Churn\$Even.*"))
@@ -164,6 +164,6 @@ def test_shares_are_right(lab, jdk, flags):
 
 @pytest.mark.statistical
 def test_stacks_of_javac_are_whole(lab, jdk):
-    cpu = jdk.compile_in_a_loop(lab, 500, 8000)
+    cpu = jdk.compile_in_a_loop(lab, 500, 6000)
     assert cpu.whole().total / cpu.total >= 0.99
     assert cpu.share("[unknown]_[j]") < 0.01

@@ -4,7 +4,7 @@ public class Split {
     static final boolean COUNTED = Boolean.getBoolean("counted");
     static volatile long sink;
 
-    /** Called often and for a moment, so that in time it is compiled and inlined. */
+    /** With a small unit this is called so often that it is soon inlined. */
     static long work(long state, int rounds) {
         if (COUNTED) {
             for (int i = 0; i < rounds; i++)
@@ -33,7 +33,7 @@ public class Split {
     }
 
     public static void main(String[] arguments) {
-        int unit = arguments.length > 0 ? Integer.parseInt(arguments[0]) : 1000;
+        int unit = Integer.getInteger("unit", 1000);
         System.out.println("ready");
         while (true)
             round(unit);

@@ -82,7 +82,7 @@ class Jdk:
     def compile_in_a_loop(self, lab, files, samples, *flags):
         """The on-CPU profile of that."""
         jvm = self.start_compiling(lab, files, *flags)
-        daemon = self.daemon(lab, pid=jvm.pid, frequency=1999, profiles="cpu")
+        daemon = self.daemon(lab, pid=jvm.pid, frequency=3999, profiles="cpu")
         return daemon.collect("t", "cpu", samples, method("Compile.main"))
 
     def jstack(self, lab, pid):
