@@ -45,15 +45,23 @@ static __always_inline void thread_leave(struct thread *thread, struct task_stru
  * next switch overwrites that. The hooks are let in first, so only a switch that comes between
  * reading the state and noting it can be missed, and the switch count shows that. */
 static __always_inline void thread_join(struct thread *thread, struct task_struct *task, __u32 id) {
+    /* A wait that is still open from before the start has been watched all the time since. */
+    __u64 switches = switches_of(task);
+    __u64 started = control.targets[TARGET_SLOT(id)].started;
+    __u64 since = READ_ONCE(thread->since);
+    __u64 now = bpf_ktime_get_ns();
+    __u64 from = thread->target == id && since && since < started && started < now ? started : now;
+
     thread_leave(thread, task);
     thread->described_until = 0;
     __sync_lock_test_and_set(&thread->target, id);
     for (int attempt = 0; attempt < 3; attempt++) {
-        __u64 switches = switches_of(task);
-        wait_open(thread, READ_ONCE(task->__state), bpf_ktime_get_ns());
+        wait_open(thread, READ_ONCE(task->__state), from);
         thread->wait_began_unseen = true;
         if (switches == switches_of(task))
             break;
+        switches = switches_of(task);
+        from = bpf_ktime_get_ns();
     }
 }
 

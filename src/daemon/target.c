@@ -213,6 +213,15 @@ static uint64_t plan_sleep(struct target *target, uint64_t now, uint64_t resume)
     return resume - (lead < WAKE_LEAD ? lead : WAKE_LEAD);
 }
 
+/* Attaching hooks takes a while. Returns when sampling really began, for windows to begin there. */
+static struct instant make_up_for_attaching(struct target *target, struct instant planned) {
+    uint64_t late = channel_started_at(target->channel) - planned.monotonic;
+    struct recording *regular = target->regular;
+    if (regular)
+        regular->length -= late < regular->length ? late : regular->length;
+    return (struct instant){planned.monotonic + late, planned.wall + late};
+}
+
 /* Ends and begins recordings at the edge `now`, and plans the next. May free the target. */
 static void advance(struct target *target, uint64_t now) {
     bool was_sampling = target->sampling;
@@ -223,6 +232,12 @@ static void advance(struct target *target, uint64_t now) {
 
     struct instant instant = {now, now + target->wall_offset};
     uint64_t next = follow_schedule(target, instant);
+    set_rate(target);
+    if (target->sampling && !was_sampling) {
+        instant = make_up_for_attaching(target, instant);
+        adopt_again(target);
+    }
+
     uint64_t oldest = now;
     VECTOR_FOREACH (recording, &target->recordings) {
         if (now < (*recording)->not_before) {
@@ -236,9 +251,6 @@ static void advance(struct target *target, uint64_t now) {
     }
     roster_forget_before(&target->roster, oldest);
 
-    set_rate(target);
-    if (target->sampling && !was_sampling)
-        adopt_again(target);
     set_edge(target, target->flush_at ? 0 : plan_sleep(target, now, next));
     release_waiters(target);
 }

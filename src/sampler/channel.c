@@ -110,6 +110,10 @@ unsigned channel_sample(struct channel *channel, unsigned frequency, uint64_t of
     return channel->frequency;
 }
 
+uint64_t channel_started_at(const struct channel *channel) {
+    return channel->slot->started / NSEC_PER_USEC;
+}
+
 void channel_stop(struct channel *channel) {
     struct target_slot *slot = channel->slot;
     PUBLISH(slot->cpu_period, 0);

@@ -66,6 +66,7 @@ void channel_set_populated(struct channel *channel, bool populated);
  * each process again, so that the threads that are asleep are noticed. */
 unsigned channel_sample(struct channel *channel, unsigned frequency, uint64_t offcpu_resolution,
                         unsigned extra_kinds);
+uint64_t channel_started_at(const struct channel *channel);
 /* Drops all that came after the last cut. */
 void channel_stop(struct channel *channel);
 

@@ -1,6 +1,7 @@
 """Damaged binaries and caches, workers that die, and kernel maps that fill."""
 
 import re
+import signal
 
 import pytest
 
@@ -90,15 +91,19 @@ def test_with_full_kernel_maps_written_plus_lost_is_all_the_time(lab):
                          "split": {"pid": split.pid}}, frequency=4999,
                         env={"STACKD_FAILPOINTS": "buffer-small=ENOSPC,drain=sleep:100"})
     stolen = host.stolen_seconds()
+    ran = many.cpu_seconds()
     many.send("\n" * 1000)
     split.send(1.1)
     seconds = float(split.expect(r"took (.+)\n")[1])
-    [window] = daemon.wait_windows("many", since=0)
+    many.signal(signal.SIGSTOP)
     stolen = host.stolen_seconds() - stolen
     daemon.stop()
 
-    assert window["offcpu"].lost > 0 and merge(daemon.windows("split"), "cpu").lost > 0
-    assert window["offcpu"].total + window["cpu"].total * 1e6 / 4999 == pytest.approx(
-        1e6, abs=(0.05 + stolen) * 1e6)
+    # The kernel's own CPU clock is the reference: naps this short fall into step with the timer.
+    ran = many.cpu_seconds() - ran
+    waits = daemon.profile("many", "offcpu")
+    length = sum(window.microseconds for window in daemon.windows("many")) / 1e6
+    assert waits.lost > 0 and merge(daemon.windows("split"), "cpu").lost > 0
+    assert waits.total / 1e6 + ran == pytest.approx(length, abs=0.05 * length + stolen)
     assert daemon.profile("split").total / 4999 == pytest.approx(seconds,
                                                                  abs=0.05 * seconds + stolen)

@@ -44,7 +44,12 @@ def leaves(profile, names):
 
 
 def preloaded(lab, program, allocator="glibc"):
-    process = lab.workload(program, wrapper=RUN, env={"LD_PRELOAD": ALLOCATORS[allocator]})
+    library = ALLOCATORS[allocator]
+    if library and build.has_sanitizers():  # such a stackctl cannot itself run on another allocator
+        append = ["sh", "-c", f'LD_PRELOAD="$LD_PRELOAD:{library}" exec "$@"', "sh"]
+        process = lab.workload(program, wrapper=RUN + append)
+    else:
+        process = lab.workload(program, wrapper=RUN, env={"LD_PRELOAD": library})
     with open(f"/proc/{process.pid}/maps") as maps:
         assert ALLOCATORS[allocator] in maps.read(), f"{allocator} is not installed"
     return process
