@@ -13,7 +13,7 @@ _stackd_offer() {
 # _stackd_sections target|trigger CONFIG
 _stackd_sections() {
     LC_ALL=C sed -sEn "s/^[^[#;]*\[\s*$1\s+\"?([[:alnum:]._-]+).*/\1/Ip" \
-        "$2" "$(dirname "$2")"/stackd.conf.d/*.conf 2>/dev/null
+        "$2" "$2".d/*.conf 2>/dev/null
 }
 
 _stackd_options() {
