@@ -17,17 +17,13 @@ static const char *const short_names[DAYS] = {"Sun", "Mon", "Tue", "Wed", "Thu",
 static const char *const long_names[DAYS] = {"Sunday",   "Monday", "Tuesday", "Wednesday",
                                              "Thursday", "Friday", "Saturday"};
 
-static const char *skip_blanks(const char *text) {
-    return text + strspn(text, " ");
-}
-
 /* Word processors turn the hyphen into a dash, and systemd writes two dots. */
 static bool read_dash(const char **text) {
     static const char *const dashes[] = {"-", "..", "\u2013", "\u2014", "\u2212"};
     for (size_t i = 0; i < COUNT_OF(dashes); i++) {
-        const char *rest = text_after(skip_blanks(*text), dashes[i]);
+        const char *rest = text_after(text_skip_spaces(*text), dashes[i]);
         if (rest) {
-            *text = skip_blanks(rest);
+            *text = text_skip_spaces(rest);
             return true;
         }
     }
@@ -119,7 +115,7 @@ static int read_group(const char **text, struct active_hours *hours, struct erro
         int r = read_times(text, days ?: EVERY_DAY, hours, error);
         if (r < 0)
             return r;
-        *text = skip_blanks(*text);
+        *text = text_skip_spaces(*text);
         if (**text && **text != ',' && !isdigit((unsigned char)**text))
             return error_set(error, -EINVAL,
                              "unexpected '%.20s': days come before their 24-hour times, " EXAMPLE,
@@ -131,7 +127,7 @@ static int read_group(const char **text, struct active_hours *hours, struct erro
 
 int active_hours_parse(const char *text, struct active_hours *hours, struct error *error) {
     struct active_hours parsed = {0};
-    for (text = skip_blanks(text); *text;) {
+    for (text = text_skip_spaces(text); *text;) {
         int r = read_group(&text, &parsed, error);
         if (r < 0)
             return r;

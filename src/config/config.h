@@ -50,6 +50,10 @@ enum thread_frame {
     THREAD_FRAME_NONE
 };
 
+/* Their keywords, in that order. */
+extern const char *const process_frames[];
+extern const char *const thread_frames[];
+
 struct active_hours;
 
 struct target_config {

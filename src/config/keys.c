@@ -20,8 +20,8 @@
 #define DAY (USEC_PER_SEC * 24 * 60 * 60)
 #define MAX_SOCKET_PATH (sizeof(((struct sockaddr_un *)NULL)->sun_path) - 1)
 
-static const char *const process_frames[] = {"name", "pid", NULL};
-static const char *const thread_frames[] = {"name", "tid", "none", NULL};
+const char *const process_frames[] = {"name", "pid", NULL};
+const char *const thread_frames[] = {"name", "tid", "none", NULL};
 
 static const struct key keys[] = {
     {STACKD(output_dir), &key_type_path},

@@ -8,10 +8,6 @@ static bool is_comment_mark(char c) {
     return c == '#' || c == ';';
 }
 
-static const char *skip_blanks(const char *text) {
-    return text + strspn(text, " ");
-}
-
 /* The length of the quotation mark at `text`, or 0. A word processor's count too. */
 static size_t quote_at(const char *text, bool is_double) {
     static const char *const marks[2][4] = {{"'", "\u2018", "\u2019", "\u201a"},
@@ -34,7 +30,7 @@ static struct quoted find_quoted(const char *text) {
     struct quoted quoted = {.start = quote_at(text, is_double)};
     for (size_t at = quoted.start; quoted.start && text[at]; at++) {
         size_t mark = quote_at(text + at, is_double);
-        const char *next = skip_blanks(text + at + mark);
+        const char *next = text_skip_spaces(text + at + mark);
         if (mark && (strchr(",#;", *next) || (next[-1] == ' ' && quote_at(next, is_double))))
             return (struct quoted){quoted.start, at, at + mark};
     }

@@ -120,8 +120,6 @@ static void on_window_made(void *data, bool abandoned) {
 
 static void describe_settings(json_t *details, const struct recording *recording,
                               const struct target_config *config) {
-    static const char *const process_frames[] = {"name", "pid"};
-    static const char *const thread_frames[] = {"name", "tid", "none"};
     json_t *labels = json_object();
     VECTOR_FOREACH (label, &config->labels)
         json_object_set_new(labels, label->key, json_printable(label->value));

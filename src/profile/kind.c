@@ -1,8 +1,5 @@
 #include "profile/kind.h"
 
-#include <errno.h>
-#include <strings.h>
-
 static const struct {
     const char *name;
     const char *unit;
@@ -18,11 +15,4 @@ const char *profile_kind_name(enum profile_kind kind) {
 
 const char *profile_kind_unit(enum profile_kind kind) {
     return kinds[kind].unit;
-}
-
-int profile_kind_from_name(const char *name) {
-    for (int kind = 0; kind < PROFILE_KIND_COUNT; kind++)
-        if (strcasecmp(name, kinds[kind].name) == 0)
-            return kind;
-    return -EINVAL;
 }

@@ -16,5 +16,3 @@ enum profile_kind {
 /* As in file names and metadata: "cpu", and "samples". */
 const char *profile_kind_name(enum profile_kind kind);
 const char *profile_kind_unit(enum profile_kind kind);
-/* Ignores case. Returns the kind, or -EINVAL. */
-int profile_kind_from_name(const char *name);

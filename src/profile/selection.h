@@ -24,6 +24,7 @@ struct selection {
     bool has_thread_frame;
 
     struct time_range found; /* zero if the input has no times */
+    uint64_t duration;       /* of its windows, summed, so without the gaps; or 0 */
     size_t window_count;
 
     /* Printable, but not escaped for any markup. */

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include "source/json_value.h"
 #include "source/time_text.h"
 #include "store/name.h"
 #include "util/clock.h"
@@ -19,13 +20,8 @@ const char *const wait_state_names[WAIT_STATE_COUNT] = {
     [WAIT_RUNQUEUE] = "runqueue",
 };
 
-static const char *text_member(const json_t *object, const char *key) {
-    const char *text = json_string_value(json_object_get(object, key));
-    return text ? text : "";
-}
-
 static char *printable_member(const json_t *object, const char *key) {
-    char *text = xstrdup(text_member(object, key));
+    char *text = xstrdup(json_text_of(object, key));
     text_make_printable(text);
     return text;
 }
@@ -37,8 +33,8 @@ static double number_member(const json_t *object, const char *key) {
 
 static int read_times(const json_t *root, struct time_range *time, struct error *error) {
     struct time_context context = {.utc = true};
-    if (time_parse(text_member(root, "start"), context, &time->since, NULL) < 0 ||
-        time_parse(text_member(root, "end"), context, &time->until, NULL) < 0 ||
+    if (time_parse(json_text_of(root, "start"), context, &time->since, NULL) < 0 ||
+        time_parse(json_text_of(root, "end"), context, &time->until, NULL) < 0 ||
         time->until < time->since)
         return error_set(error, -EBADMSG, "its metadata has no valid start and end");
     return 0;
@@ -46,11 +42,11 @@ static int read_times(const json_t *root, struct time_range *time, struct error 
 
 static int read_part(const json_t *entry, const struct profile_type *type, struct window_info *info,
                      struct error *error) {
-    const char *file = text_member(entry, "file");
+    const char *file = json_text_of(entry, "file");
     if (!*file || strchr(file, '/'))
         return error_set(error, -EBADMSG, "its %s file is not named, or not beside it", type->name);
 
-    int kind = unit_from_name(text_member(entry, "unit"));
+    int kind = unit_from_name(json_text_of(entry, "unit"));
     if (kind != (int)type->unit)
         return error_set(error, -EBADMSG, "its %s file does not count %s", type->name,
                          unit_name(type->unit));
@@ -102,7 +98,7 @@ static int read_root(const json_t *root, struct window_info *info, struct error 
     info->frequency = number_member(root, "frequency");
     info->owners.process = true;
     info->owners.thread =
-        !text_equal(text_member(json_object_get(root, "frames"), "threads"), "none");
+        !text_equal(json_text_of(json_object_get(root, "frames"), "threads"), "none");
     read_summary(root, info);
 
     int r = read_times(root, &info->time, error);

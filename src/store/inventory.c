@@ -133,7 +133,7 @@ static void forget_windows(struct inventory *inventory) {
 static int scan(struct inventory *inventory, int folder_fd, const struct policy *policy) {
     CLEANUP(closedirp) DIR *folder = NULL;
     int r = failpoint("store-scan") ?: folder_list(folder_fd, &folder);
-    if (r < 0)
+    if (r < 0 || !folder)
         return r;
 
     forget_windows(inventory);

@@ -126,11 +126,6 @@ const char *symbolizer_build_id(const struct symbolizer *symbolizer) {
     return symbolizer->object->binary->build_id;
 }
 
-const struct segment *symbolizer_segments(const struct symbolizer *symbolizer, size_t *count) {
-    *count = symbolizer->object->segments.count;
-    return symbolizer->object->segments.items;
-}
-
 bool symbolizer_address_of(const struct symbolizer *symbolizer, uint64_t file_offset,
                            uint64_t *address) {
     const struct object *object = symbolizer->object;

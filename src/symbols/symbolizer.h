@@ -25,8 +25,7 @@ DEFINE_CLEANUP(struct symbolizer, symbolizer_free)
 /* In hex; empty if the binary has none. */
 const char *symbolizer_build_id(const struct symbolizer *symbolizer);
 
-/* The loadable segments. A separate debug file knows their addresses but not their offsets. */
-const struct segment *symbolizer_segments(const struct symbolizer *symbolizer, size_t *count);
+/* Needs the binary: a separate debug file knows addresses, but not offsets. */
 bool symbolizer_address_of(const struct symbolizer *symbolizer, uint64_t file_offset,
                            uint64_t *address);
 

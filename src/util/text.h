@@ -15,6 +15,10 @@ static inline const char *text_after(const char *text, const char *prefix) {
     return strncmp(text, prefix, length) == 0 ? text + length : NULL;
 }
 
+static inline const char *text_skip_spaces(const char *text) {
+    return text + strspn(text, " ");
+}
+
 bool text_ends_with(const char *text, const char *suffix);
 
 /* Cuts white space off the end, in place, and returns what follows that at the start. */

@@ -115,7 +115,8 @@ def time_site(browser, windows):
         later = sorted(time_opening(browser, site, server_cpu(site)) for _ in range(5))[2]
         print(f"{windows:,} windows: the timeline and the flame graph show")
         for when, (wall, server, page) in (("as the server starts", first), ("later", later)):
-            print(f"  {when:20} in {wall:5.2f} s; CPU: server {server:4.0f} ms, page {page:4.0f} ms")
+            print(f"  {when:20} in {wall:5.2f} s; "
+                  f"CPU: server {server:4.0f} ms, page {page:4.0f} ms")
 
 
 def main():

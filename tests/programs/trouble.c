@@ -1,4 +1,4 @@
-/* trouble [ORDER...]: carries out its arguments, then each line of input, and says "done" after each.
+/* trouble [ORDER...]: carries out its arguments, then each line of input; says "done" after each.
  *
  *   HABIT COUNT  starts that many threads of a habit in the table below
  *   grow MIB     takes more memory
