@@ -17,6 +17,7 @@ struct ended_wait {
     __u32 target; /* 0 when there is none */
     __u32 buffer;
     __u32 charge;
+    __s32 arrived;    /* the thread that on_switch last saw come to this CPU */
     __u64 blocked[2]; /* by side */
     __u64 runnable[2];
 };
@@ -209,6 +210,7 @@ int on_switch(__u64 *arguments) {
 
     __u32 buffer = active_buffer();
     __u64 now = bpf_ktime_get_ns();
+    wait->arrived = next->pid;
     if (wait->target)
         wait_lose(wait, now);
 
@@ -255,11 +257,11 @@ static __always_inline int resume(void *context) {
 }
 
 /* Some hosts do not report every switch. The thread then resumes with its wait still open. */
-static __always_inline void close_unreported_wait(void) {
-    struct thread *thread = thread_of(bpf_get_current_task_btf());
+static __always_inline void close_unreported_wait(struct task_struct *task,
+                                                  struct ended_wait *wait) {
+    struct thread *thread = thread_of(task);
     struct target_slot *target = thread && thread->since ? off_cpu_target_of(thread) : NULL;
-    struct ended_wait *wait = target ? ended_wait_here() : NULL;
-    if (!wait)
+    if (!target)
         return;
     wait->buffer = active_buffer();
     wait_close(thread, target, wait, bpf_ktime_get_ns());
@@ -267,8 +269,12 @@ static __always_inline void close_unreported_wait(void) {
 
 SEC("tp_btf/sched_exit_tp")
 int on_resume(__u64 *arguments) {
-    if ((bool)arguments[0]) /* whether there was a switch */
-        close_unreported_wait();
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct ended_wait *wait = task->bpf_storage ? ended_wait_here() : NULL;
+    if (!wait)
+        return 0;
+    if ((bool)arguments[0] /* there was a switch */ && wait->arrived != task->pid)
+        close_unreported_wait(task, wait);
     return resume(arguments);
 }
 
