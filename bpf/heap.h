@@ -29,8 +29,10 @@ __noinline int hold(__u64 address, __u64 stack_hash, __u64 bytes, __u32 run) {
     struct held_block block = {stack_hash, bytes, run};
     struct block_key key = key_of(address);
     struct holder *holder = bpf_map_lookup_elem(&holders, &key.address_space);
-    if (!holder)
-        bpf_map_update_elem(&holders, &key.address_space, &(struct holder){0}, BPF_NOEXIST);
+    if (holder)
+        holder->run = run;
+    else
+        bpf_map_update_elem(&holders, &key.address_space, &(struct holder){0, run}, BPF_NOEXIST);
     return address != 0 && (holder || bpf_map_lookup_elem(&holders, &key.address_space)) &&
            bpf_map_update_elem(&held_blocks, &key, &block, BPF_ANY) == 0;
 }

@@ -20,6 +20,7 @@ struct held_block {
 /* An address space that has had a block sampled. */
 struct holder {
     __u64 ended; /* 0 while it lasts */
+    __u64 run;   /* its end goes unseen if that stops first */
 };
 
 /* Why a place in a binary matters to heap profiling. */

@@ -88,6 +88,11 @@ static struct account *use_account(struct heap_ledger *ledger, uint32_t run, uin
 }
 
 static void note_holder(struct heap_ledger *ledger, const void *key, const void *value) {
+    uint32_t run = (uint32_t)((const struct holder *)value)->run;
+    if (run != __atomic_load_n(&ledger->control->targets[TARGET_SLOT(run)].run, __ATOMIC_SEQ_CST)) {
+        bpf_map_delete_elem(ledger->maps.holders_fd, key);
+        return;
+    }
     struct ended_holder holder = {*(const __u64 *)key,
                                   ((const struct holder *)value)->ended / NSEC_PER_USEC};
     if (holder.time != 0)

@@ -41,6 +41,7 @@ struct attachment {
     struct heap_programs programs;
     struct probe_set set; /* the job's own while it is busy */
     bool busy;
+    bool retired; /* its file was overwritten */
     unsigned next_rate;
     int result;
     struct error error;
@@ -90,9 +91,13 @@ static void on_attached(void *data, bool abandoned) {
     advance(attachment->probes);
 }
 
+static unsigned wanted_rate(const struct attachment *attachment) {
+    return attachment->retired ? 0 : attachment->probes->rate;
+}
+
 static bool is_settled(const struct attachment *attachment) {
     return !attachment->busy &&
-           (attachment->result < 0 || attachment->set.rate == attachment->probes->rate);
+           (attachment->result < 0 || attachment->set.rate == wanted_rate(attachment));
 }
 
 static void start_attachment(struct heap_probes *probes, struct attachment *attachment) {
@@ -106,16 +111,28 @@ static void start_attachment(struct heap_probes *probes, struct attachment *atta
         report_failure(attachment);
     } else {
         attachment->busy = true;
-        attachment->next_rate = probes->rate;
+        attachment->next_rate = wanted_rate(attachment);
         pool_submit(probes->pool, run_attachment, on_attached, attachment);
     }
 }
 
 static void advance(void *data) {
     struct heap_probes *probes = data;
-    VECTOR_FOREACH (attachment, &probes->attachments)
-        if (!(*attachment)->busy && !is_settled(*attachment))
-            start_attachment(probes, *attachment);
+    for (size_t i = probes->attachments.count; i-- > 0;) {
+        struct attachment *attachment = probes->attachments.items[i];
+        if (attachment->busy)
+            continue;
+        attachment->retired |= probe_set_is_stale(&attachment->set);
+        if (!is_settled(attachment)) {
+            start_attachment(probes, attachment);
+        } else if (attachment->retired) {
+            probe_set_clear(&attachment->set);
+            free(attachment);
+            VECTOR_SWAP_REMOVE(&probes->attachments, i);
+        }
+    }
+    if (probes->rate && !timer_is_set(&probes->advance_timer))
+        timer_set_in(&probes->advance_timer, USEC_PER_SEC);
 }
 
 /* Takes `name`. A set is known by its process and its first file. */
@@ -123,7 +140,8 @@ static void attach_to(struct heap_probes *probes, pid_t pid, char *name, struct 
                       size_t count) {
     bool is_known = false;
     VECTOR_FOREACH (known, &probes->attachments)
-        is_known |= (*known)->set.pid == pid && (*known)->set.files.items[0].binary == files->id;
+        is_known |= (*known)->set.pid == pid &&
+                    memcmp(&(*known)->set.files.items[0].key, &files->key, sizeof(files->key)) == 0;
     if (!is_known && probes->attachments.count >= MAX_SETS)
         log_warning("cannot profile the heap of %s: %d others have probes already", name, MAX_SETS);
     if (is_known || probes->attachments.count >= MAX_SETS) {

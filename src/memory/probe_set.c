@@ -4,6 +4,10 @@
 #include <fcntl.h>
 #include <string.h>
 
+#include "process/procfs.h"
+#include "sampler/host.h"
+#include "util/file.h"
+
 /* In the order of attaching: nothing is noted before the probes that finish with it are there. */
 enum stage {
     STAGE_FREES,
@@ -33,13 +37,27 @@ void probe_set_add_file(struct probe_set *set, struct library *library, struct m
     VECTOR_FOREACH (known, &set->files)
         if (known->binary == file->id)
             return;
-    VECTOR_PUSH(&set->files, (struct probed_file){fcntl(file->fd, F_DUPFD_CLOEXEC, 0), file->id});
+    VECTOR_PUSH(&set->files,
+                (struct probed_file){fcntl(file->fd, F_DUPFD_CLOEXEC, 0), file->id, file->key});
     library_add(library, file);
 }
 
 static bool is_wanted(const struct probe_set *set, enum probe_role role) {
     bool is_library_probe = role == PROBE_SAMPLE || role == PROBE_SAMPLED_FREE;
     return is_library_probe == (set->pid == PROBE_EVERY_PROCESS);
+}
+
+/* From Linux 6.11 a return probe makes a system call in the target, which until a later fix had to
+ * get past the target's seccomp filter. */
+static bool filter_would_refuse_returns(pid_t pid) {
+    struct kernel_version linux_is = kernel_version_running();
+    bool affected = linux_is.major == 6 &&
+                    (linux_is.minor == 11 || (linux_is.minor == 12 && linux_is.patch < 14) ||
+                     (linux_is.minor == 13 && linux_is.patch < 3));
+    CLEANUP(closep) int fd = affected && pid != PROBE_EVERY_PROCESS ? procfs_open(pid) : -1;
+    CLEANUP(freep) char *status = NULL;
+    return fd >= 0 && file_read_at(fd, "status", 1 << 20, &status, NULL) >= 0 &&
+           procfs_status_number(status, "Seccomp", 0) != 0;
 }
 
 int probe_set_find_sites(struct probe_set *set, struct library *library, struct error *error) {
@@ -68,6 +86,10 @@ int probe_set_find_sites(struct probe_set *set, struct library *library, struct 
                          "it is a Go program, which return probes would crash; use 'memory'");
     if (!(roles & (1U << PROBE_FREE | 1U << PROBE_SAMPLED_FREE)))
         return error_set(error, -ENOENT, "it has no symbols for malloc and free; use 'memory'");
+    if (filter_would_refuse_returns(set->pid))
+        return error_set(error, -EOPNOTSUPP,
+                         "on this kernel, return probes crash a process that has a seccomp filter; "
+                         "use 'memory'");
     set->has_sites = true;
     return 0;
 }
@@ -122,4 +144,11 @@ int probe_set_apply(struct probe_set *set, const struct heap_programs *programs,
         return 0;
     return error_set(error, r, "cannot attach a uprobe: %s%s", strerror(-r),
                      r == -EACCES || r == -EPERM ? "; that takes CAP_SYS_ADMIN" : "");
+}
+
+bool probe_set_is_stale(const struct probe_set *set) {
+    const struct probed_file *file = set->files.items;
+    struct stat now;
+    return fstat(file->fd, &now) == 0 && ((uint64_t)now.st_mtim.tv_sec << 30 |
+                                          (uint64_t)now.st_mtim.tv_nsec) != file->key.modified;
 }

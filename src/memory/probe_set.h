@@ -12,6 +12,7 @@
 struct probed_file {
     int fd;
     uint32_t binary;
+    struct binary_key key; /* unlike the id, it outlasts an eviction */
     VECTOR(struct probe_site) sites;
 };
 
@@ -39,3 +40,7 @@ int probe_set_find_sites(struct probe_set *set, struct library *library, struct 
  * that maps the files. */
 int probe_set_apply(struct probe_set *set, const struct heap_programs *programs, unsigned rate,
                     struct error *error);
+
+/* Whether its first file has been written to, so that the probes are no longer where they belong.
+ */
+bool probe_set_is_stale(const struct probe_set *set);

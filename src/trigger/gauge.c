@@ -83,6 +83,10 @@ static uint64_t read_cpu(struct gauge *gauge, const pid_list *pids) {
     VECTOR_FOREACH (pid, pids)
         if ((times = read_times(*pid)))
             free(table_put(&present, (uint64_t)*pid, times));
+    /* One that was reaped meanwhile may already be in its parent's figures. */
+    VECTOR_FOREACH (pid, pids)
+        if (getpgid(*pid) < 0 && errno == ESRCH)
+            free(table_remove(&present, (uint64_t)*pid));
     settle_leavers(&gauge->last_processes, &present);
 
     uint64_t tick = USEC_PER_SEC / (uint64_t)sysconf(_SC_CLK_TCK);

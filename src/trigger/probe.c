@@ -10,6 +10,7 @@ struct probe {
     struct pool *pool;
     probe_fn done; /* NULL once the owner has let go */
     void *data;
+    sd_event *loop;
     bool busy;
     bool has_pattern;
     regex_t pattern;
@@ -25,7 +26,7 @@ struct probe {
 struct probe *probe_new(struct pool *pool, const struct condition *condition, probe_fn done,
                         void *data) {
     struct probe *probe = NEW(struct probe);
-    *probe = (struct probe){pool, done, data, .gauge.reading = condition->reading};
+    *probe = (struct probe){pool, done, data, pool_loop(pool), .gauge.reading = condition->reading};
     probe->has_pattern = condition->pattern && regcomp(&probe->pattern, condition->pattern,
                                                        REG_EXTENDED | REG_NOSUB) == 0;
     return probe;
@@ -89,7 +90,8 @@ static void count_waiting(void *data) {
 static void on_snapshot(void *data, json_t *snapshot) {
     struct probe *probe = data;
     probe->snapshot = json_incref(snapshot);
-    if (snapshot)
+    /* Once the loop has finished, the pool is gone. */
+    if (snapshot && sd_event_get_state(probe->loop) != SD_EVENT_FINISHED)
         pool_submit(probe->pool, count_waiting, on_read, probe);
     else
         on_read(probe, true);
