@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <regex.h>
+#include <stdbool.h>
 #include <string.h>
 
 enum {
@@ -24,7 +25,8 @@ static const char *end_of_brackets(const char *at) {
     at += at[1] == '^';
     at += at[1] == ']';
     while (at[1] && at[1] != ']') {
-        const char *class_end = at[1] == '[' && at[2] == ':' ? strstr(at + 3, ":]") : NULL;
+        bool opens = at[1] == '[' && at[2] && strchr(":.=", at[2]);
+        const char *class_end = opens ? strstr(at + 3, (char[]){at[2], ']', '\0'}) : NULL;
         at = class_end ? class_end + 1 : at + 1;
     }
     return at + (at[1] == ']');

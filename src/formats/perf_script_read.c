@@ -66,8 +66,14 @@ static bool parse_fields(char *cursor, struct header *header) {
 
     header->period = 0;
     /* A number with no time before it is the process ID, after a name that ends in a number. */
-    if (timed && consists_of(word, DIGITS) && word.length < 19) {
+    char *ahead = cursor;
+    struct span next = next_word(&ahead);
+    /* An address can be all digits too, but a name follows it. */
+    bool may_follow_period = next.length == 0 || ends_in_colon(next) ||
+                             (next.length >= 6 && consists_of(next, DIGITS "abcdef"));
+    if (timed && consists_of(word, DIGITS) && word.length < 19 && may_follow_period) {
         header->period = strtod(word.text, NULL);
+        header->rest = cursor;
         word = next_word(&cursor);
     }
     bool has_event = ends_in_colon(word) && !consists_of(word, DIGITS ".:");

@@ -92,8 +92,8 @@ static void emit_header(struct encoder *encoder) {
     part.mappings = (Pprof__Mapping *[]){&mapping};
     part.n_mappings = 1;
     part.time_nanos = (int64_t)(selection->found.since * NSEC_PER_USEC);
-    part.duration_nanos =
-        (int64_t)((selection->found.until - selection->found.since) * NSEC_PER_USEC);
+    uint64_t duration = selection->duration ?: selection->found.until - selection->found.since;
+    part.duration_nanos = (int64_t)(duration * NSEC_PER_USEC);
     part.period_type = &shown->type;
     part.period = llround(shown->per_weight);
     part.comments = &comment;

@@ -83,6 +83,11 @@ int delivery_run(struct delivery *delivery, struct error *error) {
     CLEANUP(window_info_clear) struct window_info window = {0};
     struct error cause;
     int r = window_info_load(path, false, &window, &cause);
+    if (r == -ENOENT) { /* not noted, so that it is sent if its folder comes back */
+        delivery->skipped++;
+        log_message(LOG_WARNING, delivery->target, "skipped %s: it is gone", path);
+        return 0;
+    }
     if (r < 0)
         error_format(error, "cannot read %s: %s", path, cause.text);
     else

@@ -72,8 +72,8 @@ size_t frame_module_length(const char *name) {
 
 /* Bare folded text: counts of who knows what. It is taken to be like whatever it meets. */
 static bool is_unlabelled(const struct dataset *dataset) {
-    return dataset->owners.unknown && dataset->unit.kind == UNIT_SAMPLES &&
-           dataset->unit.usec_per_weight == 0;
+    return dataset->owners.unknown && !dataset->has_named_unit &&
+           dataset->unit.kind == UNIT_SAMPLES && dataset->unit.usec_per_weight == 0;
 }
 
 static int reconcile_units(struct dataset *dataset, struct dataset *other, struct error *error) {

@@ -17,6 +17,7 @@ struct dataset {
     size_t window_count;
     size_t file_count;
     json_t *builds; /* from module name to build ID, or to null if there were several; or NULL */
+    bool has_named_unit; /* by the name of its file */
 };
 
 void dataset_clear(struct dataset *dataset);

@@ -127,6 +127,15 @@ static bool matches_owner(const text_list *globs, const char *frame) {
     return false;
 }
 
+/* As a glob, the pool worker-* would take in worker-io-1 too. */
+static bool matches_thread(const struct query *query, const char *frame) {
+    if (!query->threads_is_pool || query->threads.count == 0)
+        return matches_owner(&query->threads, frame);
+    CLEANUP(freep) char *pool = thread_name_group(frame);
+    CLEANUP(freep) char *name = xstrndup(frame, thread_name_length(frame));
+    return text_equal(query->threads.items[0], pool) || text_equal(query->threads.items[0], name);
+}
+
 static bool frame_matches(struct pass *pass, enum test test, uint32_t frame) {
     struct verdict *verdict = &pass->verdicts[frame];
     if (!(verdict->asked & 1U << test)) {
@@ -135,7 +144,7 @@ static bool frame_matches(struct pass *pass, enum test test, uint32_t frame) {
         bool matched =
             test == TEST_PROCESS ? matches_owner(&filter->query->processes, name)
             : test == TEST_THREAD
-                ? matches_owner(&filter->query->threads, name)
+                ? matches_thread(filter->query, name)
                 : matches_regex(filter, test == TEST_FOCUS ? &filter->focus : &filter->ignore,
                                 name);
         verdict->asked |= 1U << test;

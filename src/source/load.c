@@ -262,6 +262,7 @@ static int load_file(struct loader *loader, const char *path, struct error *erro
         observer_warn(&loader->query->observer, "%s: %s", name, import.remark.text);
     dataset.type = import.type;
     dataset.unit = import.unit;
+    dataset.has_named_unit = type_in_file_name(path, NULL) != NULL;
     dataset.owners = import.owners;
     dataset.found = import.time;
     dataset.duration = import.time.until - import.time.since;

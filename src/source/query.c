@@ -139,6 +139,7 @@ int query_run(const struct query *query, struct selection **selection, struct er
     new->has_process_frame = dataset.owners.process;
     new->has_thread_frame = dataset.owners.thread;
     new->found = dataset.found;
+    new->duration = dataset.duration;
     new->window_count = dataset.window_count;
     *selection = TAKE(new);
     return 0;

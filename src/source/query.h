@@ -27,6 +27,7 @@ struct query {
 
     text_list processes; /* globs */
     text_list threads;
+    bool threads_is_pool; /* its one pattern is a pool's name, not a glob */
     bool group_threads;
     bool no_threads;
     text_list focus; /* extended regular expressions */

@@ -78,6 +78,7 @@ static int read_filters(const struct request *request, struct query *query, stru
                 ?: add_pattern(request, "process", false, &query->processes, error)
                 ?: add_pattern(request, "focus", true, &query->focus, error)
                 ?: add_pattern(request, "ignore", true, &query->ignore, error);
+    query->threads_is_pool = !request_parameter(request, "thread");
     query->group_threads = query->threads.count == 0;
     return r;
 }

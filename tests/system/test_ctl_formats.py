@@ -139,3 +139,16 @@ def test_different_units_are_not_added(tmp_path):
                                                         status=2)
     table = top(tmp_path / "pmp", "--base", tmp_path / "perf", "--normalize")
     assert table["functions"]["poll"]["flat_change"] == 0
+
+
+def test_a_pprof_export_of_windows_with_a_gap_is_a_fair_baseline(tmp_path):
+    for minute in (0, 60):
+        write_window(tmp_path / "db", minute, {"cpu": {"db;t;main": 100}})
+    stackctl("export", tmp_path / "db", "-o", tmp_path / "old.pb.gz")
+    table = top(tmp_path / "db", "--base", tmp_path / "old.pb.gz")
+    assert table["base_total"] == pytest.approx(table["total"])
+
+
+def test_an_address_of_digits_in_perf_script_output_is_no_period():
+    counts = exported("-", stdin="prog 12 1.500000: 401136 main\nprog 12 1.600000: 40113a other\n")
+    assert sorted(counts.values()) == [1, 1]

@@ -94,6 +94,7 @@ def test_downloads_are_named_files(site):
     (DB + "profile", {"focus": "((a{99}){99}){99}"}, 400, "repeated group"),
     (DB + "profile", {"ignore": "(a*)\\1"}, 400, "back-references"),
     (DB + "profile", {"focus": "(^|$)" * 30}, 400, "too many anchors"),
+    (DB + "profile", {"focus": "[[.].][]a" + "+" * 40 + "]"}, 400, "no '++'"),
     (DB + "profile", {"thread": "*" * 201}, 400, "longer than 200"),
     (DB + "download", {"format": "png"}, 400, "format must be"),
 ])
