@@ -102,8 +102,10 @@ def test_duration_samples_only_the_start_of_each_interval(lab):
     daemon.wait_for(lambda: bpf.attachments(daemon), "sampling")
     daemon.wait_for(lambda: not bpf.attachments(daemon), "nothing to be attached")
     [window] = daemon.wait_windows("t")
-    assert (window.start % 2, window.end - window.start) == (0, 1)
-    assert window["offcpu"].thread("asleep").whole().total == pytest.approx(1e6, rel=0.03)
+    # It starts once its hooks are attached, and is charged for exactly the time from then on.
+    assert window.start % 2 < 0.5 and window.end % 2 == 1
+    assert window["offcpu"].thread("asleep").whole().total == pytest.approx(window.microseconds,
+                                                                            abs=1500)
 
 
 def test_outside_its_active_hours_a_target_is_left_alone(lab):
