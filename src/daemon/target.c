@@ -216,10 +216,15 @@ static uint64_t plan_sleep(struct target *target, uint64_t now, uint64_t resume)
 /* Attaching hooks takes a while. Returns when sampling really began, for windows to begin there. */
 static struct instant make_up_for_attaching(struct target *target, struct instant planned) {
     uint64_t late = channel_started_at(target->channel) - planned.monotonic;
+    struct instant began = {planned.monotonic + late, planned.wall + late};
     struct recording *regular = target->regular;
-    if (regular)
-        regular->length -= late < regular->length ? late : regular->length;
-    return (struct instant){planned.monotonic + late, planned.wall + late};
+    if (regular) {
+        /* The edge that it was to end at may have passed meanwhile. */
+        struct schedule_phase phase = schedule_phase_at(target->config, began.wall);
+        regular->partial |= late >= regular->length || late > LATE_START;
+        regular->length = phase.sampling ? phase.end - began.wall : 0;
+    }
+    return began;
 }
 
 /* Ends and begins recordings at the edge `now`, and plans the next. May free the target. */
@@ -235,6 +240,7 @@ static void advance(struct target *target, uint64_t now) {
     set_rate(target);
     if (target->sampling && !was_sampling) {
         instant = make_up_for_attaching(target, instant);
+        next = target->regular ? instant.monotonic + target->regular->length : next;
         adopt_again(target);
     }
 
