@@ -93,9 +93,10 @@ def test_with_full_kernel_maps_written_plus_lost_is_all_the_time(lab):
     stolen = host.stolen_seconds()
     ran = many.cpu_seconds()
     many.send("\n" * 1000)
+    many.let_run(0.3)
+    many.signal(signal.SIGSTOP)  # or it would skew the samples of whatever shares its CPU
     split.send(1.1)
     seconds = float(split.expect(r"took (.+)\n")[1])
-    many.signal(signal.SIGSTOP)
     stolen = host.stolen_seconds() - stolen
     daemon.stop()
 
