@@ -63,6 +63,10 @@ static char **take_config(struct cli *cli, char **words) {
     return words;
 }
 
+static bool asks_for_help(const char *word) {
+    return text_equal(word, "--help") || text_equal(word, "-h") || text_equal(word, "help");
+}
+
 static int run(struct cli *cli, char **words) {
     if (!*words) {
         show_help(stderr);
@@ -72,8 +76,8 @@ static int run(struct cli *cli, char **words) {
         puts("stackctl " PACKAGE_VERSION);
         return EXIT_SUCCESS;
     }
-    if (text_equal(*words, "--help") || text_equal(*words, "-h") || text_equal(*words, "help")) {
-        if (words[1])
+    if (asks_for_help(*words)) {
+        if (words[1] && !asks_for_help(words[1]))
             return run(cli, (char *[]){words[1], "--help", NULL});
         show_help(stdout);
         return EXIT_SUCCESS;

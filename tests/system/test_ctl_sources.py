@@ -222,6 +222,7 @@ def test_wrong_usage(words, message):
 def test_help_needs_nothing_else():
     assert "symbolize" in stackctl("--help").stdout
     assert "--group-threads" in stackctl("help", "top").stdout
+    assert stackctl("help", "help").stdout == stackctl("help", "-h").stdout == stackctl("-h").stdout
 
 
 def test_an_output_file_is_replaced_only_on_success(tmp_path, target):
