@@ -154,14 +154,13 @@ void cli_parse(struct cli *cli, const struct cli_option *options) {
     cli_parse_tables(cli, (const struct cli_option *[]){options, NULL});
 }
 
-double cli_number(const struct cli *cli, const char *option, const char *text, double least,
-                  double most) {
-    char *end;
-    double number = strtod(text, &end);
-    if (end == text || *end || !(number >= least && number <= most))
-        cli_usage_error(cli, "%s takes a number from %.15g to %.15g, not \"%s\"", option, least,
-                        most, text);
-    return number;
+unsigned cli_number(const struct cli *cli, const char *option, const char *text, unsigned least,
+                    unsigned most) {
+    uint64_t number;
+    if (value_parse_number(text, &number, NULL) < 0 || number < least || number > most)
+        cli_usage_error(cli, "%s takes a number from %u to %u in plain digits, not \"%s\"", option,
+                        least, most, text);
+    return (unsigned)number;
 }
 
 uint64_t cli_duration(const struct cli *cli, const char *option, const char *text) {

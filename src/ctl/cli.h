@@ -41,9 +41,9 @@ struct cli_option {
 void cli_parse(struct cli *cli, const struct cli_option *options);
 /* The same with several tables; a NULL ends them. */
 void cli_parse_tables(struct cli *cli, const struct cli_option *const *tables);
-/* The value of a numeric option. Exits unless it lies within the bounds. */
-double cli_number(const struct cli *cli, const char *option, const char *text, double least,
-                  double most);
+/* The value of an option that is a whole number. Exits unless it lies within the bounds. */
+unsigned cli_number(const struct cli *cli, const char *option, const char *text, unsigned least,
+                    unsigned most);
 uint64_t cli_duration(const struct cli *cli, const char *option, const char *text);
 
 /* Reads the file from -c, or the default one; if that does not exist, gives the defaults. Prints

@@ -34,7 +34,7 @@ int cmd_graph(struct cli *cli) {
     };
     CLEANUP(reading_clear) struct reading reading = {0};
     reading_parse(&reading, cli, options);
-    size_t node_limit = (size_t)cli_number(cli, "--nodes", nodes, 1, MOST_NODES);
+    size_t node_limit = cli_number(cli, "--nodes", nodes, 1, MOST_NODES);
     const char *format =
         reading_format(&reading, (const char *[]){".dot", ".gv", ".svg", ".pdf", ".png", NULL});
 

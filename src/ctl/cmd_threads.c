@@ -125,7 +125,7 @@ int cmd_threads(struct cli *cli) {
 
     enum threads_format kind = parse_format(cli, format);
     struct dumper dumper = {.with_lines = kind == THREADS_TEXT,
-                            .wanted = (unsigned)cli_number(cli, "-n", count, 1, 100000),
+                            .wanted = cli_number(cli, "-n", count, 1, 100000),
                             .interval = cli_duration(cli, "-i", interval)};
     pid_t process = pid ? standalone_pid(cli, pid) : 0;
     struct error error;

@@ -8,7 +8,8 @@
 #include "util/text.h"
 
 enum {
-    DEFAULT_ROWS = 25
+    DEFAULT_ROWS = 25,
+    MOST_ROWS = 1000000000,
 };
 
 /* "12.00 s (1,188 samples)", "3.50 MiB" or "187 threads". */
@@ -104,7 +105,7 @@ int cmd_top(struct cli *cli) {
     as_json =
         as_json ||
         text_equal(reading_format(&reading, (const char *[]){".txt", ".json", NULL}), ".json");
-    size_t limit = rows ? (size_t)cli_number(cli, "-n", rows, 0, 1e9) : as_json ? 0 : DEFAULT_ROWS;
+    size_t limit = rows ? cli_number(cli, "-n", rows, 0, MOST_ROWS) : as_json ? 0 : DEFAULT_ROWS;
     int status = reading_run(&reading);
     if (status != EXIT_SUCCESS)
         return status;

@@ -4,9 +4,11 @@
 
 #include "daemon/loop.h"
 #include "sampler/host.h"
+#include "util/text.h"
 
 pid_t standalone_pid(const struct cli *cli, const char *text) {
-    return (pid_t)cli_number(cli, "-p", text, 1, INT_MAX);
+    /* ps pads the PIDs that it prints. */
+    return (pid_t)cli_number(cli, "-p", text_skip_spaces(text), 1, INT_MAX);
 }
 
 static int check_process(pid_t pid) {

@@ -214,6 +214,7 @@ def test_list_shows_targets_and_windows(config, target):
     ("top - --focus (", "not a regular expression"), ("top - -n many", "-n takes a number"),
     ("top - --last 1h", "no window metadata"), ("top - --base -", "only once"),
     ("top - --normalize", "--base"), ("export - -o x.png", "does not tell the format"),
+    ("top - -n 0.5", "plain digits"), ("threads -p 2147483.647e3", "plain digits"),
 ])
 def test_wrong_usage(words, message):
     assert message in failure(*words.split(), status=2)
