@@ -9,6 +9,7 @@
 #include "util/clock.h"
 #include "util/file.h"
 #include "util/text.h"
+#include "web/routes.h"
 
 #define SHORTEST_SECONDS 0.01
 #define DEFAULT_SECONDS 30.0
@@ -45,6 +46,14 @@ unsigned live_target_status(struct request *request, json_t **target) {
     return request_fail(request, MHD_HTTP_NOT_FOUND,
                         "stackd is not profiling %s now; `stackctl status` lists its targets",
                         request->target);
+}
+
+/* formats/threads_write.h describes the reply. */
+unsigned handle_snapshot(struct request *request) {
+    json_t *order =
+        json_pack("{ss ss sb}", "command", "threads", "target", request->target, "lines", true);
+    json_t *snapshot = NULL;
+    return ask(request, order, 0, &snapshot) ?: request_reply_json(request, snapshot);
 }
 
 /* Whether `id` is a kind that the daemon records, and counts towards `type`. */

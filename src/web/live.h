@@ -1,4 +1,4 @@
-/* What only the daemon can tell: its status, and a profile of the seconds to come. */
+/* What only the daemon can tell: its status, its threads, and a profile of the seconds to come. */
 #pragma once
 
 #include "profile/selection.h"

@@ -9,7 +9,6 @@ LDADD += $(MICROHTTPD_LIBS)
 libstackd_a_SOURCES += \
 	src/web/address_book.c src/web/address_book.h \
 	src/web/api_profile.c \
-	src/web/api_snapshot.c \
 	src/web/api_timeline.c \
 	src/web/guard.c src/web/guard.h \
 	src/web/history.c src/web/history.h \

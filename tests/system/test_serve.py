@@ -4,10 +4,13 @@ import base64
 import concurrent.futures
 import gzip
 import random
+import socket
+import time
 
 import pytest
 
 from harness import Lab, build, host
+from harness.wait import TIMEOUT
 from harness.web import Site, write_config
 from harness.window import write_window
 
@@ -194,6 +197,19 @@ def test_an_unsafe_configuration_does_not_start(lab, web, options, cause):
     result = lab.run(host.tool("unshare"), "-rn", build.STACKCTL, "-c", config, "serve", *options,
                      status=78)
     assert cause in result.stderr
+
+
+def test_stopping_does_not_wait_for_a_snapshot(lab):
+    site = Site(lab, write_config(lab, "[target db]\ncomm = none"))
+    with socket.socket(socket.AF_UNIX) as silent, concurrent.futures.ThreadPoolExecutor() as pool:
+        silent.bind(str(lab.dir / "control"))
+        silent.listen()
+        silent.settimeout(TIMEOUT)
+        pool.submit(site.request, DB + "snapshot", "POST")
+        with silent.accept()[0]:
+            asked = time.monotonic()
+            site.stop()
+            assert time.monotonic() - asked < 30  # the daemon is given 60 s to answer
 
 
 def test_a_taken_port_is_named(lab, site):
