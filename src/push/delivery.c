@@ -1,6 +1,7 @@
 #include "push/delivery.h"
 
 #include <string.h>
+#include <sys/stat.h>
 
 #include "formats/export.h"
 #include "source/query.h"
@@ -51,6 +52,12 @@ static int settle(struct delivery *delivery, struct window_file file, int result
     return 0;
 }
 
+/* Whether `result` may be due only to the window's having been deleted or moved away. */
+static bool failed_as_gone(int result, const char *metadata_path) {
+    struct stat status;
+    return result < 0 && result != -EAGAIN && lstat(metadata_path, &status) < 0 && errno == ENOENT;
+}
+
 static int send_kinds(struct delivery *delivery, const struct window_info *window,
                       struct error *error) {
     json_error_t syntax;
@@ -61,17 +68,18 @@ static int send_kinds(struct delivery *delivery, const struct window_info *windo
 
     for (int kind = 0; kind < PROFILE_KIND_COUNT; kind++) {
         const struct profile_type *type = profile_type_find(profile_kind_name(kind));
+        const struct window_part *part = &window->parts[type - profile_types];
         struct window_file file = {delivery->stem, .kind = kind};
-        if (window->parts[type - profile_types].total <= 0 || ledger_has(delivery->ledger, file))
+        if (part->total <= 0 || ledger_has(delivery->ledger, file))
             continue;
         struct span body = {0};
-        int r =
-            encode(delivery, window->parts[type - profile_types].path, type->name, &body, error);
+        int r = encode(delivery, part->path, type->name, &body, error);
         if (r >= 0)
             r = pyroscope_send(delivery->server, series, window->time, body, error);
         free(body.text);
         delivery->sent += r >= 0;
-        r = settle(delivery, file, r, error);
+        if (!failed_as_gone(r, window->path))
+            r = settle(delivery, file, r, error);
         if (r < 0)
             return r;
     }
@@ -83,14 +91,15 @@ int delivery_run(struct delivery *delivery, struct error *error) {
     CLEANUP(window_info_clear) struct window_info window = {0};
     struct error cause;
     int r = window_info_load(path, false, &window, &cause);
-    if (r == -ENOENT) { /* not noted, so that it is sent if its folder comes back */
-        delivery->skipped++;
-        log_message(LOG_WARNING, delivery->target, "skipped %s: it is gone", path);
-        return 0;
-    }
     if (r < 0)
         error_format(error, "cannot read %s: %s", path, cause.text);
     else
         r = send_kinds(delivery, &window, error);
+    if (failed_as_gone(r, path)) {
+        delivery->is_gone = true;
+        delivery->skipped++;
+        log_message(LOG_WARNING, delivery->target, "skipped %s: it is gone", path);
+        return 0;
+    }
     return settle(delivery, (struct window_file){delivery->stem, .metadata = true}, r, error);
 }

@@ -12,7 +12,8 @@ struct delivery {
     struct window_stem stem;
 
     size_t sent;    /* profiles */
-    size_t skipped; /* refused for good or damaged; each is logged */
+    size_t skipped; /* refused for good, damaged or gone; each is logged */
+    bool is_gone;   /* and so not in the ledger: it is to be sent if its folder comes back */
 };
 
 /* Sends what the ledger does not have, and enters it there. Fails with -EAGAIN if the server should

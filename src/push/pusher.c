@@ -146,6 +146,8 @@ static int advance(struct pusher *pusher, struct queue *queue, struct error *err
         r = delivery_run(&delivery, error);
         pusher->sent += delivery.sent;
         pusher->failures += delivery.skipped;
+        if (delivery.is_gone)
+            queue->scanned_mtime = 0; /* a folder that is moved back has its old time */
         if (r >= 0) {
             queue->waiting.count--;
             return 1;

@@ -1,6 +1,7 @@
 """`stackctl push`, against a stand-in for Pyroscope."""
 
 import base64
+import os
 import re
 import signal
 import threading
@@ -162,6 +163,21 @@ def test_the_place_survives_a_torn_line_and_follows_retention(lab):
     once(lab, config)
     assert place.read_text().split() == ["20260302T000000Z.json", "20260302T000100Z.json"]
     assert summary(server.taken) == expected
+
+
+def test_a_folder_that_vanishes_in_mid_window_is_sent_when_it_comes_back(lab):
+    server = Pyroscope(lab).listen()
+    expected = add_windows(lab, range(3))
+    folder, away = lab.dir / "output/db", lab.dir / "away"
+    os.utime(folder, (1, 1))
+    server.plan.append(lambda: folder.rename(away) and (200, ""))
+    pusher = start(lab, configure(lab, server.url))
+    pusher.expect("20260302T000200Z.json: it is gone")
+    others = add_windows(lab, [0], "web")
+    pusher.wait_for(lambda: summary(server.taken) >= others, "the other target")
+    away.rename(folder)
+    pusher.wait_for(lambda: summary(server.taken) >= expected, "the rest")
+    assert summary(server.taken) == expected + others
 
 
 def test_two_pushers_cannot_share_a_place(lab):

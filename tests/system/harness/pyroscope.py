@@ -51,6 +51,8 @@ class Handler(http.server.BaseHTTPRequestHandler):
             return self.send_error(400)
         owner.attempts.append(upload)
         answer = owner.plan.pop(0) if owner.plan else (200, "")
+        if callable(answer):
+            answer = answer()
         if not isinstance(answer, tuple) or answer[0] == 200:
             owner.taken.append(upload)
         if isinstance(answer, threading.Event):
@@ -71,7 +73,7 @@ class Pyroscope:
     """Holds its port from the start, but refuses connections until `listen`.
 
     `plan` has the next answers: (status, text, *headers), HANG_UP, or an Event, which takes the
-    profile and hangs up once it is set.
+    profile and hangs up once it is set. A function is called, and gives one of those.
     """
 
     def __init__(self, lab):
