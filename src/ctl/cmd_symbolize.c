@@ -32,12 +32,18 @@ static int symbolize_window(struct reading *reading, const char *path, FILE *str
     return EXIT_SUCCESS;
 }
 
-/* Up to a line feed or a NUL, which it keeps. It never waits for more, so tail -f can feed it. */
+static bool line_feed_follows(FILE *input) {
+    int next = getc_unlocked(input);
+    ungetc(next, input);
+    return next == '\n';
+}
+
+/* Up to a line's ending or a NUL, which it keeps. It waits for no more, so tail -f can feed it. */
 static size_t read_piece(FILE *input, char *line) {
     size_t length = 0;
     for (int c; length < MAX_LINE && (c = getc_unlocked(input)) != EOF;) {
         line[length++] = (char)c;
-        if (c == '\n' || c == '\0')
+        if (c == '\n' || c == '\0' || (c == '\r' && !line_feed_follows(input)))
             break;
     }
     line[length] = '\0';
@@ -57,6 +63,8 @@ static int filter_text(struct annotator *annotator, const char *path, FILE *stre
          count++) {
         if (count == 0 && text_after(line, "\x1f\x8b"))
             return cli_fail("the input is gzipped; pipe it through zcat");
+        if (count == 0 && (text_after(line, "\xff\xfe") || text_after(line, "\xfe\xff")))
+            return cli_fail("the input is UTF-16; pipe it through iconv -f UTF-16 -t UTF-8");
         if (count == 0 && text_after(line, "\177ELF"))
             return cli_fail("the input is a program; give that with -e, and the text as FILE");
         annotator_write_line(annotator, line, stream);

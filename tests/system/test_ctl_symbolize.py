@@ -63,6 +63,16 @@ def test_addresses_with_a_binary(app):
         f"    #1 {app.use + 1:#x} PLACE", f"./app(+{app.use + 1:#x})[0x5] PLACE", "end"]
 
 
+def test_other_line_endings_are_read_and_utf16_is_refused(tmp_path, app):
+    log = tmp_path / "log"
+    text = f"    #0 0x5 ({app.path}+{app.use:#x})\nat {app.use:#x}\n{app.use:x}\n"
+    for ending in "\r", "\r\n":
+        log.write_text(text, newline=ending)
+        assert stackctl("symbolize", "-e", app.path, log).stdout.count(" in use ") == 3
+    log.write_text(text, encoding="utf-16")
+    assert "iconv" in failure("symbolize", "-e", app.path, log)
+
+
 def test_absolute_addresses_need_maps(tmp_path):
     app = compile_program(tmp_path, "-pie", "-fPIE")
     address = f"{0x550000000000 + app.use:#x}\n"
