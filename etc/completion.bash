@@ -12,7 +12,7 @@ _stackd_offer() {
 
 # _stackd_sections target|trigger CONFIG
 _stackd_sections() {
-    LC_ALL=C sed -sEn "s/^[^[#;]*\[\s*$1\s+\"?([[:alnum:]._-]+).*/\1/Ip" \
+    LC_ALL=C sed -sEn "s/^[^[#;]*\[\s*$1[[:space:]:]+[\"']?([[:alnum:]._-]+).*/\1/Ip" \
         "$2" "$2".d/*.conf 2>/dev/null
 }
 
@@ -29,9 +29,14 @@ _stackd() {
 _stackctl() {
     local program=$1 current=$2 previous=$3 command='' config=/etc/stackd.conf i
     COMPREPLY=()
+    # Bash makes three words of --option=value.
+    [[ $previous != = ]] || previous=${COMP_WORDS[COMP_CWORD - 2]}
     for ((i = 1; i < COMP_CWORD; i++)); do
         case ${COMP_WORDS[i]} in
-        -c | --config) config=${COMP_WORDS[++i]-} ;;
+        -c | --config)
+            [[ ${COMP_WORDS[i + 1]-} != = ]] || ((i++))
+            config=${COMP_WORDS[++i]-}
+            ;;
         --) return ;;
         -*) ;;
         *) command=${command:-${COMP_WORDS[i]}} ;;
@@ -47,8 +52,9 @@ _stackctl() {
     threads,--format,*) _stackd_offer "$current" 'text pmp folded' ;;
     *,*,-*) _stackd_offer "$current" "$(_stackd_options "$program" "$command")" ;;
     trigger,*) _stackd_offer "$current" "$(_stackd_sections trigger "$config")" ;;
-    record,* | run,* | symbolize,*) ;;
-    *) _stackd_offer "$current" "$(_stackd_sections target "$config")" ;;
+    flame,* | top,* | graph,* | export,* | list,* | threads,*)
+        _stackd_offer "$current" "$(_stackd_sections target "$config")"
+        ;;
     esac
 }
 

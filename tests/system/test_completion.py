@@ -24,6 +24,8 @@ def complete(*words):
     (["-c", "top", "to"], ["top"]),
     (["top", "--gr"], ["--group-threads"]),
     (["top", "--type", "o"], ["offcpu"]),
+    (["--config", "=", "top", "to"], ["top"]),
+    (["top", "--type", "=", "o"], ["offcpu"]),
     (["export", "--format", "p"], ["pprof"]),
     (["export", "-o", ""], []),
 ])
@@ -39,5 +41,7 @@ def test_targets_come_from_the_config_and_its_drop_ins(tmp_path):
     config = tmp_path / "stackd.conf"
     config.write_bytes(b"\xef\xbb\xbf[Target db1]\r\n#[target db2]\r\n[target web]\r\n")
     (tmp_path / "stackd.conf.d").mkdir()
-    (tmp_path / "stackd.conf.d" / "more.conf").write_text("  [target db3] # replica\n")
-    assert complete(build.STACKCTL, "-c", config, "top", "d") == ["db1", "db3"]
+    (tmp_path / "stackd.conf.d" / "more.conf").write_text(
+        "  [target db3] # replica\n[target:db4]\n")
+    assert complete(build.STACKCTL, "-c", config, "top", "d") == ["db1", "db3", "db4"]
+    assert complete(build.STACKCTL, "-c", config, "status", "d") == []
