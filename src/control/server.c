@@ -3,9 +3,9 @@
 #include <stdarg.h>
 #include <sys/socket.h>
 
-#include "source/json_value.h"
 #include "util/alloc.h"
 #include "util/clock.h"
+#include "util/json_value.h"
 #include "util/table.h"
 #include "util/text.h"
 #include "util/timer.h"

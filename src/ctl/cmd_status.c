@@ -6,9 +6,9 @@
 #include "ctl/grid.h"
 #include "ctl/output.h"
 #include "profile/unit.h"
-#include "source/json_value.h"
 #include "source/time_text.h"
 #include "util/clock.h"
+#include "util/json_value.h"
 #include "util/text.h"
 
 enum {

@@ -6,8 +6,8 @@
 #include "ctl/output.h"
 #include "ctl/standalone.h"
 #include "formats/threads_write.h"
-#include "source/json_value.h"
 #include "util/clock.h"
+#include "util/json_value.h"
 #include "util/timer.h"
 
 struct dumper {

@@ -1,6 +1,6 @@
 #include "ctl/ask.h"
 #include "ctl/commands.h"
-#include "source/json_value.h"
+#include "util/json_value.h"
 
 int cmd_trigger(struct cli *cli) {
     bool force = false;

@@ -3,8 +3,8 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include "source/json_value.h"
 #include "util/alloc.h"
+#include "util/json_value.h"
 #include "util/text.h"
 
 static int write_error(struct error *error, const char *path) {

@@ -3,8 +3,8 @@
 
 #include "daemon/status.h"
 #include "formats/folded_write.h"
-#include "source/json_value.h"
 #include "util/clock.h"
+#include "util/json_value.h"
 
 #define MAX_RECORD_SECONDS 3600
 

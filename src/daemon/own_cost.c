@@ -4,9 +4,9 @@
 
 #include "process/facts.h"
 #include "process/procfs.h"
-#include "source/json_value.h"
 #include "util/clock.h"
 #include "util/file.h"
+#include "util/json_value.h"
 
 enum {
     FDINFO_LIMIT = 1 << 20

@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "source/json_value.h"
 #include "util/clock.h"
+#include "util/json_value.h"
 
 /* All that the pool needs to make the window. */
 struct closing {

@@ -1,8 +1,8 @@
 #include "daemon/status.h"
 
 #include "daemon/own_cost.h"
-#include "source/json_value.h"
 #include "util/clock.h"
+#include "util/json_value.h"
 
 /* The part that takes reading /proc is finished on the pool. */
 struct report {

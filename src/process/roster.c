@@ -1,7 +1,7 @@
 #include "process/roster.h"
 
-#include "source/json_value.h"
 #include "util/clock.h"
+#include "util/json_value.h"
 
 static void member_free(void *object) {
     free(((struct member *)object)->exe);

@@ -6,9 +6,9 @@
 
 #include "push/credentials.h"
 #include "push/stop.h"
-#include "source/json_value.h"
 #include "util/alloc.h"
 #include "util/clock.h"
+#include "util/json_value.h"
 #include "util/text.h"
 
 #define CONNECT_SECONDS 10L

@@ -3,8 +3,8 @@
 #include <string.h>
 #include <xxhash.h>
 
-#include "source/json_value.h"
 #include "util/clock.h"
+#include "util/json_value.h"
 
 /* A spelled stack starts with these. */
 enum {

@@ -1,8 +1,8 @@
 #include "sampler/source_lines.h"
 
 #include "sampler/mapped_files.h"
-#include "source/json_value.h"
 #include "util/clock.h"
+#include "util/json_value.h"
 #include "util/timer.h"
 
 #define PATIENCE (3 * USEC_PER_SEC)

@@ -4,9 +4,9 @@
 #include <sys/stat.h>
 
 #include "source/directory.h"
-#include "source/json_value.h"
 #include "source/time_text.h"
 #include "util/clock.h"
+#include "util/json_value.h"
 
 static int load_incidents(struct listing *listing, struct time_range range, struct error *error) {
     CLEANUP(freep) char *path = xasprintf("%s/" WINDOW_INCIDENTS_FOLDER, listing->path);

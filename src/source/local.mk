@@ -6,7 +6,6 @@ libstackd_a_SOURCES += \
 	src/source/dataset.c src/source/dataset.h \
 	src/source/directory.c src/source/directory.h \
 	src/source/filter.c src/source/filter.h \
-	src/source/json_value.c src/source/json_value.h \
 	src/source/listing.c src/source/listing.h \
 	src/source/load.c src/source/load.h \
 	src/source/namer.c src/source/namer.h \

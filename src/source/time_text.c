@@ -89,16 +89,9 @@ static void scan_zone(const char **text, struct civil_time *time) {
         }
 }
 
-static struct tm break_down(uint64_t time, bool utc) {
-    time_t second = (time_t)(time / USEC_PER_SEC);
-    struct tm fields = {0};
-    (utc ? gmtime_r : localtime_r)(&second, &fields);
-    return fields;
-}
-
 static bool parse_civil(const char *text, struct time_context context, int64_t *second,
                         uint64_t *usec) {
-    struct civil_time time = {break_down(context.now, context.utc)};
+    struct civil_time time = {time_break_down(context.now, context.utc)};
     time.fields.tm_hour = time.fields.tm_min = time.fields.tm_sec = 0;
     time.fields.tm_isdst = -1;
     if (!scan(&text, "%Y%m%dT%H%M%S", &time.fields)) {
@@ -203,30 +196,6 @@ void time_range_extend(struct time_range *range, struct time_range other) {
         range->since = other.since;
     if (other.until > range->until)
         range->until = other.until;
-}
-
-static struct time_text format_fields(struct tm fields, const char *format) {
-    struct time_text out = {0};
-#pragma GCC diagnostic push
-#pragma GCC diagnostic ignored "-Wformat-nonliteral"
-    strftime(out.text, sizeof(out.text), format, &fields);
-#pragma GCC diagnostic pop
-    return out;
-}
-
-struct time_text time_format(uint64_t time, bool utc, const char *format) {
-    struct tm fields = break_down(time, utc);
-    if (utc)
-        fields.tm_zone = "UTC";
-    return format_fields(fields, format);
-}
-
-struct time_text time_format_rfc3339(uint64_t time) {
-    struct time_text out;
-    snprintf(out.text, sizeof(out.text), "%.40s.%03uZ",
-             format_fields(break_down(time, true), "%FT%T").text,
-             (unsigned)(time % USEC_PER_SEC / USEC_PER_MSEC));
-    return out;
 }
 
 struct time_text time_range_format(struct time_range range, bool utc) {

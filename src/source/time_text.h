@@ -3,6 +3,7 @@
 
 #include "profile/selection.h"
 #include "util/error.h"
+#include "util/time_format.h"
 
 /* What a time is relative to. */
 struct time_context {
@@ -31,13 +32,5 @@ bool time_range_overlaps(struct time_range range, struct time_range other);
 /* Grows `range`, which may be zero, to cover `other`, which may be too. */
 void time_range_extend(struct time_range *range, struct time_range other);
 
-struct time_text {
-    char text[96];
-};
-
-/* With strftime's format. */
-struct time_text time_format(uint64_t time, bool utc, const char *format);
-/* "2026-12-25T08:30:00.000Z" */
-struct time_text time_format_rfc3339(uint64_t time);
 /* "2026-12-25 14:00:00 to 14:05:00 CET"; with an open end, "since ..." or "before ...". */
 struct time_text time_range_format(struct time_range range, bool utc);

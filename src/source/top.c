@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "source/json_value.h"
+#include "util/json_value.h"
 
 #define NO_FUNCTION "[no stack]"
 

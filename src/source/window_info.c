@@ -2,11 +2,11 @@
 
 #include <fcntl.h>
 
-#include "source/json_value.h"
 #include "source/time_text.h"
 #include "store/name.h"
 #include "util/clock.h"
 #include "util/file.h"
+#include "util/json_value.h"
 #include "util/text.h"
 
 enum {

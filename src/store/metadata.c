@@ -6,9 +6,10 @@
 
 #include "profile/frame.h"
 #include "util/alloc.h"
-#include "util/clock.h"
 #include "util/file.h"
+#include "util/json_value.h"
 #include "util/text.h"
+#include "util/time_format.h"
 
 enum role {
     ROLE_PLAIN,
@@ -97,19 +98,10 @@ static json_t *describe_profile(const struct profile *profile, const struct wind
     return entry;
 }
 
-static json_t *describe_time(uint64_t time) {
-    time_t second = (time_t)(time / USEC_PER_SEC);
-    struct tm utc;
-    char text[32];
-    strftime(text, sizeof(text), "%Y-%m-%dT%H:%M:%S", gmtime_r(&second, &utc));
-    return json_sprintf("%s.%03uZ", text, (unsigned)(time % USEC_PER_SEC / USEC_PER_MSEC));
-}
-
 static json_t *describe_host(void) {
     struct utsname system = {0};
     uname(&system);
-    text_make_printable(system.nodename);
-    return json_string(system.nodename);
+    return json_printable(system.nodename);
 }
 
 char *metadata_format(const struct window *window, struct window_stem stem, bool compressed) {
@@ -125,8 +117,8 @@ char *metadata_format(const struct window *window, struct window_stem stem, bool
     json_object_set_new(root, "target", json_string(window->target));
     json_object_set_new(root, "host", describe_host());
     json_object_set_new(root, "labels", json_object());
-    json_object_set_new(root, "start", describe_time(window->start));
-    json_object_set_new(root, "end", describe_time(window->end));
+    json_object_set_new(root, "start", json_string(time_format_rfc3339(window->start).text));
+    json_object_set_new(root, "end", json_string(time_format_rfc3339(window->end).text));
     json_object_set_new(root, "partial", json_boolean(window->partial));
     json_object_set_new(root, "frequency", json_integer(window->frequency));
     json_object_set_new(root, "profiles", profiles);

@@ -1,6 +1,6 @@
 #include "trigger/alarm.h"
 
-#include "source/json_value.h"
+#include "util/json_value.h"
 
 /* Readings come a little early or late, which must not add a whole period to the wait. */
 #define JITTER (ALARM_PERIOD / 4)

@@ -1,9 +1,9 @@
 #include "trigger/capture.h"
 
 #include "formats/threads_write.h"
-#include "source/json_value.h"
 #include "trigger/counters.h"
 #include "util/clock.h"
+#include "util/json_value.h"
 #include "util/timer.h"
 
 /* How long the incident waits for counters, once it has all else. */

@@ -3,10 +3,10 @@
 #include <fcntl.h>
 
 #include "process/procfs.h"
-#include "source/time_text.h"
 #include "util/clock.h"
 #include "util/file.h"
 #include "util/text.h"
+#include "util/time_format.h"
 
 enum {
     FILE_LIMIT = 1 << 20

@@ -2,8 +2,8 @@
 
 #include <regex.h>
 
-#include "source/json_value.h"
 #include "trigger/gauge.h"
+#include "util/json_value.h"
 #include "util/text.h"
 
 struct probe {

@@ -1,11 +1,11 @@
 #include "trigger/triggers.h"
 
 #include "config/value.h"
-#include "source/json_value.h"
 #include "store/incidents.h"
 #include "trigger/alarm.h"
 #include "trigger/capture.h"
 #include "trigger/probe.h"
+#include "util/json_value.h"
 #include "util/log.h"
 #include "util/text.h"
 #include "util/timer.h"

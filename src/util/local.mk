@@ -6,11 +6,13 @@ libstackd_a_SOURCES += \
 	src/util/error.c src/util/error.h \
 	src/util/failpoint.c src/util/failpoint.h \
 	src/util/file.c src/util/file.h \
+	src/util/json_value.c src/util/json_value.h \
 	src/util/log.c src/util/log.h \
 	src/util/pool.c src/util/pool.h \
 	src/util/rate_limit.h \
 	src/util/table.c src/util/table.h \
 	src/util/text.c src/util/text.h \
+	src/util/time_format.c src/util/time_format.h \
 	src/util/timer.c src/util/timer.h \
 	src/util/vector.h
 

@@ -1,10 +1,10 @@
 /* The stacks of a range, for the page or as a file. assets/api.js describes the reply. */
 #include "formats/export.h"
 #include "render/flame.h"
-#include "source/json_value.h"
-#include "source/time_text.h"
 #include "source/top.h"
+#include "util/json_value.h"
 #include "util/text.h"
+#include "util/time_format.h"
 #include "web/question.h"
 #include "web/routes.h"
 

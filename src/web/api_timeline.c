@@ -5,9 +5,9 @@
 #include <sys/utsname.h>
 
 #include "source/directory.h"
-#include "source/json_value.h"
 #include "source/time_text.h"
 #include "util/clock.h"
+#include "util/json_value.h"
 #include "web/history.h"
 #include "web/question.h"
 #include "web/routes.h"

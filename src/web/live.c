@@ -4,10 +4,10 @@
 
 #include "control/client.h"
 #include "formats/folded_read.h"
-#include "source/json_value.h"
 #include "source/time_text.h"
 #include "util/clock.h"
 #include "util/file.h"
+#include "util/json_value.h"
 #include "util/text.h"
 #include "web/routes.h"
 

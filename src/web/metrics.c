@@ -1,7 +1,7 @@
 /* The daemon's status in Prometheus' text format. */
-#include "source/json_value.h"
 #include "source/time_text.h"
 #include "util/clock.h"
+#include "util/json_value.h"
 #include "util/text.h"
 #include "web/live.h"
 #include "web/routes.h"

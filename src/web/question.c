@@ -6,10 +6,10 @@
 
 #include "config/pattern.h"
 #include "source/directory.h"
-#include "source/json_value.h"
 #include "source/time_text.h"
 #include "util/clock.h"
 #include "util/failpoint.h"
+#include "util/json_value.h"
 
 enum {
     LONGEST_PATTERN = 200,

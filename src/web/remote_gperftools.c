@@ -2,7 +2,7 @@
 #include <inttypes.h>
 #include <math.h>
 
-#include "source/json_value.h"
+#include "util/json_value.h"
 #include "util/text.h"
 #include "web/address_book.h"
 #include "web/live.h"

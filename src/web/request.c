@@ -3,8 +3,8 @@
 #include <poll.h>
 #include <stdarg.h>
 
-#include "source/json_value.h"
 #include "util/clock.h"
+#include "util/json_value.h"
 #include "util/text.h"
 
 const char *request_parameter(const struct request *request, const char *name) {

@@ -1,4 +1,4 @@
-/* Weights, times and names as they appear in JSON output. */
+/* Weights, times and names as they appear in JSON, and members that may be missing. */
 #pragma once
 
 #include <jansson.h>

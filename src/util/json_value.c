@@ -1,11 +1,11 @@
-#include "source/json_value.h"
+#include "util/json_value.h"
 
 #include <math.h>
 
-#include "source/time_text.h"
 #include "util/alloc.h"
 #include "util/clock.h"
 #include "util/text.h"
+#include "util/time_format.h"
 
 json_t *json_weight(double weight) {
     double rounded = fabs(weight) < 1e9 ? round(weight * 1e6) / 1e6 : round(weight);
