@@ -34,8 +34,7 @@ static enum threads_format parse_format(const struct cli *cli, const char *name)
 
 /* Returns false if Ctrl-C came instead. */
 static bool pause_for(uint64_t time, const sigset_t *interrupts) {
-    struct timespec length = {(time_t)(time / USEC_PER_SEC),
-                              (long)(time % USEC_PER_SEC * NSEC_PER_USEC)};
+    struct timespec length = timespec_of(time);
     return sigtimedwait(interrupts, NULL, &length) < 0;
 }
 

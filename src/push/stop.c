@@ -16,8 +16,7 @@ void stop_catch_signals(void) {
 }
 
 bool stop_requested(uint64_t timeout) {
-    struct timespec span = {(time_t)(timeout / USEC_PER_SEC),
-                            (long)(timeout % USEC_PER_SEC * NSEC_PER_USEC)};
+    struct timespec span = timespec_of(timeout);
     requested = requested || sigtimedwait(&endings, NULL, &span) > 0;
     return requested;
 }

@@ -8,6 +8,7 @@
 #include "store/round.h"
 #include "util/clock.h"
 #include "util/log.h"
+#include "util/timer.h"
 
 /* Rounds that no window asks for: to try again, and to expire windows while nothing is sampled. */
 #define RETRY_INTERVAL (10 * USEC_PER_SEC)
@@ -30,7 +31,7 @@ struct job {
 
 struct store {
     struct pool *pool;
-    sd_event_source *timer;
+    struct timer timer;
     struct policy policy;
     struct store_target_status targets[CONFIG_MAX_TARGETS]; /* in the policy's order */
     uint64_t bytes;
@@ -131,11 +132,6 @@ static void update_status(struct store *store, const struct round *round) {
     }
 }
 
-static void set_timer(struct store *store, uint64_t delay) {
-    sd_event_source_set_time_relative(store->timer, delay);
-    sd_event_source_set_enabled(store->timer, SD_EVENT_ONESHOT);
-}
-
 static void ask_for_round(struct store *store);
 
 static void finish_round(struct store *store, struct job *job) {
@@ -151,7 +147,7 @@ static void finish_round(struct store *store, struct job *job) {
     if (store->write_result < 0)
         trim_backlog(store);
 
-    set_timer(store, store->write_result < 0 ? RETRY_INTERVAL : IDLE_INTERVAL);
+    timer_set_in(&store->timer, store->write_result < 0 ? RETRY_INTERVAL : IDLE_INTERVAL);
     if (store->round_wanted)
         ask_for_round(store);
     VECTOR_FOREACH (waiter, &job->waiters)
@@ -188,21 +184,20 @@ static void ask_for_round(struct store *store) {
     store->windows_in_round = store->backlog.entries.count;
     backlog_append(&job->round.windows, &store->backlog);
 
-    set_timer(store, STALL_TIME);
+    timer_set_in(&store->timer, STALL_TIME);
     pool_submit_urgent(store->pool, run_job, on_job_done, job);
 }
 
-static int on_timer(sd_event_source *source UNUSED, uint64_t now UNUSED, void *data) {
+static void on_timer(void *data) {
     struct store *store = data;
     if (store->archive) {
         ask_for_round(store);
-        return 0;
+        return;
     }
     struct error stall;
     error_format(&stall, "%s has not answered for %s", store->policy.path,
                  value_format_duration(STALL_TIME).text);
     set_write_result(store, -ETIMEDOUT, &stall);
-    return 0;
 }
 
 int store_new(struct pool *pool, const struct config *config, struct store **result,
@@ -215,11 +210,7 @@ int store_new(struct pool *pool, const struct config *config, struct store **res
     /* Any other failure may pass, and the first round reports it. */
     if (archive_open(store->archive, error) == -EBUSY)
         return -EBUSY;
-    int r = sd_event_add_time(pool_loop(pool), &store->timer, CLOCK_MONOTONIC, UINT64_MAX,
-                              USEC_PER_SEC, on_timer, store);
-    if (r < 0)
-        return error_set(error, r, "cannot create a timer: %s", strerror(-r));
-
+    timer_init(&store->timer, pool_loop(pool), on_timer, store);
     ask_for_round(store);
     *result = TAKE(store);
     return 0;
@@ -231,7 +222,7 @@ void store_free(struct store *store) {
     size_t unwritten = store->backlog.entries.count;
     if (unwritten > 0 && store->write_result < 0)
         log_error("%zu windows were never written: %s", unwritten, store->write_error.text);
-    sd_event_source_disable_unref(store->timer);
+    timer_clear(&store->timer);
     archive_free(store->archive);
     archive_free(store->next_archive);
     backlog_clear(&store->backlog);

@@ -14,3 +14,8 @@ static inline uint64_t clock_now(clockid_t clock) {
     clock_gettime(clock, &now);
     return (uint64_t)now.tv_sec * USEC_PER_SEC + (uint64_t)now.tv_nsec / NSEC_PER_USEC;
 }
+
+static inline struct timespec timespec_of(uint64_t time) {
+    return (struct timespec){(time_t)(time / USEC_PER_SEC),
+                             (long)(time % USEC_PER_SEC * NSEC_PER_USEC)};
+}

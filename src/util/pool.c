@@ -8,6 +8,7 @@
 #include "util/alloc.h"
 #include "util/clock.h"
 #include "util/log.h"
+#include "util/timer.h"
 
 enum {
     EAGER_THREADS = 2,
@@ -44,7 +45,7 @@ struct pool {
 
     int finished_fd;
     sd_event_source *finished_source;
-    sd_event_source *stall_timer;
+    struct timer stall_timer;
 };
 
 static struct job *pop(struct job_list *list) {
@@ -109,13 +110,11 @@ static void start_thread(struct pool *pool) {
 }
 
 static void watch_for_stall(struct pool *pool) {
-    if (sd_event_source_get_enabled(pool->stall_timer, NULL) > 0)
-        return;
-    sd_event_source_set_time_relative(pool->stall_timer, STALL_TIME);
-    sd_event_source_set_enabled(pool->stall_timer, SD_EVENT_ONESHOT);
+    if (!timer_is_set(&pool->stall_timer))
+        timer_set_in(&pool->stall_timer, STALL_TIME);
 }
 
-static int on_stall_timer(sd_event_source *source UNUSED, uint64_t now UNUSED, void *data) {
+static void on_stall_timer(void *data) {
     struct pool *pool = data;
     pthread_mutex_lock(&pool->lock);
     bool all_stuck = pool->ordinary_running == POOL_MAX_ORDINARY_JOBS;
@@ -131,7 +130,6 @@ static int on_stall_timer(sd_event_source *source UNUSED, uint64_t now UNUSED, v
         watch_for_stall(pool);
     }
     pthread_mutex_unlock(&pool->lock);
-    return 0;
 }
 
 static void complete(struct job_list *jobs, bool abandoned) {
@@ -165,11 +163,9 @@ int pool_new(sd_event *loop, struct pool **result) {
         return negative_errno();
     int r = sd_event_add_io(loop, &pool->finished_source, pool->finished_fd, EPOLLIN, on_finished,
                             pool);
-    if (r >= 0)
-        r = sd_event_add_time(loop, &pool->stall_timer, CLOCK_MONOTONIC, 0, USEC_PER_MSEC,
-                              on_stall_timer, pool);
     if (r < 0)
         return r;
+    timer_init(&pool->stall_timer, loop, on_stall_timer, pool);
 
     *result = TAKE(pool);
     return 0;
@@ -177,9 +173,7 @@ int pool_new(sd_event *loop, struct pool **result) {
 
 /* With the lock held. */
 static void dismiss_threads(struct pool *pool) {
-    uint64_t deadline = clock_now(CLOCK_MONOTONIC) + FAREWELL_TIME;
-    struct timespec until = {(time_t)(deadline / USEC_PER_SEC),
-                             (long)(deadline % USEC_PER_SEC * NSEC_PER_USEC)};
+    struct timespec until = timespec_of(clock_now(CLOCK_MONOTONIC) + FAREWELL_TIME);
     pool->closing = true;
     pthread_cond_broadcast(&pool->work_arrived);
     while (pool->threads > 0)
@@ -202,7 +196,7 @@ void pool_free(struct pool *pool) {
 
     complete(&left, true);
     sd_event_source_disable_unref(pool->finished_source);
-    sd_event_source_disable_unref(pool->stall_timer);
+    timer_clear(&pool->stall_timer);
     if (still_in_use)
         return;
     closep(&pool->finished_fd);

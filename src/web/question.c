@@ -125,7 +125,7 @@ static void on_warning(void *data, const char *message) {
 
 static bool on_progress(void *data, size_t done UNUSED, size_t count UNUSED) {
     const struct question *question = data;
-    return !request_abandoned(question->request, 0);
+    return !request_abandoned(question->request);
 }
 
 unsigned question_ask(struct question *question, struct request *request) {

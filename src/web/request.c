@@ -3,7 +3,6 @@
 #include <poll.h>
 #include <stdarg.h>
 
-#include "util/clock.h"
 #include "util/json_value.h"
 #include "util/text.h"
 
@@ -31,13 +30,11 @@ int request_number(const struct request *request, const char *name, double least
     return 0;
 }
 
-bool request_abandoned(const struct request *request, uint64_t timeout) {
+bool request_abandoned(const struct request *request) {
     const union MHD_ConnectionInfo *info =
         MHD_get_connection_info(request->connection, MHD_CONNECTION_INFO_CONNECTION_FD);
     struct pollfd socket = {.fd = info->connect_fd, .events = POLLRDHUP};
-    struct timespec span = {(time_t)(timeout / USEC_PER_SEC),
-                            (long)(timeout % USEC_PER_SEC * NSEC_PER_USEC)};
-    return ppoll(&socket, 1, &span, NULL) > 0;
+    return poll(&socket, 1, 0) > 0;
 }
 
 /* Formats the arguments that follow `format` into the array `text`. */

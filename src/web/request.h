@@ -47,9 +47,8 @@ const char *request_header(const struct request *request, const char *name);
 int request_number(const struct request *request, const char *name, double least, double most,
                    double *number, struct error *error);
 
-/* Waits up to `timeout` microseconds for the client to leave or the server to stop. A handler that
- * takes long should give up when this returns true. */
-bool request_abandoned(const struct request *request, uint64_t timeout);
+/* Whether the client has left or the server is stopping. A handler that takes long should ask. */
+bool request_abandoned(const struct request *request);
 
 /* `name` is not copied. */
 void request_add_header(struct request *request, const char *name, const char *format, ...)
