@@ -29,6 +29,7 @@ struct source {
 };
 
 static bool show_debug;
+static bool stderr_is_journal;
 static pthread_mutex_t sources_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct source sources[MAX_SOURCES];
 
@@ -37,21 +38,23 @@ void log_set_verbose(bool verbose) {
 }
 
 /* The variable alone proves nothing: a shell inherits it, and may redirect our stderr. */
-static bool stderr_is_journal(void) {
+static void look_at_stderr(void) {
     const char *stream = getenv("JOURNAL_STREAM");
     struct stat status;
     if (!stream || fstat(STDERR_FILENO, &status) < 0)
-        return false;
+        return;
     char identity[48];
     snprintf(identity, sizeof(identity), "%ju:%ju", (uintmax_t)status.st_dev,
              (uintmax_t)status.st_ino);
-    return text_equal(stream, identity);
+    stderr_is_journal = text_equal(stream, identity);
 }
 
 static void emit(int priority, const char *target, const char *message) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, look_at_stderr);
     const char *separator = *target ? ": " : "";
     const char *program = program_invocation_short_name;
-    if (stderr_is_journal() &&
+    if (stderr_is_journal &&
         sd_journal_send("MESSAGE=%s%s%s", target, separator, message, "PRIORITY=%d", priority,
                         "SYSLOG_IDENTIFIER=%s", program, *target ? "STACKD_TARGET=%s" : NULL,
                         target, NULL) >= 0)

@@ -1,4 +1,5 @@
 #define SD_JOURNAL_SUPPRESS_LOCATION
+#include <sys/wait.h>
 #include <systemd/sd-journal.h>
 
 #include "scratch.h"
@@ -37,16 +38,26 @@ static void stderr_gets_one_safe_line_each(void **state UNUSED) {
                               "stackd: No space left on device\n");
 }
 
+/* A process decides at its first message, so this one must not have logged yet. */
+static void log_in_child(const char *journal_stream, const char *target, int priority,
+                         const char *message) {
+    pid_t child = fork();
+    if (child == 0) {
+        setenv("JOURNAL_STREAM", journal_stream, 1);
+        log_message(priority, target, "%s", message);
+        _exit(EXIT_SUCCESS);
+    }
+    waitpid(child, NULL, 0);
+}
+
 static void the_journal_gets_fields_only_if_it_is_stderr(void **state UNUSED) {
     int saved = capture_begin();
     struct stat status;
     fstat(STDERR_FILENO, &status);
     CLEANUP(freep) char *stream = xasprintf("%lu:%lu", status.st_dev, status.st_ino);
-    setenv("JOURNAL_STREAM", stream, 1);
-    log_message(LOG_WARNING, "db", "100%% busy");
-    log_info("ready");
-    setenv("JOURNAL_STREAM", "1:2", 1);
-    log_info("redirected");
+    log_in_child(stream, "db", LOG_WARNING, "100% busy");
+    log_in_child(stream, NULL, LOG_INFO, "ready");
+    log_in_child("1:2", NULL, LOG_INFO, "redirected");
     CLEANUP(freep) char *text = capture_end(saved);
     assert_string_equal(text, "MESSAGE=db: 100% busy|PRIORITY=4|SYSLOG_IDENTIFIER=stackd|"
                               "STACKD_TARGET=db|MESSAGE=ready|PRIORITY=6|SYSLOG_IDENTIFIER=stackd|"
@@ -76,8 +87,8 @@ static void each_period_allows_a_new_burst(void **state UNUSED) {
 int main(void) {
     program_invocation_short_name = "stackd";
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(stderr_gets_one_safe_line_each),
         cmocka_unit_test(the_journal_gets_fields_only_if_it_is_stderr),
+        cmocka_unit_test(stderr_gets_one_safe_line_each),
         cmocka_unit_test(a_flood_is_counted_and_silences_nothing_else),
         cmocka_unit_test(each_period_allows_a_new_burst),
     };
