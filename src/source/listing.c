@@ -13,9 +13,9 @@ static int load_incidents(struct listing *listing, struct time_range range, stru
     CLEANUP(directory_clear) struct directory folder = {0};
     int r = directory_scan(path, &folder, error);
     VECTOR_FOREACH (name, &folder.subfolders) {
-        CLEANUP(freep) char *stem = xstrndup(*name, strcspn(*name, "-_"));
-        uint64_t start = 0;
-        time_parse(stem, (struct time_context){.utc = true}, &start, NULL);
+        struct window_stem stem;
+        uint64_t start =
+            incident_name_parse(*name, &stem) ? (uint64_t)stem.second * USEC_PER_SEC : 0;
         if (time_range_overlaps(range, (struct time_range){start, start + USEC_PER_SEC}))
             VECTOR_PUSH(&listing->incidents, (struct incident){xstrdup(*name), start});
     }

@@ -40,15 +40,12 @@ static struct incident_name hidden_name(const struct stored_incident *incident) 
 }
 
 static bool parse_name(const char *name, struct stored_incident *incident) {
-    const char *dash = strchr(name, '-');
-    if (!dash || !config_name_is_valid(dash + 1))
+    struct window_stem stem;
+    const char *trigger = incident_name_parse(name, &stem);
+    if (!trigger || !config_name_is_valid(trigger))
         return false;
-    CLEANUP(freep) char *metadata = xasprintf("%.*s.json", (int)(dash - name), name);
-    struct window_file file;
-    if (window_file_parse(metadata, &file) < 0)
-        return false;
-    *incident = (struct stored_incident){file.stem};
-    snprintf(incident->trigger, sizeof(incident->trigger), "%s", dash + 1);
+    *incident = (struct stored_incident){stem};
+    snprintf(incident->trigger, sizeof(incident->trigger), "%s", trigger);
     return true;
 }
 

@@ -2,7 +2,8 @@
 
 #include <time.h>
 
-#include "util/base.h"
+#include "util/alloc.h"
+#include "util/compare.h"
 #include "util/text.h"
 
 #define STEM_TIME "%Y%m%dT%H%M%SZ"
@@ -19,9 +20,7 @@ struct window_name window_stem_format(struct window_stem stem) {
 }
 
 int window_stem_compare(struct window_stem a, struct window_stem b) {
-    if (a.second != b.second)
-        return a.second < b.second ? -1 : 1;
-    return (a.sequence > b.sequence) - (a.sequence < b.sequence);
+    return COMPARE(a.second, b.second) ?: COMPARE(a.sequence, b.sequence);
 }
 
 struct window_name window_file_format(const struct window_file *file) {
@@ -55,4 +54,14 @@ int window_file_parse(const char *name, struct window_file *file) {
         }
     }
     return -EINVAL;
+}
+
+const char *incident_name_parse(const char *name, struct window_stem *stem) {
+    const char *dash = strchrnul(name, '-');
+    CLEANUP(freep) char *metadata = xasprintf("%.*s.json", (int)(dash - name), name);
+    struct window_file file;
+    if (!*dash || window_file_parse(metadata, &file) < 0)
+        return NULL;
+    *stem = file.stem;
+    return dash + 1;
 }

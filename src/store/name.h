@@ -1,4 +1,5 @@
-/* The names of a window's files: STEM.json, and STEM.KIND.folded with or without .gz. */
+/* The names of a window's files: STEM.json, and STEM.KIND.folded with or without .gz; and of an
+ * incident's folder: STEM-TRIGGER. */
 #pragma once
 
 #include <stdbool.h>
@@ -33,3 +34,6 @@ int window_stem_compare(struct window_stem a, struct window_stem b);
 struct window_name window_file_format(const struct window_file *file);
 /* Accepts exactly the names that window_file_format can give; else returns -EINVAL. */
 int window_file_parse(const char *name, struct window_file *file);
+
+/* Returns what follows the stem and its dash, or NULL if `name` does not start with them. */
+const char *incident_name_parse(const char *name, struct window_stem *stem);

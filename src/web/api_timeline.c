@@ -97,13 +97,12 @@ static json_t *describe_incidents(const struct request *request) {
 
     json_t *list = json_array();
     VECTOR_FOREACH (name, &folder.subfolders) {
-        CLEANUP(freep) char *stem = xstrndup(*name, strcspn(*name, "-_"));
-        const char *trigger = strchr(*name, '-');
-        uint64_t time;
-        if (trigger && time_parse(stem, (struct time_context){.utc = true}, &time, NULL) >= 0)
+        struct window_stem stem;
+        const char *trigger = incident_name_parse(*name, &stem);
+        if (trigger)
             json_array_append_new(list, json_pack("{so so sI}", "name", json_printable(*name),
-                                                  "trigger", json_printable(trigger + 1), "time",
-                                                  (json_int_t)(time / USEC_PER_MSEC)));
+                                                  "trigger", json_printable(trigger), "time",
+                                                  (json_int_t)stem.second * 1000));
     }
     return list;
 }
