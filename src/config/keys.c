@@ -1,12 +1,12 @@
 #include "config/keys.h"
 
+#include <string.h>
 #include <strings.h>
 #include <sys/un.h>
 
 #include "config/key_types.h"
 #include "config/selector_types.h"
 #include "util/clock.h"
-#include "util/text.h"
 
 #define FIELD(type, field) offsetof(type, field), sizeof(__typeof__(((type *)NULL)->field))
 #define STACKD(field) #field, FIELD(struct config, field), SECTION_STACKD, false

@@ -164,8 +164,9 @@ static void *web_object(struct config *config, const char *name UNUSED) {
 }
 
 static int finish_web(struct loader *loader, const struct section *section, struct error *error) {
-    if (web_config_check(&loader->config->web, error) < 0)
-        return error_at(error, last_setting(section, "listen")->place, "listen: %s", error->text);
+    struct error cause;
+    if (web_config_check(&loader->config->web, &cause) < 0)
+        return error_at(error, last_setting(section, "listen")->place, "listen: %s", cause.text);
     return 0;
 }
 

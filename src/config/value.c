@@ -2,10 +2,10 @@
 
 #include <ctype.h>
 #include <inttypes.h>
+#include <string.h>
 #include <strings.h>
 
 #include "util/clock.h"
-#include "util/text.h"
 
 #define BLANKS " \t"
 #define MINUTE (60 * USEC_PER_SEC)

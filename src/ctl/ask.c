@@ -7,8 +7,7 @@ int ask_daemon(const struct cli *cli, json_t *request, json_t **reply) {
 int ask_daemon_within(const struct cli *cli, json_t *request, uint64_t timeout, json_t **reply) {
     /* The daemon goes on with its old config when the file is broken, and is still to be reached.
      */
-    CLEANUP(freep)
-    char *path = config_find_socket(cli->config_path ? cli->config_path : CONFIG_DEFAULT_PATH);
+    CLEANUP(freep) char *path = config_find_socket(cli_config_path(cli));
     if (cli->config_path && access(cli->config_path, R_OK) < 0) {
         json_decref(request);
         cli_fail("cannot read %s: %m", cli->config_path);

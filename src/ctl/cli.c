@@ -154,6 +154,12 @@ void cli_parse(struct cli *cli, const struct cli_option *options) {
     cli_parse_tables(cli, (const struct cli_option *[]){options, NULL});
 }
 
+void cli_parse_no_operands(struct cli *cli, const struct cli_option *options) {
+    cli_parse(cli, options);
+    if (cli->argument_count > 0)
+        cli_usage_error(cli, "%s takes no arguments", cli->command->name);
+}
+
 unsigned cli_number(const struct cli *cli, const char *option, const char *text, unsigned least,
                     unsigned most) {
     uint64_t number;
@@ -171,13 +177,17 @@ uint64_t cli_duration(const struct cli *cli, const char *option, const char *tex
     return duration;
 }
 
+const char *cli_config_path(const struct cli *cli) {
+    return cli->config_path ?: CONFIG_DEFAULT_PATH;
+}
+
 int cli_load_config(const struct cli *cli, struct config **config) {
     if (!cli->config_path && access(CONFIG_DEFAULT_PATH, F_OK) < 0 && errno == ENOENT) {
         *config = config_new();
         return EXIT_SUCCESS;
     }
     struct error error;
-    if (config_load(cli->config_path ? cli->config_path : CONFIG_DEFAULT_PATH, config, &error) >= 0)
+    if (config_load(cli_config_path(cli), config, &error) >= 0)
         return EXIT_SUCCESS;
     cli_note("%s", error.text);
     return EXIT_BAD_CONFIG;

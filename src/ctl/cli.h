@@ -41,11 +41,15 @@ struct cli_option {
 void cli_parse(struct cli *cli, const struct cli_option *options);
 /* The same with several tables; a NULL ends them. */
 void cli_parse_tables(struct cli *cli, const struct cli_option *const *tables);
+/* The same for a command that has no operands. `options` may be NULL. */
+void cli_parse_no_operands(struct cli *cli, const struct cli_option *options);
 /* The value of an option that is a whole number. Exits unless it lies within the bounds. */
 unsigned cli_number(const struct cli *cli, const char *option, const char *text, unsigned least,
                     unsigned most);
 uint64_t cli_duration(const struct cli *cli, const char *option, const char *text);
 
+/* The file from -c, or else the default one. */
+const char *cli_config_path(const struct cli *cli);
 /* Reads the file from -c, or the default one; if that does not exist, gives the defaults. Prints
  * why it failed, and returns an exit code. */
 int cli_load_config(const struct cli *cli, struct config **config);

@@ -6,7 +6,6 @@
 #include "binary/kallsyms.h"
 #include "control/client.h"
 #include "ctl/commands.h"
-#include "process/procfs.h"
 #include "sampler/host.h"
 #include "sampler/programs.h"
 #include "sampler/ticker.h"
@@ -180,12 +179,9 @@ static const struct {
 
 int cmd_doctor(struct cli *cli) {
     static const char *const labels[] = {"ok", "warning", "FAILED", "-"};
-    cli_parse(cli, (const struct cli_option[]){{0}});
-    if (cli->argument_count > 0)
-        cli_usage_error(cli, "doctor takes no arguments");
+    cli_parse_no_operands(cli, NULL);
 
-    struct doctor doctor = {cli->config_path ? cli->config_path : CONFIG_DEFAULT_PATH,
-                            cli->config_path != NULL};
+    struct doctor doctor = {cli_config_path(cli), cli->config_path != NULL};
     bool failed = false;
     for (size_t i = 0; i < COUNT_OF(checks); i++) {
         struct error note = {"not tried"};

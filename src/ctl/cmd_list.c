@@ -87,10 +87,6 @@ static void print_targets(const struct lister *lister) {
     puts("\n'stackctl list TARGET --last 1h' shows each window.");
 }
 
-static double cpu_percent(const struct window_info *window) {
-    return 100 * window_average_threads(window, window_cpu_microseconds(window));
-}
-
 static void add_notes(struct grid *grid, const struct window_info *window, bool with_origin) {
     double lost = 0;
     double truncated = 0;
@@ -117,13 +113,14 @@ static void add_window(struct grid *grid, const struct window_info *window, doub
     grid_add(grid, "%s", time_format(window->time.since, utc, "%F %T").text);
     grid_add(grid, "%s", value_format_duration((length + step / 2) / step * step).text);
     if (window->parts[TYPE_CPU].path)
-        grid_add(grid, "%.1f%%", cpu_percent(window));
+        grid_add(grid, "%.1f%%", window_info_cpu_percent(window));
     else
         grid_add(grid, "-");
-    grid_add(grid, "%.*s", (int)lround(BAR_WIDTH * cpu_percent(window) / most_cpu), "##########");
+    grid_add(grid, "%.*s", (int)lround(BAR_WIDTH * window_info_cpu_percent(window) / most_cpu),
+             "##########");
     for (int state = 0; state < WAIT_STATE_COUNT; state++)
         if (window->has_states)
-            grid_add(grid, "%.2f", window_average_threads(window, window->states[state]));
+            grid_add(grid, "%.2f", window_info_average_threads(window, window->states[state]));
         else
             grid_add(grid, "-");
     grid_add(grid, "%s",
@@ -136,7 +133,7 @@ static void print_windows(const struct listing *listing, bool utc) {
     double most_cpu = 100;
     bool mixed = false;
     VECTOR_FOREACH (window, &listing->catalog.windows) {
-        most_cpu = fmax(most_cpu, cpu_percent(window));
+        most_cpu = fmax(most_cpu, window_info_cpu_percent(window));
         mixed |=
             !text_equal(window->host, first->host) || !text_equal(window->target, first->target);
     }
@@ -226,8 +223,7 @@ int cmd_list(struct cli *cli) {
     else if (lister.listings.count == 0)
         cli_note("there are no targets, and no windows in %s; add a [target] to %s, as "
                  "stackd.conf(5) shows",
-                 lister.config->output_dir,
-                 cli->config_path ? cli->config_path : CONFIG_DEFAULT_PATH);
+                 lister.config->output_dir, cli_config_path(cli));
     else if (lister.detailed)
         print_details(&lister);
     else

@@ -3,9 +3,7 @@
 #include "ctl/commands.h"
 
 static int order(struct cli *cli) {
-    cli_parse(cli, (const struct cli_option[]){{0}});
-    if (cli->argument_count > 0)
-        cli_usage_error(cli, "%s takes no arguments", cli->command->name);
+    cli_parse_no_operands(cli, NULL);
     return ask_daemon(cli, json_pack("{ss}", "command", cli->command->name), NULL);
 }
 

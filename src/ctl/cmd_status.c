@@ -27,8 +27,7 @@ static struct value_text seconds_of(const json_t *object, const char *key) {
 
 static uint64_t time_of(const json_t *object, const char *key) {
     uint64_t time = 0;
-    (void)time_parse(json_text_of(object, key), (struct time_context){0}, &time,
-                     &(struct error){{0}});
+    (void)time_parse(json_text_of(object, key), (struct time_context){0}, &time, NULL);
     return time;
 }
 
@@ -169,10 +168,11 @@ static void print_target(const json_t *target) {
 
 int cmd_status(struct cli *cli) {
     bool as_json = false;
-    cli_parse(cli,
-              (const struct cli_option[]){{"json", 0, NULL, "write JSON", .flag = &as_json}, {0}});
-    if (cli->argument_count > 0)
-        cli_usage_error(cli, "status takes no arguments");
+    const struct cli_option options[] = {
+        {"json", 0, NULL, "write JSON", .flag = &as_json},
+        {0},
+    };
+    cli_parse_no_operands(cli, options);
     json_auto_t *status = NULL;
     int code = ask_daemon(cli, json_pack("{ss}", "command", "status"), &status);
     if (code != EXIT_SUCCESS)

@@ -42,10 +42,8 @@ void reading_parse(struct reading *reading, struct cli *cli, const struct cli_op
         {"exe", 'e', "BINARY", "name them from BINARY", .value = &query->binary},
         {0},
     };
-    const struct cli_option none = {0};
-    cli_parse_tables(cli, (const struct cli_option *[]){options ? options : &none, general,
-                                                        time_options_init(&times), filters,
-                                                        baseline, symbols, NULL});
+    cli_parse_tables(cli, (const struct cli_option *[]){options, general, time_options_init(&times),
+                                                        filters, baseline, symbols, NULL});
 
     reading->cli = cli;
     query->utc = times.utc;

@@ -37,7 +37,7 @@ int standalone_init(struct standalone *standalone, const struct cli *cli, const 
     if (cli->config_path && (status = cli_load_config(cli, &site)) != EXIT_SUCCESS)
         return status;
     if (!site)
-        (void)config_load(CONFIG_DEFAULT_PATH, &site, &(struct error){{0}});
+        (void)config_load(CONFIG_DEFAULT_PATH, &site, NULL);
 
     standalone->config = config_new();
     standalone->config->allow_unsafe_kernel = site && site->allow_unsafe_kernel;

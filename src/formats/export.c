@@ -3,7 +3,7 @@
 #include <string.h>
 #include <zlib.h>
 
-const struct export_format *const export_formats[] = {
+static const struct export_format *const export_formats[] = {
     &folded_export,
     &pprof_export,
     &speedscope_export,

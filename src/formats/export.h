@@ -16,9 +16,6 @@ extern const struct export_format folded_export;
 extern const struct export_format pprof_export;
 extern const struct export_format speedscope_export;
 
-/* A NULL ends them. */
-extern const struct export_format *const export_formats[];
-
 /* Both return NULL if no format fits. */
 const struct export_format *export_format_named(const char *name);
 const struct export_format *export_format_for_path(const char *path);

@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <string.h>
 
+#include "util/compare.h"
 #include "util/vector.h"
 
 enum {
@@ -63,9 +64,7 @@ static struct token *rank_tokens(const struct profile *profile) {
 }
 
 static int compare_lines(const void *left, const void *right) {
-    uint32_t a = ((const struct line *)left)->rank;
-    uint32_t b = ((const struct line *)right)->rank;
-    return (a > b) - (a < b);
+    return COMPARE(((const struct line *)left)->rank, ((const struct line *)right)->rank);
 }
 
 static void sort_level(struct run run, const struct token *tokens) {

@@ -1,10 +1,8 @@
 libstackd_a_SOURCES += \
-	src/formats/folded_write.c src/formats/folded_write.h
-
-libstackd_a_SOURCES += \
 	src/formats/export.c src/formats/export.h \
 	src/formats/folded_export.c \
 	src/formats/folded_read.c src/formats/folded_read.h \
+	src/formats/folded_write.c src/formats/folded_write.h \
 	src/formats/gperftools_read.c \
 	src/formats/heap_dump.c src/formats/heap_dump.h \
 	src/formats/import.c src/formats/import.h \

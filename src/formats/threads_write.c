@@ -134,7 +134,7 @@ void thread_groups_add(struct thread_groups *groups, json_t *snapshot) {
 static struct time_text time_of_first(const struct thread_groups *groups, const char *format) {
     uint64_t time = clock_now(CLOCK_REALTIME);
     (void)time_parse(json_text_of(json_array_get(groups->snapshots, 0), "time"),
-                     (struct time_context){time}, &time, &(struct error){{0}});
+                     (struct time_context){time}, &time, NULL);
     return time_format(time, false, format);
 }
 

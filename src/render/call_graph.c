@@ -1,9 +1,9 @@
 #include "render/call_graph.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "util/table.h"
-#include "util/text.h"
 
 /* Shares of the total below which nothing is shown. */
 static const double lightest_node = 0.005;

@@ -6,6 +6,7 @@
 #include "profile/frame.h"
 #include "source/thread_name.h"
 #include "util/clock.h"
+#include "util/compare.h"
 #include "util/text.h"
 
 /* In the order in which they are tried. */
@@ -275,7 +276,7 @@ int filter_apply(struct filter *filter, struct dataset *dataset, struct error *e
 static int compare_heaviest_first(const void *left, const void *right) {
     double a = ((const struct profile_stack *)left)->weight;
     double b = ((const struct profile_stack *)right)->weight;
-    return (a < b) - (a > b);
+    return COMPARE(b, a);
 }
 
 static int explain_owners(const struct profile *rejected, const char *noun, const text_list *globs,

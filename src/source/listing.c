@@ -76,15 +76,6 @@ void listing_clear(struct listing *listing) {
     catalog_clear(&listing->catalog);
 }
 
-double window_average_threads(const struct window_info *window, double microseconds) {
-    uint64_t length = window->time.until - window->time.since;
-    return length > 0 ? microseconds / (double)length : 0;
-}
-
-double window_cpu_microseconds(const struct window_info *window) {
-    return window->parts[TYPE_CPU].total * window->parts[TYPE_CPU].unit.usec_per_weight;
-}
-
 static json_t *parts_to_json(const struct window_info *window) {
     json_t *parts = json_object();
     for (int id = 0; id < TYPE_COUNT; id++) {
@@ -103,15 +94,14 @@ static json_t *window_to_json(const struct window_info *window) {
     json_t *waits = window->has_states ? json_object() : NULL;
     for (int state = 0; waits && state < WAIT_STATE_COUNT; state++)
         json_object_set_new(waits, wait_state_names[state], json_weight(window->states[state]));
-    double cpu = 100 * window_average_threads(window, window_cpu_microseconds(window));
-    return json_pack("{so ss ss so so sb so so? so? sI so so}", "path",
-                     json_printable(window->path), "host", window->host, "target", window->target,
-                     "start", json_time(window->time.since), "end", json_time(window->time.until),
-                     "partial", window->partial, "frequency", json_weight(window->frequency),
-                     "cpu_percent", window->parts[TYPE_CPU].path ? json_weight(cpu) : NULL,
-                     "wait_microseconds", waits, "processes", (json_int_t)window->process_count,
-                     "rss_bytes", json_weight(window->rss_bytes), "profiles",
-                     parts_to_json(window));
+    return json_pack(
+        "{so ss ss so so sb so so? so? sI so so}", "path", json_printable(window->path), "host",
+        window->host, "target", window->target, "start", json_time(window->time.since), "end",
+        json_time(window->time.until), "partial", window->partial, "frequency",
+        json_weight(window->frequency), "cpu_percent",
+        window->parts[TYPE_CPU].path ? json_weight(window_info_cpu_percent(window)) : NULL,
+        "wait_microseconds", waits, "processes", (json_int_t)window->process_count, "rss_bytes",
+        json_weight(window->rss_bytes), "profiles", parts_to_json(window));
 }
 
 json_t *listing_to_json(const struct listing *listing) {

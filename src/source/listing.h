@@ -27,7 +27,3 @@ void listing_clear(struct listing *listing);
 
 /* stackctl(1) lists the members. */
 json_t *listing_to_json(const struct listing *listing);
-
-/* How many threads, on average, spent `microseconds` in the window between them. */
-double window_average_threads(const struct window_info *window, double microseconds);
-double window_cpu_microseconds(const struct window_info *window);

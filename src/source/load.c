@@ -297,7 +297,6 @@ static int load_all(struct loader *loader, struct error *error) {
 int load_input(const struct query *query, const struct query_input *input,
                const struct profile_type *type, bool may_be_filtered_out, struct dataset *dataset,
                struct error *error) {
-
     bool names = query->name_frames || query->debug_dirs.count > 0 || query->binary;
     CLEANUP(loader_clear)
     struct loader loader = {

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "util/compare.h"
 #include "util/json_value.h"
 
 #define NO_FUNCTION "[no stack]"
@@ -45,7 +46,7 @@ static void add_profile(struct top *top, const struct selection *selection, bool
 }
 
 static int compare_sizes(double a, double b) {
-    return (fabs(a) < fabs(b)) - (fabs(a) > fabs(b));
+    return COMPARE(fabs(b), fabs(a));
 }
 
 static int compare_rows(const void *left, const void *right, void *by_cum) {

@@ -27,7 +27,7 @@ static char *printable_member(const json_t *object, const char *key) {
 }
 
 static double number_member(const json_t *object, const char *key) {
-    double number = json_number_value(json_object_get(object, key));
+    double number = json_number_of(object, key);
     return number > 0 && number < 0x1p63 ? number : 0;
 }
 
@@ -165,4 +165,17 @@ bool window_info_holds(const struct window_info *info, const struct profile_type
         if (info->parts[id].path && profile_type_includes(type, PROFILE_TYPE(id)))
             return true;
     return false;
+}
+
+double window_info_average_threads(const struct window_info *info, double microseconds) {
+    uint64_t length = info->time.until - info->time.since;
+    return length > 0 ? microseconds / (double)length : 0;
+}
+
+double window_info_cpu_microseconds(const struct window_info *info) {
+    return info->parts[TYPE_CPU].total * info->parts[TYPE_CPU].unit.usec_per_weight;
+}
+
+double window_info_cpu_percent(const struct window_info *info) {
+    return 100 * window_info_average_threads(info, window_info_cpu_microseconds(info));
 }

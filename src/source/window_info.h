@@ -53,3 +53,9 @@ void window_info_clear(struct window_info *info);
 const char *window_info_missing_file(const struct window_info *info);
 /* Whether it has a file that counts towards `type`. */
 bool window_info_holds(const struct window_info *info, const struct profile_type *type);
+
+/* How many threads, on average, spent `microseconds` in the window between them. */
+double window_info_average_threads(const struct window_info *info, double microseconds);
+double window_info_cpu_microseconds(const struct window_info *info);
+/* Of one core. */
+double window_info_cpu_percent(const struct window_info *info);

@@ -6,6 +6,7 @@
 
 #include "source/directory.h"
 #include "source/time_text.h"
+#include "util/json_value.h"
 
 struct unit window_merge_unit(const struct catalog *catalog, const struct profile_type *type) {
     struct unit unit = unit_of(type->unit);
@@ -18,11 +19,6 @@ struct unit window_merge_unit(const struct catalog *catalog, const struct profil
     return unit;
 }
 
-static const char *module_name(const json_t *module) {
-    const char *name = json_string_value(json_object_get(module, "name"));
-    return name ? name : "";
-}
-
 static json_t *module_build(const json_t *module) {
     json_t *build = json_object_get(module, "build_id");
     return json_string_length(build) > 0 ? build : json_null();
@@ -33,7 +29,7 @@ bool window_merge_accepts(const struct window_merge *merge, const struct window_
         return true;
     for (size_t i = 0; i < json_array_size(window->modules); i++) {
         const json_t *module = json_array_get(window->modules, i);
-        const json_t *known = json_object_get(merge->modules, module_name(module));
+        const json_t *known = json_object_get(merge->modules, json_text_of(module, "name"));
         if (known && !json_equal(module_build(known), module_build(module)))
             return false;
     }
@@ -81,8 +77,8 @@ static void count_window(struct window_merge *merge, const struct window_info *w
     time_range_extend(&dataset->found, window->time);
     for (size_t i = 0; i < json_array_size(window->modules); i++) {
         json_t *module = json_array_get(window->modules, i);
-        json_object_set(merge->modules, module_name(module), module);
-        json_object_set(dataset->builds, module_name(module), module_build(module));
+        json_object_set(merge->modules, json_text_of(module, "name"), module);
+        json_object_set(dataset->builds, json_text_of(module, "name"), module_build(module));
     }
 }
 

@@ -2,6 +2,7 @@
 #include "formats/export.h"
 #include "render/flame.h"
 #include "source/top.h"
+#include "util/compare.h"
 #include "util/json_value.h"
 #include "util/text.h"
 #include "util/time_format.h"
@@ -21,7 +22,7 @@ struct thread_weight {
 static int compare_threads(const void *first, const void *second) {
     const struct thread_weight *a = first;
     const struct thread_weight *b = second;
-    return (a->weight < b->weight) - (a->weight > b->weight);
+    return COMPARE(b->weight, a->weight);
 }
 
 static json_t *describe_threads(const struct selection *selection) {

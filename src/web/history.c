@@ -47,7 +47,7 @@ static void summarize(const char *folder, struct window_summary *summary) {
     if (!info.parts[TYPE_CPU].path || !info.parts[TYPE_OFFCPU].path)
         summary->types &= ~(1U << TYPE_WALL);
 
-    summary->cpu = info.parts[TYPE_CPU].total * info.parts[TYPE_CPU].unit.usec_per_weight;
+    summary->cpu = window_info_cpu_microseconds(&info);
     memcpy(summary->states, info.states, sizeof(info.states));
     if (!info.has_states)
         summary->states[WAIT_SLEEP] = info.parts[TYPE_OFFCPU].total;

@@ -1,9 +1,9 @@
 /* The remote protocol of gperftools' pprof: profiles of addresses, and a page that names them. */
 #include <inttypes.h>
 #include <math.h>
+#include <string.h>
 
 #include "util/json_value.h"
-#include "util/text.h"
 #include "web/address_book.h"
 #include "web/live.h"
 #include "web/routes.h"
