@@ -104,6 +104,8 @@ static int report_section(struct reader *reader) {
         return error_set(reader->error, -EINVAL,
                          "unexpected '%.40s' after the section header; give it a line of its own",
                          after);
+    if (!reader->handler->section)
+        return 0;
     *close = '\0';
     return reader->handler->section(reader->data, reader->line_number, text_trim(reader->line + 1),
                                     reader->error);

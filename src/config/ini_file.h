@@ -9,7 +9,7 @@
 
 /* A callback that fails says why in `error`; the reader puts "FILE:LINE: " before that. */
 struct ini_file_handler {
-    /* `header` is what stood between the brackets, and may be changed. */
+    /* `header` is what stood between the brackets, and may be changed. NULL ignores headers. */
     int (*section)(void *data, unsigned line, char *header, struct error *error);
     /* `rest` is the line after the '=', quotes and comment included: see syntax.h. */
     int (*setting)(void *data, unsigned line, const char *key, const char *rest,

@@ -2,6 +2,7 @@
 #include <strings.h>
 
 #include "config/config.h"
+#include "config/drop_ins.h"
 #include "config/ini_file.h"
 #include "config/keys.h"
 #include "config/value.h"
@@ -9,7 +10,6 @@
 #include "util/text.h"
 
 enum {
-    MAX_DROP_INS = 256,
     MAX_SETTINGS = 4096, /* in one section */
 };
 
@@ -312,30 +312,6 @@ static int read_file(struct loader *loader, const char *path, struct error *erro
     return ini_file_read(path, &handler, loader, error);
 }
 
-static int is_drop_in(const struct dirent *entry) {
-    return entry->d_name[0] != '.' && text_ends_with(entry->d_name, ".conf");
-}
-
-static int compare_bytewise(const struct dirent **a, const struct dirent **b) {
-    return strcmp((*a)->d_name, (*b)->d_name);
-}
-
-static int list_drop_ins(const char *path, string_list *paths, struct error *error) {
-    CLEANUP(freep) char *folder = xasprintf("%s.d", path);
-    CLEANUP(freep) struct dirent **entries = NULL;
-    int count = scandir(folder, &entries, is_drop_in, compare_bytewise);
-    if (count < 0 && errno != ENOENT && errno != ENOTDIR)
-        return error_set(error, negative_errno(), "%s: cannot read it: %m", folder);
-    for (int i = 0; i < count; i++) {
-        VECTOR_PUSH(paths, xasprintf("%s/%s", folder, entries[i]->d_name));
-        free(entries[i]);
-    }
-    if (count > MAX_DROP_INS)
-        return error_set(error, -E2BIG, "%s: more than the limit of %d files", folder,
-                         MAX_DROP_INS);
-    return 0;
-}
-
 static void loader_clear(struct loader *loader) {
     VECTOR_FOREACH (section, &loader->sections) {
         VECTOR_FOREACH (setting, &(*section)->settings)
@@ -356,7 +332,7 @@ int config_load(const char *path, struct config **config, struct error *error) {
 
     int r = read_file(&loader, path, error);
     if (r >= 0)
-        r = list_drop_ins(path, &drop_ins, error);
+        r = drop_ins_list(path, &drop_ins, error);
     for (size_t i = 0; i < drop_ins.count && r >= 0; i++)
         r = read_file(&loader, drop_ins.items[i], error);
     for (size_t i = 0; i < loader.sections.count && r >= 0; i++)
@@ -366,32 +342,4 @@ int config_load(const char *path, struct config **config, struct error *error) {
 
     *config = TAKE(loader.config);
     return 0;
-}
-
-static int skip_section(void *data UNUSED, unsigned line UNUSED, char *header UNUSED,
-                        struct error *error UNUSED) {
-    return 0;
-}
-
-static int take_socket(void *config, unsigned line UNUSED, const char *name, const char *rest,
-                       struct error *error) {
-    CLEANUP(string_list_clear) string_list values = {0};
-    const struct key *key = key_find(SECTION_STACKD, "control_socket");
-    if (strcasecmp(name, key->name) == 0 &&
-        syntax_split(rest, key->type->syntax, &values, error) == 0)
-        (void)key_apply(key, &values, config, error);
-    return 0;
-}
-
-char *config_find_socket(const char *path) {
-    static const struct ini_file_handler handler = {skip_section, take_socket};
-    CLEANUP(string_list_clear) string_list drop_ins = {0};
-    CLEANUP(config_freep) struct config *config = config_new();
-    CLEANUP(freep) char *usual = xstrdup(config->control_socket);
-    struct error error;
-    (void)ini_file_read(path, &handler, config, &error);
-    (void)list_drop_ins(path, &drop_ins, &error);
-    VECTOR_FOREACH (drop_in, &drop_ins)
-        (void)ini_file_read(*drop_in, &handler, config, &error);
-    return config->control_socket ? TAKE(config->control_socket) : TAKE(usual);
 }

@@ -27,11 +27,6 @@ static char **find_field(struct credentials *credentials, const char *key) {
     return NULL;
 }
 
-static int on_section(void *data UNUSED, unsigned line UNUSED, char *header UNUSED,
-                      struct error *error UNUSED) {
-    return 0;
-}
-
 static int on_setting(void *data, unsigned line UNUSED, const char *key, const char *rest,
                       struct error *error) {
     struct reader *reader = data;
@@ -49,7 +44,7 @@ static int on_setting(void *data, unsigned line UNUSED, const char *key, const c
 }
 
 int credentials_read(const char *path, struct credentials *credentials, struct error *error) {
-    static const struct ini_file_handler handler = {on_section, on_setting};
+    static const struct ini_file_handler handler = {.setting = on_setting};
     struct reader reader = {credentials, "expected user, password, token or tenant = VALUE"};
     struct error cause;
     if (ini_file_read(path, &handler, &reader, &cause) < 0) {
