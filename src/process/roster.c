@@ -1,6 +1,7 @@
 #include "process/roster.h"
 
 #include "util/clock.h"
+#include "util/compare.h"
 #include "util/json_value.h"
 
 static void member_free(void *object) {
@@ -75,7 +76,7 @@ static void copy_if_during(member_list *copies, const struct member *member, uin
 }
 
 static int compare_pids(const void *a, const void *b) {
-    return ((const struct member *)a)->pid - ((const struct member *)b)->pid;
+    return COMPARE(((const struct member *)a)->pid, ((const struct member *)b)->pid);
 }
 
 member_list roster_during(const struct roster *roster, uint64_t from, uint64_t to) {

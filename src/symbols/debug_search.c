@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
+#include "process/procfs.h"
 #include "util/alloc.h"
 #include "util/text.h"
 
@@ -51,9 +52,7 @@ static int locate(int root_fd, const char *path) {
 }
 
 static int open_if_elf(int path_fd) {
-    char path[64];
-    snprintf(path, sizeof(path), "/proc/self/fd/%d", path_fd);
-    CLEANUP(closep) int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    CLEANUP(closep) int fd = procfs_reopen(path_fd);
     char magic[SELFMAG];
     if (fd < 0 || pread(fd, magic, SELFMAG, 0) != SELFMAG || memcmp(magic, ELFMAG, SELFMAG) != 0)
         return -1;

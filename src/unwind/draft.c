@@ -3,6 +3,8 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+#include "util/compare.h"
+
 #define MAX_RULES (1U << UNWIND_RULE_BITS)
 #define MAX_PAGES (1U << 20)
 #define MAX_WORDS (1U << 26)
@@ -88,7 +90,7 @@ static void pack_segment(struct packer *packer, const struct spans *rows,
 static int compare_file_offsets(const void *left, const void *right) {
     const struct image_segment *a = left;
     const struct image_segment *b = right;
-    return (a->file_offset > b->file_offset) - (a->file_offset < b->file_offset);
+    return COMPARE(a->file_offset, b->file_offset);
 }
 
 static void copy_functions(const struct spans *functions, struct unwind_table *table) {

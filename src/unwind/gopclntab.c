@@ -1,5 +1,7 @@
 #include "unwind/gopclntab.h"
 
+#include "util/base.h"
+
 #define MAGIC_1_18 0xfffffff0
 #define MAGIC_1_20 0xfffffff1
 /* What follows the magic: two zeros, the smallest instruction's size and a pointer's size. */
@@ -100,7 +102,7 @@ static bool open_at(struct gopclntab *table, const struct image *image, uint64_t
 /* A C linker may merge the table into another section, and section headers can be stripped. */
 static bool search(struct gopclntab *table, const struct image *image) {
     static const uint64_t magics[] = {MAGIC_1_20, MAGIC_1_18};
-    for (size_t i = 0; i < sizeof(magics) / sizeof(magics[0]); i++) {
+    for (size_t i = 0; i < COUNT_OF(magics); i++) {
         uint64_t at = 0;
         for (int tries = 0; tries < MAX_CANDIDATES; tries++) {
             at = find_words(image, at + 1, (uint64_t)MAGIC_TAIL << 32 | magics[i], NULL);

@@ -1,5 +1,7 @@
 #include "unwind/spans.h"
 
+#include "util/compare.h"
+
 void spans_clear(struct spans *spans) {
     VECTOR_CLEAR(spans);
 }
@@ -8,10 +10,8 @@ static int compare_spans(const void *left, const void *right) {
     const struct span *a = left;
     const struct span *b = right;
     if (a->start != b->start)
-        return a->start < b->start ? -1 : 1;
-    if (a->size != b->size)
-        return a->size > b->size ? -1 : 1;
-    return (a->value > b->value) - (a->value < b->value);
+        return COMPARE(a->start, b->start);
+    return a->size != b->size ? COMPARE(b->size, a->size) : COMPARE(a->value, b->value);
 }
 
 static bool is_sorted(const struct spans *spans) {
@@ -41,16 +41,7 @@ void spans_sort(struct spans *spans) {
 }
 
 size_t spans_before(const struct spans *spans, uint64_t address) {
-    size_t low = 0;
-    size_t high = spans->count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (span_end(&spans->items[middle]) <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return COUNT_LEADING(spans->count, i, span_end(&spans->items[i]) <= address);
 }
 
 const struct span *spans_find(const struct spans *spans, uint64_t address) {
