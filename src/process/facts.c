@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <limits.h>
 
-#include "process/procfs.h"
 #include "util/clock.h"
 #include "util/file.h"
 #include "util/text.h"
@@ -11,41 +10,18 @@
 enum {
     PROC_FILE_LIMIT = 1 << 20,
     CMDLINE_LIMIT = 128 * 1024,
-    PF_KTHREAD = 0x00200000,
 };
-
-/* Fields of the stat file, as proc(5) numbers them. */
-enum {
-    STAT_STATE = 3,
-    STAT_PARENT = 4,
-    STAT_FLAGS = 9,
-    STAT_START = 22
-};
-
-static uint64_t stat_field(const char *after_name, unsigned field) {
-    const char *at = after_name;
-    for (unsigned i = STAT_STATE; at && i < field; i++)
-        at = strchr(at + 1, ' ');
-    return at ? strtoull(at, NULL, 10) : 0;
-}
 
 static int read_stat(int process_fd, struct process_facts *facts) {
-    CLEANUP(freep) char *text = NULL;
-    int r = file_read_at(process_fd, "stat", PROC_FILE_LIMIT, &text, NULL);
+    struct procfs_stat stat;
+    int r = procfs_read_stat(process_fd, "stat", &stat);
     if (r < 0)
         return r;
-    /* The name may hold anything, parentheses and newlines too. */
-    const char *open = strchr(text, '(');
-    const char *close = strrchr(text, ')');
-    if (!open || !close || close < open || !close[1])
-        return -EBADMSG;
-    if (stat_field(close + 1, STAT_FLAGS) & PF_KTHREAD)
+    if (stat.is_kernel_thread)
         return -ESRCH;
-
-    snprintf(facts->comm, sizeof(facts->comm), "%.*s", (int)(close - open - 1), open + 1);
-    facts->parent = (pid_t)stat_field(close + 1, STAT_PARENT);
-    facts->started =
-        stat_field(close + 1, STAT_START) * (USEC_PER_SEC / (uint64_t)sysconf(_SC_CLK_TCK));
+    memcpy(facts->comm, stat.name, sizeof(facts->comm));
+    facts->parent = stat.parent;
+    facts->started = stat.started;
     return 0;
 }
 

@@ -6,8 +6,7 @@
 #include <stdint.h>
 
 #include "config/config.h"
-
-#define PROCESS_NAME_SIZE 16
+#include "process/procfs.h"
 
 struct process_usage {
     unsigned threads;

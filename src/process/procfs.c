@@ -6,7 +6,24 @@
 #include <sys/syscall.h>
 
 #include "util/alloc.h"
+#include "util/clock.h"
 #include "util/text.h"
+
+/* Columns of a stat file, as proc(5) numbers them. */
+enum {
+    STAT_PARENT = 4,
+    STAT_FLAGS = 9,
+    STAT_USER = 14,
+    STAT_SYSTEM = 15,
+    STAT_CHILDREN_USER = 16,
+    STAT_CHILDREN_SYSTEM = 17,
+    STAT_STARTED = 22,
+};
+
+enum {
+    STAT_BYTES = 1024, /* enough to reach the last of those */
+    PF_KTHREAD = 0x00200000,
+};
 
 int procfs_open(pid_t pid) {
     char path[32];
@@ -70,6 +87,41 @@ char *procfs_read_link(int process_fd, const char *name) {
         return NULL;
     path[length] = '\0';
     return xstrndup(path, (size_t)length - (text_ends_with(path, deleted) ? strlen(deleted) : 0));
+}
+
+uint64_t procfs_clock_tick(void) {
+    return USEC_PER_SEC / (uint64_t)sysconf(_SC_CLK_TCK);
+}
+
+int procfs_read_stat(int dir_fd, const char *path, struct procfs_stat *stat) {
+    char text[STAT_BYTES];
+    CLEANUP(closep) int fd = openat(dir_fd, path, O_RDONLY | O_CLOEXEC);
+    ssize_t length = fd < 0 ? -1 : read(fd, text, sizeof(text) - 1);
+    if (length < 0)
+        return negative_errno();
+    text[length] = '\0';
+
+    /* The name may hold anything, parentheses and newlines too. */
+    const char *name = strchr(text, '(');
+    char *name_end = strrchr(text, ')');
+    if (!name || !name_end || name_end < name || !name_end[1] || !name_end[2])
+        return -EBADMSG;
+    uint64_t columns[STAT_STARTED + 1];
+    char *rest = name_end + strlen(") R");
+    for (int column = STAT_PARENT; column <= STAT_STARTED; column++)
+        columns[column] = strtoull(rest, &rest, 10);
+
+    uint64_t tick = procfs_clock_tick();
+    *stat = (struct procfs_stat){
+        .state = name_end[2],
+        .is_kernel_thread = columns[STAT_FLAGS] & PF_KTHREAD,
+        .parent = (pid_t)columns[STAT_PARENT],
+        .started = columns[STAT_STARTED] * tick,
+        .cpu_time = (columns[STAT_USER] + columns[STAT_SYSTEM]) * tick,
+        .children_cpu_time = (columns[STAT_CHILDREN_USER] + columns[STAT_CHILDREN_SYSTEM]) * tick,
+    };
+    snprintf(stat->name, sizeof(stat->name), "%.*s", (int)(name_end - name - 1), name + 1);
+    return 0;
 }
 
 const char *procfs_status_field(const char *status, const char *key) {

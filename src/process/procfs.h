@@ -8,6 +8,8 @@
 #include <sys/stat.h>
 #include <sys/types.h>
 
+#define PROCESS_NAME_SIZE 16
+
 /* Each returns a descriptor or a negative errno. One of a process's directory keeps meaning that
  * process even if its PID is reused. */
 int procfs_open(pid_t pid);
@@ -21,6 +23,20 @@ int procfs_open_in_root(int root_fd, const char *path, uid_t owner, struct stat 
 /* These two return NULL on failure. A link loses its " (deleted)". */
 FILE *procfs_open_stream(int process_fd, const char *name);
 char *procfs_read_link(int process_fd, const char *name);
+
+/* From the stat file of a process or a thread. Times are in microseconds, and whole clock ticks. */
+struct procfs_stat {
+    char name[PROCESS_NAME_SIZE];
+    char state;
+    bool is_kernel_thread;
+    pid_t parent;
+    uint64_t started; /* on CLOCK_BOOTTIME */
+    uint64_t cpu_time;
+    uint64_t children_cpu_time; /* of those that it has reaped */
+};
+
+int procfs_read_stat(int dir_fd, const char *path, struct procfs_stat *stat);
+uint64_t procfs_clock_tick(void);
 
 /* Returns the text after "key:" in a status file, or NULL. */
 const char *procfs_status_field(const char *status, const char *key);

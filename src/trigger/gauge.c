@@ -8,19 +8,11 @@
 #include "util/file.h"
 #include "util/text.h"
 
-/* Columns of a stat file, numbered as in proc(5). */
 enum {
-    STAT_STATE = 3,
-    STAT_PARENT = 4,
-    STAT_USER = 14,
-    STAT_SYSTEM = 15,
-    STAT_CHILDREN_USER = 16,
-    STAT_CHILDREN_SYSTEM = 17,
-    STAT_STARTED = 22,
-    STAT_BYTES = 1024, /* enough to reach the last of these */
+    PRESSURE_BYTES = 1024
 };
 
-/* In clock ticks. */
+/* In microseconds. */
 struct process_times {
     pid_t pid;
     pid_t parent;
@@ -29,30 +21,14 @@ struct process_times {
     uint64_t children; /* as much as has been counted */
 };
 
-/* Returns the text from the state on, or NULL. The name before it may hold anything. */
-static char *read_stat(int dir_fd, const char *path, char text[static STAT_BYTES]) {
-    CLEANUP(closep) int fd = openat(dir_fd, path, O_RDONLY | O_CLOEXEC);
-    ssize_t length = fd < 0 ? -1 : read(fd, text, STAT_BYTES - 1);
-    text[length > 0 ? length : 0] = '\0';
-    char *name_end = strrchr(text, ')');
-    return name_end && name_end[1] && name_end[2] ? name_end + 2 : NULL;
-}
-
 static struct process_times *read_times(pid_t pid) {
     char path[32];
-    char text[STAT_BYTES];
+    struct procfs_stat stat;
     snprintf(path, sizeof(path), "/proc/%d/stat", pid);
-    char *rest = read_stat(AT_FDCWD, path, text);
-    if (!rest)
+    if (procfs_read_stat(AT_FDCWD, path, &stat) < 0)
         return NULL;
-    uint64_t columns[STAT_STARTED + 1];
-    rest++;
-    for (int column = STAT_STATE + 1; column <= STAT_STARTED; column++)
-        columns[column] = strtoull(rest, &rest, 10);
-
-    struct process_times times = {pid, (pid_t)columns[STAT_PARENT], columns[STAT_STARTED],
-                                  columns[STAT_USER] + columns[STAT_SYSTEM],
-                                  columns[STAT_CHILDREN_USER] + columns[STAT_CHILDREN_SYSTEM]};
+    struct process_times times = {pid, stat.parent, stat.started, stat.cpu_time,
+                                  stat.children_cpu_time};
     return xmemdup(&times, sizeof(times));
 }
 
@@ -89,21 +65,20 @@ static uint64_t read_cpu(struct gauge *gauge, const pid_list *pids) {
             free(table_remove(&present, (uint64_t)*pid));
     settle_leavers(&gauge->last_processes, &present);
 
-    uint64_t tick = USEC_PER_SEC / (uint64_t)sysconf(_SC_CLK_TCK);
-    uint64_t ticks = 0;
+    uint64_t used = 0;
     TABLE_FOREACH (times, &present) {
         static const struct process_times newborn;
         const struct process_times *last = find_same(&gauge->last_processes, times);
         if (!last)
-            last = (times->started + 1) * tick > gauge->last_time ? &newborn : times;
+            last = times->started + procfs_clock_tick() > gauge->last_time ? &newborn : times;
         if (times->children < last->children)
             times->children = last->children;
-        ticks += times->own > last->own ? times->own - last->own : 0;
-        ticks += gauge->with_children ? times->children - last->children : 0;
+        used += times->own > last->own ? times->own - last->own : 0;
+        used += gauge->with_children ? times->children - last->children : 0;
     }
     table_clear(&gauge->last_processes, free);
     gauge->last_processes = present;
-    return ticks * tick;
+    return used;
 }
 
 /* Microseconds since the last reading in which some task was held up. The kernel's own averages
@@ -112,7 +87,7 @@ static int read_stall(struct gauge *gauge, uint64_t *stalled) {
     CLEANUP(freep)
     char *path = xasprintf("/proc/pressure/%s", text_after(reading_name(gauge->reading), "psi."));
     CLEANUP(freep) char *text = NULL;
-    int r = file_read_at(AT_FDCWD, path, STAT_BYTES, &text, NULL);
+    int r = file_read_at(AT_FDCWD, path, PRESSURE_BYTES, &text, NULL);
     if (r < 0)
         return r;
     const char *total = strstr(text, "total=");
@@ -145,14 +120,14 @@ static int read_rate(struct gauge *gauge, const pid_list *pids, double *percent)
 
 static uint64_t count_threads_in_state(pid_t pid, char state) {
     char path[32];
-    char text[STAT_BYTES];
     snprintf(path, sizeof(path), "/proc/%d/task", pid);
     CLEANUP(closedirp) DIR *tasks = opendir(path);
     uint64_t count = 0;
     for (const struct dirent *entry; tasks && (entry = readdir(tasks));) {
         snprintf(path, sizeof(path), "%.16s/stat", entry->d_name);
-        const char *rest = entry->d_name[0] == '.' ? NULL : read_stat(dirfd(tasks), path, text);
-        count += rest && *rest == state;
+        struct procfs_stat stat;
+        count += entry->d_name[0] != '.' && procfs_read_stat(dirfd(tasks), path, &stat) == 0 &&
+                 stat.state == state;
     }
     return count;
 }
