@@ -5,6 +5,9 @@ import "fmt"
 
 var sink uint64
 
+// spin_cgo.go replaces this.
+var elsewhere = func() {}
+
 //go:noinline
 func inner() {
 	for i := uint64(0); i < 1000000; i++ {
@@ -15,6 +18,7 @@ func inner() {
 //go:noinline
 func outer() {
 	inner()
+	elsewhere()
 }
 
 func main() {

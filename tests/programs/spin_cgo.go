@@ -1,4 +1,4 @@
-// Spins in Go and in C by turns.
+// Built together with spin.go, makes it spin in Go and in C by turns.
 package main
 
 /*
@@ -13,26 +13,7 @@ __attribute__((noipa)) void c_outer(void) {
 }
 */
 import "C"
-import "fmt"
 
-var sink uint64
-
-//go:noinline
-func inner() {
-	for i := uint64(0); i < 1000000; i++ {
-		sink = sink*sink + i
-	}
-}
-
-//go:noinline
-func outer() {
-	inner()
-	C.c_outer()
-}
-
-func main() {
-	fmt.Println("ready")
-	for {
-		outer()
-	}
+func init() {
+	elsewhere = func() { C.c_outer() }
 }

@@ -33,10 +33,10 @@ def rust(lab):
     return lab.workload(lab.dir / "rust")
 
 
-def go(name, source, link_flags=""):
+def go(name, *sources, link_flags=""):
     def start(lab):
         lab.run(host.tool("go"), "build", f"-ldflags={link_flags}", "-o", name,
-                build.PROGRAM_SOURCES / source,
+                *(build.PROGRAM_SOURCES / source for source in ["spin.go", *sources]),
                 env={"GOCACHE": lab.dir / "go-cache", "GOPATH": lab.dir / "go-path"})
         return lab.workload(lab.dir / name)
     return start
@@ -80,10 +80,10 @@ CASES = {
     "musl-static": (compiled("musl-static", "-static", compiler="musl-gcc"),
                     ("main", "outer", "inner")),
     "rust": (rust, (*MAIN, ..., "spin::main", "spin::engine::outer", "spin::engine::inner")),
-    "go": (go("go", "spin.go"), (*GO, "main.inner")),
-    "go-stripped": (go("go-stripped", "spin.go", "-s -w"), (*GO, "main.inner")),
+    "go": (go("go"), (*GO, "main.inner")),
+    "go-stripped": (go("go-stripped", link_flags="-s -w"), (*GO, "main.inner")),
     "cgo": (go("cgo", "spin_cgo.go"), GO),
-    "cgo-stripped": (go("cgo-stripped", "spin_cgo.go", "-s -w"), GO),
+    "cgo-stripped": (go("cgo-stripped", "spin_cgo.go", link_flags="-s -w"), GO),
     "node": (node, NODE),
     "node-container": (node_in_container, NODE),
 }
