@@ -4,9 +4,8 @@
 #include <fcntl.h>
 #include <string.h>
 
-#include "process/procfs.h"
+#include "process/facts.h"
 #include "sampler/host.h"
-#include "util/file.h"
 
 /* In the order of attaching: nothing is noted before the probes that finish with it are there. */
 enum stage {
@@ -47,19 +46,6 @@ static bool is_wanted(const struct probe_set *set, enum probe_role role) {
     return is_library_probe == (set->pid == PROBE_EVERY_PROCESS);
 }
 
-/* From Linux 6.11 a return probe makes a system call in the target, which until a later fix had to
- * get past the target's seccomp filter. */
-static bool filter_would_refuse_returns(pid_t pid) {
-    struct kernel_version linux_is = kernel_version_running();
-    bool affected = linux_is.major == 6 &&
-                    (linux_is.minor == 11 || (linux_is.minor == 12 && linux_is.patch < 14) ||
-                     (linux_is.minor == 13 && linux_is.patch < 3));
-    CLEANUP(closep) int fd = affected && pid != PROBE_EVERY_PROCESS ? procfs_open(pid) : -1;
-    CLEANUP(freep) char *status = NULL;
-    return fd >= 0 && file_read_at(fd, "status", 1 << 20, &status, NULL) >= 0 &&
-           procfs_status_number(status, "Seccomp", 0) != 0;
-}
-
 int probe_set_find_sites(struct probe_set *set, struct library *library, struct error *error) {
     VECTOR_FOREACH (file, &set->files) {
         const struct binary *binary = library_use(library, file->binary);
@@ -86,10 +72,6 @@ int probe_set_find_sites(struct probe_set *set, struct library *library, struct 
                          "it is a Go program, which return probes would crash; use 'memory'");
     if (!(roles & (1U << PROBE_FREE | 1U << PROBE_SAMPLED_FREE)))
         return error_set(error, -ENOENT, "it has no symbols for malloc and free; use 'memory'");
-    if (filter_would_refuse_returns(set->pid))
-        return error_set(error, -EOPNOTSUPP,
-                         "on this kernel, return probes crash a process that has a seccomp filter; "
-                         "use 'memory'");
     set->has_sites = true;
     return 0;
 }
@@ -128,8 +110,21 @@ static int attach_stage(struct probe_set *set, const struct probed_file *file,
     return 0;
 }
 
+/* From Linux 6.11 a return probe makes a system call in the target. Until commit cf6cb56ef244 in
+ * 6.14, and its backports, that had to get past the target's seccomp filter (CVE-2025-21834). */
+static bool returns_are_filtered(struct kernel_version kernel) {
+    return kernel.major == 6 && (kernel.minor == 11 || (kernel.minor == 12 && kernel.patch < 14) ||
+                                 (kernel.minor == 13 && kernel.patch < 3));
+}
+
 int probe_set_apply(struct probe_set *set, const struct heap_programs *programs, unsigned rate,
                     struct error *error) {
+    if (set->rate == 0 && set->pid != PROBE_EVERY_PROCESS &&
+        returns_are_filtered(kernel_version_running()) && process_has_seccomp(set->pid))
+        return error_set(error, -EOPNOTSUPP,
+                         "on this kernel, return probes crash a process that has a seccomp filter; "
+                         "use 'memory'");
+
     /* A change of rate leaves the other probes alone: a missed free would look like a leak. */
     int first = set->rate == 0 ? STAGE_FREES : STAGE_SAMPLES;
     bpf_link__destroy(TAKE(set->sample_link));

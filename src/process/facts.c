@@ -158,18 +158,40 @@ void process_list_all(pid_list *pids) {
     list_numbered_entries("/proc", pids);
 }
 
-void process_list_children(pid_t pid, pid_list *pids) {
-    char path[64];
+static pid_list list_threads(pid_t pid) {
+    char path[32];
     pid_list threads = {0};
     snprintf(path, sizeof(path), "/proc/%d/task", pid);
     list_numbered_entries(path, &threads);
+    return threads;
+}
+
+/* NULL if it cannot be read. */
+static char *read_thread_file(pid_t pid, pid_t tid, const char *name) {
+    char path[64];
+    char *text = NULL;
+    snprintf(path, sizeof(path), "/proc/%d/task/%d/%s", pid, tid, name);
+    (void)file_read_at(AT_FDCWD, path, PROC_FILE_LIMIT, &text, NULL);
+    return text;
+}
+
+bool process_has_seccomp(pid_t pid) {
+    pid_list threads = list_threads(pid);
+    bool confined = false;
     VECTOR_FOREACH (tid, &threads) {
-        CLEANUP(freep) char *text = NULL;
-        snprintf(path, sizeof(path), "/proc/%d/task/%d/children", pid, *tid);
-        if (file_read_at(AT_FDCWD, path, PROC_FILE_LIMIT, &text, NULL) < 0)
-            continue;
+        CLEANUP(freep) char *status = read_thread_file(pid, *tid, "status");
+        confined |= status && procfs_status_number(status, "Seccomp", 0) != 0;
+    }
+    VECTOR_CLEAR(&threads);
+    return confined;
+}
+
+void process_list_children(pid_t pid, pid_list *pids) {
+    pid_list threads = list_threads(pid);
+    VECTOR_FOREACH (tid, &threads) {
+        CLEANUP(freep) char *text = read_thread_file(pid, *tid, "children");
         char *rest = text;
-        for (pid_t child; (child = (pid_t)strtol(rest, &rest, 10)) > 0;)
+        for (pid_t child; rest && (child = (pid_t)strtol(rest, &rest, 10)) > 0;)
             VECTOR_PUSH(pids, child);
     }
     VECTOR_CLEAR(&threads);

@@ -52,6 +52,9 @@ int process_usage_read(pid_t pid, struct process_usage *usage);
 /* Adds each figure to a process's entry in metadata. */
 void process_usage_describe(const struct process_usage *usage, json_t *process);
 
+/* Whether any of its threads is confined. Each has a filter of its own. */
+bool process_has_seccomp(pid_t pid);
+
 /* Both append to `pids`. */
 void process_list_all(pid_list *pids);
 void process_list_children(pid_t pid, pid_list *pids);

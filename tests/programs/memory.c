@@ -1,4 +1,6 @@
 /* Usage: memory. Reads the names of steps, one a line, and prints "done NAME" after each. */
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <malloc.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -180,16 +182,41 @@ FRAME static void flood(void) {
         munmap(map_100(), 100 * MB);
 }
 
+/* One thread, and not the first, gets a seccomp filter. It allows everything. */
+static pthread_barrier_t confined;
+
+FRAME static void *stay_confined(void *unused) {
+    struct sock_filter allow = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
+    MUST(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);
+    MUST(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){1, &allow}) == 0);
+    pthread_barrier_wait(&confined);
+    pause();
+    return unused;
+}
+
+FRAME static void confine(void) {
+    pthread_barrier_init(&confined, NULL, 2);
+    start_thread(stay_confined, NULL);
+    pthread_barrier_wait(&confined);
+}
+
 int main(void) {
 #define STEP(name)                                                                                 \
     { #name "\n", name }
     static const struct {
         const char *line;
         void (*run)(void);
-    } steps[] = {STEP(leak),     STEP(leak_and_churn),    STEP(family),
-                 STEP(release),  STEP(threads_and_forks), STEP(rhythm),
-                 STEP(populate), STEP(huge_pages),        STEP(large),
-                 STEP(flood)};
+    } steps[] = {STEP(leak),
+                 STEP(leak_and_churn),
+                 STEP(family),
+                 STEP(release),
+                 STEP(threads_and_forks),
+                 STEP(rhythm),
+                 STEP(populate),
+                 STEP(huge_pages),
+                 STEP(large),
+                 STEP(flood),
+                 STEP(confine)};
     say("ready");
     for (char line[32]; fgets(line, sizeof(line), stdin) && strcmp(line, "exit\n") != 0;) {
         for (size_t i = 0; i < sizeof(steps) / sizeof(*steps); i++)

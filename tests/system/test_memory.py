@@ -21,6 +21,7 @@ OPERATORS = [f"new{form}" for form in
              ["_plain", "_array", "_nothrow", "_array_nothrow", "_aligned", "_array_aligned",
               "_aligned_nothrow", "_array_aligned_nothrow"]]
 ALLOCATORS = {"glibc": "", "jemalloc": "libjemalloc.so.2", "tcmalloc": "libtcmalloc_minimal.so.4"}
+LINK_JEMALLOC = ["-l:libjemalloc_pic.a", "-lm", "-lstdc++"]
 
 
 def step(process, *names):
@@ -209,7 +210,8 @@ def test_record_reports_what_a_command_leaked(lab):
     assert "uprobes" not in result.stderr and "warning" not in result.stderr
 
 
-@pytest.mark.parametrize("flags", [[], ["-static"]], ids=["shared", "static"])
+@pytest.mark.parametrize("flags", [[], ["-static"], LINK_JEMALLOC],
+                         ids=["shared", "static", "jemalloc"])
 def test_record_probes_the_allocator_of_a_running_process(lab, flags):
     host.require_bpf()
     process = lab.workload(lab.compile("memory.c", "plain", *flags))
@@ -233,6 +235,24 @@ def test_record_refuses_to_probe_go(lab):
     process = lab.start(host.tool("gofmt"))
     result = lab.stackctl("record", "-p", process.pid, "--profiles", "heap", "-o", "out", status=1)
     assert "it is a Go program" in result.stderr and process.running
+
+
+@pytest.mark.parametrize("release, confined, refused", [
+    ("6.10.14", True, False), ("6.11.11", True, True), ("6.11.11", False, False),
+    ("6.12.13", True, True), ("6.12.14", True, False),
+    ("6.13.2", True, True), ("6.13.3", True, False)])
+def test_record_refuses_return_probes_that_a_seccomp_filter_would_see(lab, release, confined,
+                                                                      refused):
+    host.require_bpf()
+    process = lab.workload("memory")
+    if confined:
+        step(process, "confine")
+    env = {"LD_PRELOAD": build.workload("old_kernel.so"), "OLD_KERNEL_RELEASE": release,
+           "ASAN_OPTIONS": "verify_asan_link_order=0"}
+    result = lab.stackctl("record", "-p", process.pid, "--profiles", "heap", "-d", "100ms",
+                          "-o", "out", env=env, status=int(refused))
+    assert ("seccomp filter" in result.stderr) == refused
+    assert ("the uprobes are set" in result.stderr) != refused
 
 
 def test_the_library_is_harmless_with_no_daemon(lab):
