@@ -2,6 +2,7 @@
 
 #include <sys/queue.h>
 
+#include "memory/heap_advice.h"
 #include "memory/heap_library.h"
 #include "memory/probe_set.h"
 #include "sampler/mapped_files.h"
@@ -21,11 +22,8 @@ enum {
 
 struct heap_target {
     uint32_t id;
-    char name[CONFIG_MAX_NAME + 1];
     bool uprobes;
-    bool is_served; /* it has had the library, or the advice */
-    size_t examinations;
-    pid_t lacking;
+    struct heap_advice advice; /* unless it has uprobes */
 };
 
 struct examination {
@@ -116,13 +114,22 @@ static void start_attachment(struct heap_probes *probes, struct attachment *atta
     }
 }
 
+static void retire_if_stale(struct attachment *attachment) {
+    if (attachment->retired || !probe_set_is_stale(&attachment->set))
+        return;
+    attachment->retired = true;
+    log_warning("cannot go on profiling the heap of %s: the file has been written to. Programs "
+                "that start from now on are profiled",
+                attachment->set.name);
+}
+
 static void advance(void *data) {
     struct heap_probes *probes = data;
     for (size_t i = probes->attachments.count; i-- > 0;) {
         struct attachment *attachment = probes->attachments.items[i];
         if (attachment->busy)
             continue;
-        attachment->retired |= probe_set_is_stale(&attachment->set);
+        retire_if_stale(attachment);
         if (!is_settled(attachment)) {
             start_attachment(probes, attachment);
         } else if (attachment->retired) {
@@ -131,6 +138,8 @@ static void advance(void *data) {
             VECTOR_SWAP_REMOVE(&probes->attachments, i);
         }
     }
+    for (size_t i = 0; i < TARGET_SLOTS; i++)
+        heap_advice_check_users(&probes->targets[i].advice, probes->library);
     if (probes->rate && !timer_is_set(&probes->advance_timer))
         timer_set_in(&probes->advance_timer, USEC_PER_SEC);
 }
@@ -170,20 +179,11 @@ static bool attach_to_library(struct heap_probes *probes, struct file_search *se
 
 static void conclude(struct heap_probes *probes, struct heap_target *target,
                      struct file_search *search, bool has_library) {
-    target->is_served |= has_library;
-    if (!has_library && search->files.count > 0 && target->uprobes)
+    if (!target->uprobes)
+        heap_advice_conclude(&target->advice, probes->library, search, has_library);
+    else if (!has_library && search->files.count > 0)
         attach_to(probes, search->pid, xasprintf("process %d", search->pid), search->files.items,
                   search->files.count);
-    else if (!has_library && search->files.count > 0)
-        target->lacking = search->pid;
-    if (--target->examinations > 0 || target->is_served || !target->lacking)
-        return;
-    target->is_served = true;
-    log_message(LOG_WARNING, target->name,
-                "its heap profile will be empty until it is restarted with the heap library: add "
-                "Environment=LD_PRELOAD=%s to its unit, or start it with 'stackctl run --heap'. "
-                "Without a restart, use 'stackctl record -p %d --profiles heap' for a short time",
-                probes->own_library, target->lacking);
 }
 
 static void examination_free(struct examination *examination) {
@@ -240,10 +240,12 @@ void heap_probes_examine(struct heap_probes *probes, pid_t pid, uint32_t id,
         return;
     struct heap_target *target = &probes->targets[TARGET_SLOT(id)];
     if (target->id != id) {
-        *target = (struct heap_target){id, .uprobes = config->heap_uprobes};
-        snprintf(target->name, sizeof(target->name), "%s", config->name);
+        heap_advice_clear(&target->advice);
+        *target = (struct heap_target){id, config->heap_uprobes, {probes->own_library}};
+        snprintf(target->advice.target, sizeof(target->advice.target), "%s", config->name);
     }
-    target->examinations++;
+    if (!target->uprobes)
+        heap_advice_await(&target->advice);
     examine(probes, id,
             (struct file_search){.pid = pid,
                                  .link = "exe",
@@ -310,6 +312,8 @@ void heap_probes_free(struct heap_probes *probes) {
         free(*attachment);
     }
     VECTOR_CLEAR(&probes->attachments);
+    for (size_t i = 0; i < TARGET_SLOTS; i++)
+        heap_advice_clear(&probes->targets[i].advice);
     free(probes->own_library);
     free(probes);
 }

@@ -1,4 +1,5 @@
 libstackd_a_SOURCES += \
+	src/memory/heap_advice.c src/memory/heap_advice.h \
 	src/memory/heap_ledger.c src/memory/heap_ledger.h \
 	src/memory/heap_library.c src/memory/heap_library.h \
 	src/memory/heap_probes.c src/memory/heap_probes.h \

@@ -8,8 +8,9 @@ from datetime import datetime
 
 import pytest
 
-from harness import build, host, merge, read_windows
+from harness import bpf, build, host, merge, read_windows
 from harness.incident import wait_incidents
+from harness.lab import unique_name
 
 MB = 1 << 20
 BLOCK = 32 * MB
@@ -198,6 +199,42 @@ def test_a_target_without_the_library_is_told_once_and_a_copy_is_found(lab):
     assert re.findall(r"warning: (\w+): .*LD_PRELOAD=(\S+) .*stackctl run --heap", daemon.log) == [
         ("bare", str(build.BUILD_DIR / copy.name))]
     assert daemon.profile("t", "alloc").total == len(FAMILY) * BLOCK + 24 * MB
+
+
+def test_a_program_whose_own_malloc_hides_the_library_is_told_once(lab):
+    program = lab.compile("memory.c", unique_name(), *LINK_JEMALLOC)
+    preloaded(lab, program), preloaded(lab, program)
+    daemon = start_daemon(lab, {"own": {"comm": program.name} | HEAP,
+                                "t": {"pid": preloaded(lab, "memory").pid} | HEAP})
+    daemon.expect("has a malloc of its own")
+    daemon.stop()
+    assert re.findall(r"warning: (\w+): .*stackctl record -p", daemon.log) == ["own"]
+
+
+def test_probes_leave_a_library_that_is_overwritten(lab):
+    copy = lab.dir / "libstackd-heap.so"
+    copy.write_bytes((build.BUILD_DIR / copy.name).read_bytes())
+    sources = build.SOURCE_DIR / "src"
+    other = lab.compile(sources / "preload" / "picker.c", "other.so", "-O1", "-shared", "-fPIC",
+                        "-fno-builtin", f"-I{sources}", sources / "preload" / "allocator.c", "-lm")
+    program = lab.install("memory")
+    first = lab.workload(program, env={"LD_PRELOAD": copy})
+    daemon = start_daemon(lab, {"t": {"comm": program.name} | HEAP})
+
+    def wait_for_probed_files(count):  # each has one probe for samples and one for frees
+        daemon.wait_for(lambda: bpf.attachments(daemon).count("perf") == 2 * count,
+                        f"probes on {count} files")
+
+    wait_for_probed_files(2)
+    first.kill()
+    copy.write_bytes(other.read_bytes())
+    wait_for_probed_files(1)
+    daemon.expect(f"{copy}: the file has been written to")
+
+    second = lab.workload(program, env={"LD_PRELOAD": copy})
+    wait_for_probed_files(2)
+    step(second, "family")
+    assert leaves(flushed(lab, daemon)["heap"], FAMILY) == dict.fromkeys(FAMILY, BLOCK)
 
 
 def test_record_reports_what_a_command_leaked(lab):
