@@ -2,6 +2,7 @@
 #include "sampler/internal.h"
 
 #include <inttypes.h>
+#include <sys/wait.h>
 
 #include "profile/unit.h"
 #include "util/log.h"
@@ -50,9 +51,13 @@ void sampler_update_memory_hooks(struct sampler *sampler) {
     heap_probes_want(sampler->heap_probes, heap_sample);
 }
 
+static bool is_own_child(pid_t pid) {
+    return waitid(P_PID, (id_t)pid, &(siginfo_t){0}, WEXITED | WNOHANG | WNOWAIT) == 0;
+}
+
 void channel_examine_heap(struct channel *channel, pid_t pid) {
     /* A one-off's command is held back until then, and gets the library as it starts. */
-    bool is_held = channel->sampler->one_off && !channel->config.heap_uprobes && !channel->started;
+    bool is_held = channel->sampler->one_off && !channel->started && is_own_child(pid);
     if (channel->slot->flags & TARGET_HEAP && !is_held)
         heap_probes_examine(channel->sampler->heap_probes, pid, channel->slot->id, &channel->config,
                             channel->started || channel->stopped);

@@ -247,6 +247,21 @@ def test_record_reports_what_a_command_leaked(lab):
     assert "uprobes" not in result.stderr and "warning" not in result.stderr
 
 
+def test_record_finds_a_copy_of_the_library_in_a_running_process(lab):
+    host.require_bpf()
+    copy = lab.dir / "libstackd-heap.so"
+    copy.write_bytes((build.BUILD_DIR / copy.name).read_bytes())
+    process = lab.workload("memory", env={"LD_PRELOAD": copy})
+    record = lab.start(build.STACKCTL, "record", "-p", process.pid, "--profiles", "heap",
+                       "-d", "1s", "-o", "out")
+    while record.running:
+        process.send("family\nrelease")
+        time.sleep(0.1)
+    assert record.wait() == 0 and "uprobes" not in record.log
+    window, = read_windows(lab.dir / "out")
+    assert window["alloc"].having("by_malloc")
+
+
 @pytest.mark.parametrize("flags", [[], ["-static"], LINK_JEMALLOC],
                          ids=["shared", "static", "jemalloc"])
 def test_record_probes_the_allocator_of_a_running_process(lab, flags):
