@@ -9,21 +9,16 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable
 from contextlib import redirect_stdout
 from io import StringIO
 from shutil import rmtree
 
-from meters import (Cost, bpf_timing, cost_of, cpu_of_children, interval, megabytes_of, spread,
+from meters import (Cost, bpf_timing, cost_of, cpu_of_children, megabytes_of, say, spread,
                     wake_ups_of)
-from harness import Daemon, Lab, Process, Profile, bpf, build, host, java, merge, servers
+from harness import Daemon, Lab, Process, Profile, java, merge, servers
+from switch_cost import switch
 
 ROUNDS = 3
-HOOKS = ["sched_switch", "sched_wakeup", "sched_exit_tp"]
-
-
-def say(line: str) -> None:
-    print(line, file=sys.__stdout__, flush=True)
 
 
 def watch(lab: Lab, daemon: Daemon, seconds: float) -> tuple[Cost, Profile]:
@@ -39,12 +34,17 @@ def watch(lab: Lab, daemon: Daemon, seconds: float) -> tuple[Cost, Profile]:
     return cost, profile
 
 
+def settle(daemon: Daemon) -> None:
+    time.sleep(1)
+    daemon.wait_ready()
+    daemon.wait_for(lambda: not daemon.children(), "the workers to finish")
+
+
 def warm_daemon(lab: Lab, target: Process, **keys: object) -> Daemon:
     """One that has read all debug information. Its windows end only when they are flushed."""
     daemon: Daemon = lab.daemon({"t": {"pid": target.pid} | keys}, interval="1d",
                                 cache_dir=lab.dir / "cache")
-    time.sleep(1)
-    daemon.wait_for(lambda: not daemon.children(), "the workers to finish")
+    settle(daemon)
     return daemon
 
 
@@ -80,51 +80,6 @@ def sample(lab: Lab) -> None:
         say(f"  perf {mode}: {spread(results)}; ratio {spread(ratios)}")
 
 
-def switch(lab: Lab) -> None:
-    players, bystander = lab.workload("pingpong"), lab.workload("waits", "asleep")
-
-    def nanoseconds() -> float:
-        results = []
-        for _ in range(5):
-            count = players.log.count(" ns") + 1
-            players.send()
-            results.append(float(players.expect(r"^(\S+) ns", count)[1]))
-        return statistics.median(results)
-
-    def offcputime() -> Process:
-        peer: Process = lab.start(host.tool("offcputime"), "-p", players.pid, "-m", 1)
-        peer.wait_for(lambda: bpf.attachments(peer), "offcputime to attach")
-        return peer
-
-    def stackd(target: Process) -> Process:
-        daemon: Process = lab.daemon({"t": {"pid": target.pid, "inlines": "no"}}, interval="1d",
-                                     cache_dir=lab.dir / "cache")
-        return daemon
-
-    watchers: dict[str, Callable[[], Process]] = {
-        "stackd, a target": lambda: stackd(players),
-        "stackd, no target": lambda: stackd(bystander),
-        "offcputime": offcputime,
-        "empty programs": lambda: lab.workload(build.BUILD_DIR / "tests/bench/empty_hooks", *HOOKS),
-    }
-    added: dict[str, list[float]] = {name: [] for name in watchers}
-    bare = [nanoseconds()]
-    for _ in range(3 * ROUNDS):
-        for name, start in watchers.items():
-            watcher = start()
-            watched = nanoseconds()
-            watcher.kill()
-            time.sleep(0.1)  # the kernel detaches after a grace period
-            bare.append(nanoseconds())
-            added[name].append(watched - (bare[-2] + bare[-1]) / 2)
-    say(f"ns added to a context switch of {statistics.median(bare):.0f}:")
-    for name, results in added.items():
-        say(f"  {name}: {interval(results)}")
-    mean = {name: statistics.mean(results) for name, results in added.items()}
-    say(f"  a target to offcputime {mean['stackd, a target'] / mean['offcputime']:.2f}; "
-        f"no target to empty programs {mean['stackd, no target'] / mean['empty programs']:.2f}")
-
-
 def defaults(_: Lab) -> None:
     """Windows here are a sixth of the default minute, which overstates the daemon's part."""
     for name, start in [("MariaDB", servers.busy_mariadb), ("Redis", servers.busy_redis),
@@ -146,17 +101,18 @@ def defaults(_: Lab) -> None:
 def start(lab: Lab) -> None:
     """From exec to the first window's start, from when on its stacks are whole."""
     server = servers.mariadb(lab)
+    daemon = warm_daemon(lab, server)
+    daemon.stop()
     results: dict[str, list[float]] = {"cold": [], "cached": []}
-    for _ in range(2 * ROUNDS - 1):
-        rmtree(lab.dir / "cache", ignore_errors=True)
+    for _ in range(4 * ROUNDS - 1):
+        rmtree(daemon.cache_dir)
         for times in results.values():
             began = time.time()
-            daemon = warm_daemon(lab, server)
+            daemon.start()
+            settle(daemon)
             daemon.stop()
-            first = daemon.windows("t")[0]
-            waits = first["offcpu"]
-            assert waits.whole().total == waits.total > 0, [
-                stack for stack in waits.stacks.items() if stack[0] not in waits.whole().stacks]
+            first = daemon.windows("t", began)[0]
+            assert first["offcpu"].whole().total == first["offcpu"].total > 0
             times.append(1000 * (first.start - began))
     say("ms to the first whole stack: " +
         ", ".join(f"{name} {spread(times)}" for name, times in results.items()))

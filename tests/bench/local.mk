@@ -2,7 +2,8 @@
 
 EXTRA_PROGRAMS = tests/bench/empty_hooks
 CLEANFILES += tests/bench/empty_hooks
-EXTRA_DIST += tests/bench/cost.py tests/bench/meters.py tests/bench/thread_dumps.py
+EXTRA_DIST += tests/bench/cost.py tests/bench/meters.py tests/bench/switch_cost.py \
+	tests/bench/thread_dumps.py
 
 .PHONY: bench
 bench: all workloads tests/bench/empty_hooks

@@ -12,12 +12,23 @@ from dataclasses import dataclass
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "system"))
-from harness import Process, bpf  # noqa: E402
+from harness import Lab, Process, bpf, build  # noqa: E402
 from harness.host import SYS_BPF, libc  # noqa: E402
 
 BPF_ENABLE_STATS = 32
 # Student's t for 95%, by degrees of freedom; 2 is close enough beyond these.
 T_95 = [math.inf, 12.71, 4.30, 3.18, 2.78, 2.57, 2.45, 2.36, 2.31, 2.26, 2.23, 2.20, 2.18, 2.16]
+
+
+def say(line: str) -> None:
+    print(line, file=sys.__stdout__, flush=True)
+
+
+def empty_hooks(lab: Lab) -> Process:
+    """The floor: programs that do nothing, on the scheduler hooks that stackd uses."""
+    floor: Process = lab.workload(build.BUILD_DIR / "tests/bench/empty_hooks", "sched_switch",
+                                  "sched_wakeup", "sched_exit_tp")
+    return floor
 
 
 @contextlib.contextmanager
@@ -77,8 +88,20 @@ def spread(values: Sequence[float]) -> str:
     return f"{statistics.median(values):.3g} ({min(values):.3g} to {max(values):.3g})"
 
 
-def interval(values: Sequence[float]) -> str:
-    """The mean of paired differences, with its 95% confidence interval."""
+def margin_of(values: Sequence[float]) -> float:
+    """Half the width of their mean's 95% confidence interval."""
+    if len(values) < 2:
+        return math.inf
     t = T_95[len(values) - 1] if len(values) <= len(T_95) else 2
-    margin = t * statistics.stdev(values) / math.sqrt(len(values))
-    return f"{statistics.mean(values):.0f} ± {margin:.0f}"
+    return t * statistics.stdev(values) / math.sqrt(len(values))
+
+
+def interval(values: Sequence[float], digits: int = 0) -> str:
+    return f"{statistics.mean(values):.{digits}f} ± {margin_of(values):.{digits}f}"
+
+
+def ratio_interval(above: Sequence[float], below: Sequence[float]) -> str:
+    """Of their means, which are taken to be independent."""
+    ratio = statistics.mean(above) / statistics.mean(below)
+    error = math.hypot(*(margin_of(values) / statistics.mean(values) for values in (above, below)))
+    return f"{ratio:.3f} ± {ratio * error:.3f}"
