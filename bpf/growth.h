@@ -121,10 +121,6 @@ __noinline __s64 counter_advance(__u64 mm, __u32 counter, __s64 value, __u32 run
                                 : split_counter_advance((struct mm_struct *)mm, &part, run);
 }
 
-__noinline __u64 growth_sample(struct thread *thread, __u64 pages, __u64 quantum) {
-    return thread ? meter_advance(&thread->growth, pages << PAGE_SHIFT, quantum) : 0;
-}
-
 SEC("raw_tp/rss_stat")
 int on_rss_change(struct bpf_raw_tracepoint_args *event) {
     struct task_struct *task = bpf_get_current_task_btf();
@@ -140,7 +136,7 @@ int on_rss_change(struct bpf_raw_tracepoint_args *event) {
     if (pages <= 0 || !thread || !target)
         return 0;
 
-    __u64 bytes = growth_sample(thread, pages, target->heap_sample);
+    __u64 bytes = meter_advance(&thread->growth, pages << PAGE_SHIFT, target->heap_sample);
     if (bytes != 0 && faults_are_batched() && is_releasing(task))
         bytes_lose(target, CHARGE_GROWTH, bytes);
     else if (bytes != 0)

@@ -1,5 +1,6 @@
 /* The few kernel types and constants that the programs use. CO-RE finds the real offsets at load
- * time, so only names matter here. A ___suffix marks one version's form of a type. */
+ * time, so only names matter here. A ___suffix marks one version's form of a type. libbpf searches
+ * all the kernel's types for each one that an access starts from, so there are few of those. */
 #pragma once
 
 #include <linux/bpf.h>
@@ -28,26 +29,20 @@ struct super_block {
     __u32 s_dev;
 } KERNEL_TYPE;
 
-struct inode {
-    struct super_block *i_sb;
-    unsigned long i_ino;
-    long long i_size;
-    long long i_mtime_sec;
-    __u32 i_mtime_nsec;
-    __u32 i_generation;
-} KERNEL_TYPE;
-
 struct timespec64 {
     long long tv_sec;
     long tv_nsec;
 } KERNEL_TYPE;
 
-struct inode___until_6_6 {
-    struct timespec64 i_mtime;
-} KERNEL_TYPE;
-
-struct inode___until_6_10 {
-    struct timespec64 __i_mtime; /* NOLINT(bugprone-reserved-identifier,cert-*) */
+struct inode {
+    struct super_block *i_sb;
+    unsigned long i_ino;
+    long long i_size;
+    struct timespec64 i_mtime;   /* until 6.6 */
+    struct timespec64 __i_mtime; /* until 6.10; NOLINT(bugprone-reserved-identifier,cert-*) */
+    long long i_mtime_sec;
+    __u32 i_mtime_nsec;
+    __u32 i_generation;
 } KERNEL_TYPE;
 
 struct file {
@@ -63,26 +58,22 @@ typedef struct {
     void *vdso;
 } KERNEL_TYPE mm_context_t;
 
+typedef struct seqcount {
+    unsigned sequence;
+} KERNEL_TYPE seqcount_t;
+
 struct mm_struct {
     struct maple_tree mm_mt;
     unsigned long total_vm;
     unsigned long data_vm;
     unsigned long start_code;
     unsigned long brk;
+    seqcount_t mm_lock_seq; /* kernels with per-VMA locks count the changes to the mappings */
     mm_context_t context;
 } KERNEL_TYPE;
 
-/* Kernels with per-VMA locks count the changes to a process's mappings. */
 struct mm_struct___until_6_13 {
     int mm_lock_seq;
-} KERNEL_TYPE;
-
-typedef struct seqcount {
-    unsigned sequence;
-} KERNEL_TYPE seqcount_t;
-
-struct mm_struct___since_6_14 {
-    seqcount_t mm_lock_seq;
 } KERNEL_TYPE;
 
 struct vm_area_struct {

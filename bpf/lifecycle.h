@@ -2,7 +2,7 @@
 #pragma once
 
 #include "iterator.h"
-#include "off_cpu.h"
+#include "switch_out.h"
 
 /* Storage is allocated only here, never under the scheduler's locks. */
 static __always_inline struct thread *thread_create(struct task_struct *task) {

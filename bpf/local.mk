@@ -20,12 +20,15 @@ bpf_sources = \
 	bpf/off_cpu.h \
 	bpf/on_cpu.h \
 	bpf/open_waits.h \
+	bpf/rules.h \
 	bpf/shared.h \
 	bpf/snapshot.h \
 	bpf/stackd.bpf.c \
 	bpf/sums.h \
+	bpf/switch_out.h \
 	bpf/threads.h \
 	bpf/unwind_table.h \
+	bpf/waits.h \
 	bpf/walk.h \
 	bpf/walk_threads.h \
 	bpf/x86_64/calls.h \

@@ -85,9 +85,8 @@ static __always_inline struct vm_area_struct *find_area(struct mapping_query *qu
 /* A number that moves whenever the process's mappings change, or -1 if the kernel keeps none. */
 static __always_inline __s64 mappings_version(struct mm_struct *mm) {
     struct mm_struct___until_6_13 *older = (void *)mm;
-    struct mm_struct___since_6_14 *newer = (void *)mm;
-    if (bpf_core_field_exists(newer->mm_lock_seq.sequence))
-        return BPF_CORE_READ(newer, mm_lock_seq.sequence);
+    if (bpf_core_field_exists(mm->mm_lock_seq.sequence))
+        return BPF_CORE_READ(mm, mm_lock_seq.sequence);
     if (bpf_core_field_exists(older->mm_lock_seq))
         return (__u32)BPF_CORE_READ(older, mm_lock_seq);
     return -1;
@@ -95,13 +94,11 @@ static __always_inline __s64 mappings_version(struct mm_struct *mm) {
 
 /* Not the change time, which an upgrade moves when it unlinks a file that is still in use. */
 static __always_inline __u64 modified_at(struct inode *inode) {
-    struct inode___until_6_6 *oldest = (void *)inode;
-    struct inode___until_6_10 *older = (void *)inode;
-    if (bpf_core_field_exists(oldest->i_mtime))
-        return BPF_CORE_READ(oldest, i_mtime.tv_sec) << 30 | BPF_CORE_READ(oldest, i_mtime.tv_nsec);
-    if (bpf_core_field_exists(older->__i_mtime))
-        return BPF_CORE_READ(older, __i_mtime.tv_sec) << 30 |
-               BPF_CORE_READ(older, __i_mtime.tv_nsec);
+    if (bpf_core_field_exists(inode->i_mtime))
+        return BPF_CORE_READ(inode, i_mtime.tv_sec) << 30 | BPF_CORE_READ(inode, i_mtime.tv_nsec);
+    if (bpf_core_field_exists(inode->__i_mtime))
+        return BPF_CORE_READ(inode, __i_mtime.tv_sec) << 30 |
+               BPF_CORE_READ(inode, __i_mtime.tv_nsec);
     return BPF_CORE_READ(inode, i_mtime_sec) << 30 | BPF_CORE_READ(inode, i_mtime_nsec);
 }
 

@@ -1,26 +1,44 @@
-/* Chooses which waits get a stack, and in the same way which pages of growth. */
+/* Chooses which waits get a stack, and in the same way which pages of growth.
+ *
+ * A wait of a quantum or more is charged as it is. A shorter one is charged a quantum for each
+ * random point that it passes, so each is chosen in proportion to its length, whatever the rhythm
+ * of the waits, and a thread's total is never far off. */
 #pragma once
 
 #include "threads.h"
 
-/* A wait of a quantum or more is charged as it is. A shorter one is charged a quantum for each
- * random point that it passes, so each is chosen in proportion to its length, whatever the rhythm
- * of the waits, and a thread's total is never far off. */
-static __always_inline __u64 meter_advance(struct meter *meter, __u64 length, __u64 quantum) {
-    if (length >= quantum)
-        return length;
-    if (meter->point == 0 || meter->point > quantum || meter->position >= quantum) {
-        meter->position = random_below(quantum);
-        meter->point = 1 + random_below(quantum);
-    }
+/* Whether meter_advance would do no more than shorten the way to the next point. */
+static __always_inline bool meter_has_room(const struct meter *meter, __u64 length, __u64 quantum) {
+    return length < meter->to_point && length < quantum && meter->to_point <= 2 * quantum;
+}
 
-    __u64 end = meter->position + length;
-    __u64 charged = meter->position < meter->point && meter->point <= end ? quantum : 0;
-    if (end >= quantum) {
-        end -= quantum;
-        meter->point = 1 + random_below(quantum);
-        charged += meter->point <= end ? quantum : 0;
+static __always_inline void meter_enter_quantum(struct meter *meter, __u64 quantum) {
+    __u64 point = 1 + random_below(quantum);
+    meter->to_point += meter->after_point + point;
+    meter->after_point = quantum - point;
+}
+
+/* Starts at a random place in a quantum. */
+static __always_inline void meter_reset(struct meter *meter, __u64 quantum) {
+    __u64 position = random_below(quantum);
+    *meter = (struct meter){.quantum = quantum};
+    meter_enter_quantum(meter, quantum);
+    if (meter->to_point <= position)
+        meter_enter_quantum(meter, quantum);
+    meter->to_point -= position;
+}
+
+__noinline __u64 meter_advance(struct meter *meter, __u64 length, __u64 quantum) {
+    if (!meter || length >= quantum)
+        return length;
+    if (meter->quantum != quantum)
+        meter_reset(meter, quantum);
+
+    __u64 charged = 0;
+    for (int i = 0; i < 2 && meter->to_point <= length; i++) {
+        charged += quantum;
+        meter_enter_quantum(meter, quantum);
     }
-    meter->position = end;
+    meter->to_point -= length;
     return charged;
 }

@@ -16,7 +16,7 @@ static __always_inline bool tick_is_due(struct thread *thread, __u64 tick, __u64
     return credit > period;
 }
 
-SEC("perf_event")
+SEC("deferred/perf_event")
 int on_tick(struct bpf_perf_event_data *event) {
     struct thread *thread = thread_of(bpf_get_current_task_btf());
     struct target_slot *target = target_of(thread);

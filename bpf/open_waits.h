@@ -5,7 +5,7 @@
 #pragma once
 
 #include "iterator.h"
-#include "off_cpu.h"
+#include "waits.h"
 
 #define FOR_EVER (~0ULL)
 

@@ -187,6 +187,7 @@ enum binary_state {
 /* Tables lie in chunks, which are arrays of lines. */
 #define TABLE_CHUNKS 64
 #define TABLE_LINE_WORDS 16
+#define TABLE_FIRST_CHUNK_LINES 32768
 
 struct table_line {
     __u32 words[TABLE_LINE_WORDS];

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "iterator.h"
-#include "off_cpu.h"
+#include "waits.h"
 
 static __always_inline void note_state(struct task_struct *task, const struct thread *thread,
                                        const struct target_slot *target,

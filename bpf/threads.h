@@ -10,18 +10,18 @@
 
 /* Runs along a thread's short waits, or its growth. Each quantum of it holds one random point. */
 struct meter {
-    __u64 position;
-    __u64 point;
+    __u64 to_point;
+    __u64 after_point; /* from there to the end of its quantum */
+    __u64 quantum;
 };
 
+/* What most switches need comes first, and shares a cache line with the storage's own header. */
 struct thread {
     __u32 target;
     __u8 wait_charge;
     bool survives_exec;
     bool runtime_reported;
     bool wait_began_unseen;
-    __u32 snapshot; /* the last that caught it */
-    __u64 wait_began;
 
     /* How far the open wait has been charged; 0 while running. Whoever swaps this word owns the
      * time between the old value and the new. */
@@ -29,6 +29,9 @@ struct thread {
     __u64 woken; /* 0 while still blocked */
     struct meter blocked;
     struct meter runnable;
+
+    __u64 wait_began;
+    __u32 snapshot; /* the last that caught it */
     __u64 cpu_credit;
 
     struct meter growth;

@@ -4,6 +4,7 @@
 
 #include "hotspot.h"
 #include "mapping.h"
+#include "rules.h"
 #include "x86_64/registers.h"
 
 #define WALK_MAPPINGS 8
@@ -17,7 +18,7 @@ struct walk {
     __u32 word_limit;
     __u32 borrowed;
     struct unwind_state state;
-    struct unwind_rule rule;
+    union rule_words rule;
 
     /* The mappings met lately, and the piece of memory read last. */
     __u64 mappings_stamp;
@@ -47,29 +48,8 @@ struct {
     __type(value, struct walk);
 } walks SEC(".maps");
 
-struct table_chunk {
-    __uint(type, BPF_MAP_TYPE_ARRAY);
-    __uint(map_flags, BPF_F_INNER_MAP | BPF_F_MMAPABLE);
-    __uint(max_entries, 1);
-    __uint(key_size, sizeof(__u32));
-    __uint(value_size, sizeof(struct table_line));
-};
-
-struct {
-    __uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);
-    __uint(max_entries, TABLE_CHUNKS);
-    __type(key, __u32);
-    __array(values, struct table_chunk);
-} table_chunks SEC(".maps");
-
 static __always_inline struct walk *walk_for(__u32 walker) {
     return bpf_map_lookup_elem(&walks, &walker);
-}
-
-static __always_inline __u64 hash_mix(__u64 hash, __u64 word) {
-    hash = (hash ^ word) * 0x9fb21c651e98df25ULL;
-    hash = (hash ^ hash >> 32) * 0xd6e8feb86659fd93ULL;
-    return hash ^ hash >> 29;
 }
 
 /* The verifier must see the very register that is used as an index being checked. */
@@ -88,61 +68,7 @@ static __always_inline void walk_push(struct walk *walk, __u64 word) {
     walk->hash = hash_mix(walk->hash, word);
 }
 
-/* Rules */
-
-__noinline __u32 table_word(const struct table_place *table, __u32 index) {
-    if (!table)
-        return 0;
-    __u32 key = table->chunk;
-    void *chunk = bpf_map_lookup_elem(&table_chunks, &key);
-    key = table->first_line + index / TABLE_LINE_WORDS;
-    struct table_line *line = chunk ? bpf_map_lookup_elem(chunk, &key) : NULL;
-    return line ? line->words[index % TABLE_LINE_WORDS] : 0;
-}
-
-static __always_inline __u32 table_word_of(void *table, __u32 index) {
-    return table_word(table, index);
-}
-
-/* Each entry is the top of a frame's hash over its rule's number. Being one word, it needs no lock.
- */
-#define RULE_CACHE_SIZE 8192
-#define RULE_NUMBER_MASK ((1ULL << UNWIND_RULE_BITS) - 1)
-
-struct {
-    __uint(type, BPF_MAP_TYPE_ARRAY);
-    __uint(max_entries, RULE_CACHE_SIZE);
-    __type(key, __u32);
-    __type(value, __u64);
-} rule_cache SEC(".maps");
-
-__noinline __u32 table_find_rule_number(struct table_place *table, __u64 frame) {
-    __u64 hash = hash_mix(1, frame);
-    __u32 place = hash % RULE_CACHE_SIZE;
-    __u64 *cached = bpf_map_lookup_elem(&rule_cache, &place);
-    if (!cached || !table)
-        return 0;
-    __u64 number = READ_ONCE(*cached) ^ (hash & ~RULE_NUMBER_MASK);
-    if (number <= RULE_NUMBER_MASK)
-        return number;
-    number = unwind_find_rule(&table->layout, table_word_of, table, FRAME_OFFSET(frame));
-    WRITE_ONCE(*cached, (hash & ~RULE_NUMBER_MASK) | number);
-    return number;
-}
-
-__noinline int table_find_rule(struct table_place *table, __u64 frame, struct unwind_rule *rule) {
-    if (!table || !rule)
-        return false;
-    __u32 word = table_find_rule_number(table, frame) * UNWIND_RULE_WORDS;
-    __u32 key = table->chunk;
-    void *chunk = bpf_map_lookup_elem(&table_chunks, &key);
-    key = table->first_line + word / TABLE_LINE_WORDS;
-    struct table_line *line = chunk ? bpf_map_lookup_elem(chunk, &key) : NULL;
-    if (!line)
-        return false;
-    *rule = *(struct unwind_rule *)&line->words[word & UNWIND_RULE_WORDS];
-    return true;
-}
+/* Frames */
 
 /* Returns the place in walk->mappings of the one that holds `address`, or -1. */
 __noinline int walk_find_mapping(struct walk *walk, __u64 address) {
@@ -181,14 +107,14 @@ __noinline int walk_enter_frame(struct walk *walk) {
         walk_push(walk, FRAME_IN_RUNTIME(RUNTIME_FRAME_CODE, address));
         walk_push(walk, 0);
         walk->stack.header.flags |= STACK_HAS_RUNTIME;
-        walk->rule.kind = UNWIND_UNKNOWN;
+        walk->rule.rule.kind = UNWIND_UNKNOWN;
         return true;
     }
 
     __u64 frame = FRAME_IN_BINARY(mapping->binary, address - mapping->start + mapping->file_offset);
     walk_push(walk, frame);
     if (mapping->state == BINARY_READY)
-        return table_find_rule(&mapping->table, frame, &walk->rule);
+        return table_find_rule(&mapping->table, frame, &walk->rule, !walk->state.exact);
     walk->mappings_stamp = 0;
     if (mapping->state != BINARY_UNUSABLE)
         walk->stack.header.flags |= STACK_AWAITS_TABLE;
@@ -271,7 +197,7 @@ __noinline int walk_record_java(struct walk *walk, int stepped) {
 
 static __always_inline long walk_native_frame(struct walk *walk, unwind_read_fn read,
                                               void *memory) {
-    enum unwind_result result = unwind_step(&walk->state, &walk->rule, read, memory);
+    enum unwind_result result = unwind_step(&walk->state, &walk->rule.rule, read, memory);
     if (result == UNWIND_STEPPED)
         return LOOP_ON;
     if (result == UNWIND_FINISHED)

@@ -22,7 +22,7 @@ static __always_inline __u32 snapshot_wanted_of(const struct target_slot *target
 }
 
 /* Runs over the threads of one process, and waits for its mmap_lock. */
-SEC("iter.s/task")
+SEC("deferred/iter.s/task")
 int walk_threads(struct bpf_iter__task *iterator) {
     struct task_struct *task = iterator->task;
     struct thread *thread = task ? thread_of(task) : NULL;

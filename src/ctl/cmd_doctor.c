@@ -71,8 +71,9 @@ static enum verdict check_privileges(struct doctor *doctor, struct error *note) 
 static enum verdict check_programs(struct doctor *doctor, struct error *note) {
     if (!doctor->may_load)
         return VERDICT_UNTRIED;
-    if (programs_load(STACK_BLOCK_SIZE, &doctor->programs, note) < 0 ||
-        programs_set_attached(doctor->programs, HOOKS_PROCESSES, true, note) < 0)
+    if (programs_load(STACK_BLOCK_SIZE, ~0U, &doctor->programs, note) < 0 ||
+        programs_set_attached(doctor->programs, HOOKS_PROCESSES, true, note) < 0 ||
+        programs_unwinder_fd(doctor->programs, UNWINDER_THREADS, note) < 0)
         return VERDICT_FAILED;
     return SAY(VERDICT_OK, note, "the kernel accepts them");
 }
@@ -81,7 +82,8 @@ static enum verdict check_on_cpu(struct doctor *doctor, struct error *note) {
     struct ticker ticker = {0};
     if (!doctor->programs)
         return VERDICT_UNTRIED;
-    if (ticker_set(&ticker, doctor->programs->tick_fd, 1, note) < 0)
+    int fd = programs_unwinder_fd(doctor->programs, UNWINDER_TICK, note);
+    if (fd < 0 || ticker_set(&ticker, fd, 1, note) < 0)
         return VERDICT_FAILED;
     size_t cpus = ticker.fds.count;
     ticker_set(&ticker, -1, 0, NULL);

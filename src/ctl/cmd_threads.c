@@ -96,6 +96,7 @@ static int dump_process(struct dumper *dumper, const struct cli *cli, pid_t pid)
     int status = standalone_init(standalone, cli, "threads", pid);
     if (status == EXIT_SUCCESS) {
         standalone->settings->children = false;
+        standalone->settings->profiles = PROFILE_BIT(PROFILE_CPU);
         standalone->settings->max_depth = 1024;
         status = standalone_run(standalone);
     }

@@ -153,6 +153,12 @@ static void on_configure_step(void *data) {
         timer_set_in(&profiler->step_timer, WARM_UP_POLL);
         return;
     }
+    struct error error;
+    if (sampler_finish_loading(profiler->context.sampler, &error) < 0) {
+        log_error("%s", error.text);
+        sd_event_exit(profiler->context.loop, EXIT_FAILURE);
+        return;
+    }
     VECTOR_FOREACH (target, &profiler->targets)
         target_start(*target);
     profiler->configured(profiler->configured_data);

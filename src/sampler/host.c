@@ -1,7 +1,6 @@
 #include "sampler/host.h"
 
 #include <fcntl.h>
-#include <linux/btf.h>
 #include <linux/capability.h>
 #include <sys/syscall.h>
 
@@ -102,18 +101,6 @@ int host_explain_load_failure(int code, struct error *error) {
     return error_set(error, code, "cannot load the BPF programs: %s; %s", strerror(-code),
                      code == -EPERM ? "a container, seccomp filter or security module forbids it"
                                     : "--verbose shows what the kernel said");
-}
-
-/* Each has a type named after it. Searching the names is far quicker than parsing BTF. */
-bool host_has_tracepoint(const char *name) {
-    CLEANUP(fclosep) FILE *btf = fopen(HOST_BTF_PATH, "re");
-    struct btf_header header;
-    if (!btf || fread(&header, sizeof(header), 1, btf) != 1 ||
-        fseek(btf, (long)header.hdr_len + header.str_off, SEEK_SET) != 0)
-        return false;
-    CLEANUP(freep) char *names = xreallocarray(NULL, header.str_len, 1);
-    CLEANUP(freep) char *wanted = xasprintf("btf_trace_%s", name);
-    return memmem(names, fread(names, 1, header.str_len, btf), wanted, strlen(wanted) + 1) != NULL;
 }
 
 long host_read_number(const char *path, long fallback) {

@@ -27,7 +27,5 @@ int host_check_privileges(struct error *error);
 /* Adds what is known of this host to the error of a refused BPF load. */
 int host_explain_load_failure(int code, struct error *error);
 
-bool host_has_tracepoint(const char *name);
-
 /* Returns the number in a file such as a sysctl's, or `fallback`. */
 long host_read_number(const char *path, long fallback);

@@ -53,6 +53,7 @@ struct sampler {
     struct open_waits *open_waits;
     struct collector *collector;
 
+    unsigned first_kinds; /* of the first config, until their programs are known to work */
     bool one_off;
     struct memory_programs memory;
     struct heap_ledger *heap_ledger;

@@ -7,6 +7,7 @@
 
 #include "sampler/tables.h"
 #include "util/clock.h"
+#include "util/compare.h"
 #include "util/file.h"
 #include "util/log.h"
 #include "util/table.h"
@@ -149,7 +150,7 @@ int library_new(struct programs *programs, struct indexer *indexer, struct libra
     library->binaries_fd = programs->binaries_fd;
     library->control = programs->control;
     library->indexer = indexer;
-    library->tables = tables_new(programs->table_chunks_fd);
+    library->tables = tables_new(programs->first_chunk_fd, programs->table_chunks_fd);
     int r = add_vdso(library);
     if (r < 0) {
         library_free(library);
@@ -217,9 +218,8 @@ static bool is_under(const struct library *library, const struct pressure *press
 }
 
 static int compare_last_use(const void *a, const void *b) {
-    uint64_t first = (*(struct binary *const *)a)->last_used;
-    uint64_t second = (*(struct binary *const *)b)->last_used;
-    return (first > second) - (first < second);
+    return COMPARE((*(struct binary *const *)a)->last_used,
+                   (*(struct binary *const *)b)->last_used);
 }
 
 static void relieve(struct library *library, const struct pressure *pressure, uint64_t now) {

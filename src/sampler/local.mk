@@ -1,6 +1,7 @@
 libstackd_a_SOURCES += \
 	src/sampler/channel.c \
 	src/sampler/collector.c src/sampler/collector.h \
+	src/sampler/deferred.c src/sampler/deferred.h \
 	src/sampler/finder.c src/sampler/finder.h \
 	src/sampler/harvest.c src/sampler/harvest.h \
 	src/sampler/host.c src/sampler/host.h \

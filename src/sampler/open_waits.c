@@ -168,7 +168,8 @@ static void describe(struct open_waits *waits, pid_t pid) {
     if (pid == 0 || table_get(&waits->descriptions, (uint64_t)pid))
         return;
     struct description *job = NEW(struct description);
-    *job = (struct description){waits, waits->programs->walk_threads_fd, pid, waits->round};
+    *job =
+        (struct description){waits, programs_walk_threads_fd(waits->programs), pid, waits->round};
     table_put(&waits->descriptions, (uint64_t)pid, job);
     waits->awaited++;
     pool_submit(waits->pool, run_description, on_described, job);

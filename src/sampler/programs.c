@@ -5,6 +5,8 @@
 
 #include "binary/kallsyms.h"
 #include "bpf/stackd.skel.h"
+#include "profile/kind.h"
+#include "sampler/deferred.h"
 #include "sampler/host.h"
 #include "util/failpoint.h"
 #include "util/log.h"
@@ -24,15 +26,8 @@ _Static_assert(ITERATOR_READ_SIZE + sizeof(struct wait_report) + sizeof(struct s
 PRINTF(2, 0)
 static int on_libbpf_message(enum libbpf_print_level level, const char *format, va_list arguments) {
     CLEANUP(freep) char *text = NULL;
-    if (level != LIBBPF_WARN || vasprintf(&text, format, arguments) < 0)
-        return 0;
-    /* A verifier's log ends with its verdict. */
-    enum {
-        TAIL = 4000
-    };
-    size_t length = strlen(text);
-    for (char *rest = length > TAIL ? text + length - TAIL : text; rest && *rest;)
-        log_debug("%s", strsep(&rest, "\n"));
+    if (level == LIBBPF_WARN && vasprintf(&text, format, arguments) >= 0)
+        log_verifier_text(text);
     return 0;
 }
 
@@ -41,7 +36,8 @@ static void choose_resume_hook(struct programs *programs) {
     programs->resume_hook = RESUME_NONE;
     if (asked && text_equal(asked, "switch"))
         return;
-    if (!(asked && text_equal(asked, "kprobe")) && host_has_tracepoint("sched_exit_tp")) {
+    if (!(asked && text_equal(asked, "kprobe")) &&
+        deferred_aim(programs->skeleton->progs.on_resume) >= 0) {
         programs->resume_hook = RESUME_TRACEPOINT;
         return;
     }
@@ -70,8 +66,34 @@ static void select_programs(struct programs *programs) {
     struct stackd_bpf *skeleton = programs->skeleton;
     enum resume_hook hook = programs->resume_hook;
     skeleton->rodata->walk_at_switch_out = hook == RESUME_NONE;
+    bpf_program__set_autoload(skeleton->progs.on_switch, hook != RESUME_NONE);
+    bpf_program__set_autoload(skeleton->progs.on_switch_parking, hook == RESUME_NONE);
     bpf_program__set_autoload(skeleton->progs.on_resume, hook == RESUME_TRACEPOINT);
     bpf_program__set_autoload(skeleton->progs.on_resume_kprobe, hook == RESUME_KPROBE);
+}
+
+static struct bpf_program *unwinder_program(const struct programs *programs,
+                                            enum unwinder unwinder) {
+    __typeof__(programs->skeleton->progs) *all = &programs->skeleton->progs;
+    struct bpf_program *waits[] = {[RESUME_TRACEPOINT] = all->on_resume,
+                                   [RESUME_KPROBE] = all->on_resume_kprobe,
+                                   [RESUME_NONE] = all->on_switch_parking};
+    struct bpf_program *unwinders[] = {[UNWINDER_TICK] = all->on_tick,
+                                       [UNWINDER_WAITS] = waits[programs->resume_hook],
+                                       [UNWINDER_THREADS] = all->walk_threads};
+    return unwinders[unwinder];
+}
+
+static int plan_unwinders(struct programs *programs, unsigned kinds) {
+    struct bpf_program *waits = unwinder_program(programs, UNWINDER_WAITS);
+    struct bpf_program *threads = unwinder_program(programs, UNWINDER_THREADS);
+    if (kinds & PROFILE_BIT(PROFILE_CPU))
+        deferred_hasten(programs->deferred, unwinder_program(programs, UNWINDER_TICK));
+    if (kinds & PROFILE_BIT(PROFILE_OFFCPU))
+        deferred_hasten(programs->deferred, waits);
+    deferred_hasten(programs->deferred, threads);
+    int r = deferred_aim(waits);
+    return r < 0 ? r : deferred_aim(threads);
 }
 
 static void note_descriptors(struct programs *programs) {
@@ -82,15 +104,14 @@ static void note_descriptors(struct programs *programs) {
     programs->counters_fd[1] = bpf_map__fd(skeleton->maps.counters_1);
     programs->stack_blocks_fd = bpf_map__fd(skeleton->maps.stack_blocks);
     programs->binaries_fd = bpf_map__fd(skeleton->maps.binaries);
+    programs->first_chunk_fd = bpf_map__fd(skeleton->maps.first_chunk);
     programs->table_chunks_fd = bpf_map__fd(skeleton->maps.table_chunks);
     programs->jvms_fd = bpf_map__fd(skeleton->maps.jvms);
     programs->events_fd = bpf_map__fd(skeleton->maps.events);
     programs->snapshot_readers_fd = bpf_map__fd(skeleton->maps.snapshot_readers);
     programs->list_threads_fd = bpf_program__fd(skeleton->progs.list_threads);
-    programs->tick_fd = bpf_program__fd(skeleton->progs.on_tick);
     programs->identify_fd = bpf_program__fd(skeleton->progs.identify);
     programs->adopt_fd = bpf_program__fd(skeleton->progs.adopt);
-    programs->walk_threads_fd = bpf_program__fd(skeleton->progs.walk_threads);
     programs->charge_waits_fd = bpf_program__fd(skeleton->progs.charge_waits);
 }
 
@@ -115,10 +136,12 @@ static int learn_own_namespace(struct programs *programs, struct error *error) {
     return 0;
 }
 
-int programs_load(size_t buffer_bytes, struct programs **result, struct error *error) {
+int programs_load(size_t buffer_bytes, unsigned kinds, struct programs **result,
+                  struct error *error) {
     CLEANUP(programs_freep) struct programs *programs = NEW(struct programs);
     programs->barrier_fd = -1;
     libbpf_set_print(on_libbpf_message);
+    programs->deferred = deferred_new();
     programs->skeleton = stackd_bpf__open();
     if (!programs->skeleton)
         return host_explain_load_failure(negative_errno(), error);
@@ -126,7 +149,9 @@ int programs_load(size_t buffer_bytes, struct programs **result, struct error *e
     choose_resume_hook(programs);
     select_programs(programs);
     size_maps(programs, buffer_bytes);
-    int r = stackd_bpf__load(programs->skeleton);
+    int r = plan_unwinders(programs, kinds);
+    if (r >= 0)
+        r = stackd_bpf__load(programs->skeleton);
     if (r >= 0) {
         note_descriptors(programs);
         r = create_barrier(programs);
@@ -141,6 +166,20 @@ int programs_load(size_t buffer_bytes, struct programs **result, struct error *e
     return 0;
 }
 
+int programs_unwinder_fd(struct programs *programs, enum unwinder unwinder, struct error *error) {
+    int r = deferred_finish(programs->deferred, unwinder_program(programs, unwinder));
+    return r < 0 ? host_explain_load_failure(r, error) : r;
+}
+
+int programs_walk_threads_fd(struct programs *programs) {
+    struct error error;
+    int fd = programs_unwinder_fd(programs, UNWINDER_THREADS, &error);
+    if (fd < 0 && !programs->walk_threads_failed)
+        log_error("threads that stay asleep will have no user frames: %s", error.text);
+    programs->walk_threads_failed = fd < 0;
+    return fd;
+}
+
 static void detach(struct programs *programs, enum hook_set set) {
     for (size_t i = HOOKS_PER_SET; i-- > 0;)
         bpf_link__destroy(TAKE(programs->links[set][i]));
@@ -152,7 +191,9 @@ void programs_free(struct programs *programs) {
     for (int set = 0; set < HOOK_SETS; set++)
         detach(programs, set);
     closep(&programs->barrier_fd);
+    deferred_stop(programs->deferred);
     stackd_bpf__destroy(programs->skeleton);
+    deferred_free(programs->deferred);
     free(programs->kprobe_symbol);
     free(programs);
 }
@@ -160,6 +201,8 @@ void programs_free(struct programs *programs) {
 static struct bpf_link *attach_one(struct programs *programs, struct bpf_program *program) {
     if (program == programs->skeleton->progs.on_resume_kprobe)
         return bpf_program__attach_kprobe(program, false, programs->kprobe_symbol);
+    if (bpf_program__type(program) == BPF_PROG_TYPE_TRACING)
+        return bpf_program__attach_trace(program);
     return bpf_program__attach(program);
 }
 
@@ -169,15 +212,19 @@ int programs_set_attached(struct programs *programs, enum hook_set set, bool wan
         detach(programs, set);
     if (!wanted || programs->links[set][0])
         return 0;
+    int r = set == HOOKS_OFF_CPU ? programs_unwinder_fd(programs, UNWINDER_WAITS, error) : 0;
+    if (r < 0)
+        return r;
 
     /* In an order in which nothing is noted before the hook that picks it up is there. */
     __typeof__(programs->skeleton->progs) *all = &programs->skeleton->progs;
     struct bpf_program *members[HOOK_SETS][HOOKS_PER_SET] = {
         [HOOKS_PROCESSES] = {all->on_thread_exit, all->on_fork, all->on_exec, all->on_rename,
                              all->on_cgroup_move, all->on_cpu_hotplug},
-        [HOOKS_OFF_CPU] = {all->on_wakeup, all->on_resume, all->on_resume_kprobe, all->on_switch},
+        [HOOKS_OFF_CPU] = {all->on_wakeup, all->on_resume, all->on_resume_kprobe, all->on_switch,
+                           all->on_switch_parking},
     };
-    int r = 0;
+    r = 0;
     for (size_t i = 0; i < HOOKS_PER_SET && members[set][i]; i++) {
         if (!bpf_program__autoload(members[set][i]))
             continue;

@@ -23,6 +23,14 @@ enum hook_set {
 
 #define HOOKS_PER_SET 8
 
+/* The programs that hold a copy of the unwinder. The kernel takes long over each, so they are
+ * loaded apart from the rest. */
+enum unwinder {
+    UNWINDER_TICK,
+    UNWINDER_WAITS,
+    UNWINDER_THREADS,
+};
+
 /* The descriptors belong to this object. */
 struct programs {
     struct control *control;
@@ -33,29 +41,37 @@ struct programs {
     int counters_fd[2];
     int stack_blocks_fd;
     int binaries_fd;
+    int first_chunk_fd;
     int table_chunks_fd;
     int jvms_fd;
     int events_fd;
     int snapshot_readers_fd;
     int barrier_fd;
 
-    int tick_fd;
     int identify_fd;
     int adopt_fd;
-    int walk_threads_fd;
     int charge_waits_fd;
     int list_threads_fd;
 
     const struct bpf_object *object;
     struct stackd_bpf *skeleton;
+    struct deferred *deferred;
+    bool walk_threads_failed;
     char *kprobe_symbol;
     struct bpf_link *links[HOOK_SETS][HOOKS_PER_SET];
 };
 
-/* `buffer_bytes` is the room for stacks in each of the two buffers. Nothing is attached yet. */
-int programs_load(size_t buffer_bytes, struct programs **programs, struct error *error);
+/* `buffer_bytes` is the room for stacks in each of the two buffers. The unwinders for the profile
+ * `kinds` go on loading in the background. Nothing is attached yet. */
+int programs_load(size_t buffer_bytes, unsigned kinds, struct programs **programs,
+                  struct error *error);
 void programs_free(struct programs *programs);
 DEFINE_CLEANUP(struct programs, programs_free)
+
+/* Returns its descriptor, which may mean waiting for it, or loading it now. */
+int programs_unwinder_fd(struct programs *programs, enum unwinder unwinder, struct error *error);
+/* The same for UNWINDER_THREADS, whose users can do without: the first failure is logged. */
+int programs_walk_threads_fd(struct programs *programs);
 
 /* Does nothing if the set already is as wanted. One hook's failure leaves the others attached:
  * without the resume hook, say, waits still add up, as lost. */

@@ -57,11 +57,15 @@ static struct needs needs_of(const struct sampler *sampler) {
     return needs;
 }
 
+static int set_ticker(struct sampler *sampler, unsigned frequency, struct error *error) {
+    int fd = frequency > 0 ? programs_unwinder_fd(sampler->programs, UNWINDER_TICK, error) : 0;
+    return fd < 0 ? fd : ticker_set(&sampler->ticker, fd, frequency, error);
+}
+
 static void reopen_ticker(void *data) {
     struct sampler *sampler = data;
     struct error error;
-    bool failed = ticker_set(&sampler->ticker, sampler->programs->tick_fd,
-                             needs_of(sampler).frequency, &error) < 0;
+    bool failed = set_ticker(sampler, needs_of(sampler).frequency, &error) < 0;
     if (failed && !sampler->ticker_failing)
         log_error("on-CPU sampling has stopped, and will be tried again: %s", error.text);
     if (failed)
@@ -136,26 +140,30 @@ static int listen_for_events(struct sampler *sampler, sd_event *loop, struct err
     return r < 0 ? error_set(error, r, "cannot listen to the kernel: %s", strerror(-r)) : 0;
 }
 
-/* So that a host that cannot sample says so at start-up, not when a target first appears. */
-static int try_ticker(struct sampler *sampler, const struct config *config, struct error *error) {
-    VECTOR_FOREACH (target, &config->targets) {
-        if (!(target->profiles & PROFILE_BIT(PROFILE_CPU)))
-            continue;
-        int r = ticker_set(&sampler->ticker, sampler->programs->tick_fd, 1, error);
-        return r < 0 ? r : ticker_set(&sampler->ticker, -1, 0, error);
-    }
-    return 0;
-}
-
 static int load(struct sampler *sampler, const struct config *config, struct error *error) {
     int r = host_check_kernel(kernel_version_running(), config->allow_unsafe_kernel, error);
     if (r >= 0)
         r = host_check_privileges(error);
     if (r >= 0)
         r = host_check_btf(error);
-    if (r >= 0)
-        r = programs_load(buffer_bytes_for(config), &sampler->programs, error);
-    return r < 0 ? r : try_ticker(sampler, config, error);
+    if (r < 0)
+        return r;
+    VECTOR_FOREACH (target, &config->targets)
+        sampler->first_kinds |= target->profiles;
+    return programs_load(buffer_bytes_for(config), sampler->first_kinds, &sampler->programs, error);
+}
+
+int sampler_finish_loading(struct sampler *sampler, struct error *error) {
+    unsigned kinds = sampler->first_kinds;
+    sampler->first_kinds = 0;
+    int r = 0;
+    if (kinds & PROFILE_BIT(PROFILE_CPU))
+        r = set_ticker(sampler, 1, error);
+    if (r >= 0 && kinds & PROFILE_BIT(PROFILE_CPU))
+        r = set_ticker(sampler, 0, error);
+    if (r >= 0 && kinds & PROFILE_BIT(PROFILE_OFFCPU))
+        r = programs_unwinder_fd(sampler->programs, UNWINDER_WAITS, error);
+    return r;
 }
 
 static void drain(void *data) {

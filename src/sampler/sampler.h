@@ -17,11 +17,14 @@ struct channel;
  * some news was lost. */
 typedef void (*process_event_fn)(void *data, const struct event *event, void *owner);
 
-/* Checks the host and loads the programs. Sizes the buffers for `config`. Even on failure, free
- * the sampler, after the pool. */
+/* Checks the host and starts to load the programs. Sizes the buffers for `config`. Even on failure,
+ * free the sampler, after the pool. */
 int sampler_new(sd_event *loop, struct pool *pool, const struct config *config,
                 process_event_fn on_process, void *data, struct sampler **sampler,
                 struct error *error);
+/* Waits for the programs that the first config needs, and tries them, so that a host which cannot
+ * sample says so at start-up and not when a target first appears. Later calls do nothing. */
+int sampler_finish_loading(struct sampler *sampler, struct error *error);
 /* Free the pool and the channels first. */
 void sampler_free(struct sampler *sampler);
 

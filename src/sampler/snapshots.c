@@ -170,7 +170,7 @@ static void start_pass(void *data) {
         if (table_get(&sampler->snapshot_readers, (uint64_t)*pid))
             continue;
         struct reading *job = NEW(struct reading);
-        *job = (struct reading){sampler, sampler->programs->walk_threads_fd,
+        *job = (struct reading){sampler, programs_walk_threads_fd(sampler->programs),
                                 sampler->programs->snapshot_readers_fd, *pid, snapshots->serial};
         table_put(&sampler->snapshot_readers, (uint64_t)*pid, job);
         snapshots->awaited++;

@@ -7,7 +7,6 @@
 #include "util/vector.h"
 
 #define LINE_SIZE sizeof(struct table_line)
-#define FIRST_CHUNK_LINES ((2U << 20) / LINE_SIZE)
 
 struct extent {
     uint32_t chunk;
@@ -23,17 +22,25 @@ struct tables {
     size_t lines_used;
 };
 
-struct tables *tables_new(int chunks_fd) {
+static void add_room(struct tables *tables, int chunk_fd, size_t lines) {
+    uint32_t chunk = (uint32_t)tables->chunk_fds.count;
+    VECTOR_PUSH(&tables->chunk_fds, chunk_fd);
+    VECTOR_PUSH(&tables->free_extents, (struct extent){chunk, 0, (uint32_t)lines});
+    tables->lines_allocated += lines;
+}
+
+struct tables *tables_new(int first_chunk_fd, int chunks_fd) {
     struct tables *tables = NEW(struct tables);
     tables->chunks_fd = chunks_fd;
+    add_room(tables, first_chunk_fd, TABLE_FIRST_CHUNK_LINES);
     return tables;
 }
 
 void tables_free(struct tables *tables) {
     if (!tables)
         return;
-    VECTOR_FOREACH (fd, &tables->chunk_fds)
-        close(*fd);
+    for (size_t i = 1; i < tables->chunk_fds.count; i++)
+        close(tables->chunk_fds.items[i]);
     VECTOR_CLEAR(&tables->chunk_fds);
     VECTOR_CLEAR(&tables->free_extents);
     free(tables);
@@ -45,7 +52,7 @@ static uint32_t lines_for(const struct unwind_layout *layout) {
 
 /* Chunks are never removed: before Linux 6.8, a sleepable program could outlive one. */
 static int add_chunk(struct tables *tables, size_t needed) {
-    size_t lines = FIRST_CHUNK_LINES + tables->lines_allocated / 4;
+    size_t lines = TABLE_FIRST_CHUNK_LINES + tables->lines_allocated / 4;
     size_t room = TABLES_MAX_BYTES / LINE_SIZE - tables->lines_allocated;
     lines = lines < needed ? needed : lines;
     lines = lines > room ? room : lines;
@@ -58,12 +65,9 @@ static int add_chunk(struct tables *tables, size_t needed) {
                             (__u32)lines, &options);
     uint32_t chunk = (uint32_t)tables->chunk_fds.count;
     int r = fd < 0 ? fd : bpf_map_update_elem(tables->chunks_fd, &chunk, &fd, BPF_ANY);
-    if (r < 0)
-        return r;
-    VECTOR_PUSH(&tables->chunk_fds, take_fd(&fd));
-    VECTOR_PUSH(&tables->free_extents, (struct extent){chunk, 0, (uint32_t)lines});
-    tables->lines_allocated += lines;
-    return 0;
+    if (r >= 0)
+        add_room(tables, take_fd(&fd), lines);
+    return r;
 }
 
 static struct extent *best_fit(struct tables *tables, uint32_t lines) {

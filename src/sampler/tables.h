@@ -11,7 +11,8 @@
 
 struct tables;
 
-struct tables *tables_new(int chunks_fd);
+/* Both descriptors stay the caller's. */
+struct tables *tables_new(int first_chunk_fd, int chunks_fd);
 void tables_free(struct tables *tables);
 
 /* Fails with -ENOSPC past TABLES_MAX_BYTES. */

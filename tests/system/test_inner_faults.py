@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from harness import Lab, assert_gapless, host, merge
+from harness import HOOKS, Lab, assert_gapless, host, merge
 
 SPIN = ("_start", ..., "main", "outer", "inner")
 NAMELESS = (re.compile(r"spin\+0x[0-9a-f]+"),) * 3
@@ -82,6 +82,34 @@ def test_a_timer_that_cannot_be_opened_stops_the_start(lab):
                         env={"STACKD_FAILPOINTS": "perf-open=EMFILE"})
     assert daemon.wait() == 1
     assert "Too many open files" in daemon.log
+
+
+@pytest.mark.failpoints
+@pytest.mark.parametrize("program", ["on_tick", "on_switch_parking"])
+def test_a_sampler_that_the_verifier_rejects_stops_the_start(lab, program):
+    daemon = lab.daemon({"t": {"comm": "no-such-server"}}, wait=False,
+                        env={"STACKD_FAILPOINTS": f"{program}=EINVAL"} | HOOKS["switch"])
+    assert daemon.wait() == 1
+    assert "cannot load the BPF programs" in daemon.log
+    assert "READY=1" not in daemon.notifications
+
+
+@pytest.mark.failpoints
+def test_sleepers_keep_their_time_if_the_verifier_rejects_their_walker(lab):
+    daemon = lab.daemon({"t": {"pid": lab.workload("waits", "asleep").pid}},
+                        env={"STACKD_FAILPOINTS": "walk_threads=EINVAL"})
+    for window in daemon.wait_windows("t", 2):
+        assert window["offcpu"].having("[truncated]").total == window["offcpu"].total >= 990_000
+    assert daemon.log.count("will have no user frames") == 1
+
+
+@pytest.mark.failpoints
+def test_a_window_that_ends_early_waits_for_the_walker_of_sleepers(lab):
+    daemon = lab.daemon({"t": {"pid": lab.workload("waits", "asleep").pid}},
+                        env={"STACKD_FAILPOINTS": "walk_threads=sleep:3000"})
+    daemon.stop()
+    waits = daemon.profile("t", "offcpu")
+    assert waits.whole().total == waits.total > 0
 
 
 @pytest.mark.failpoints
