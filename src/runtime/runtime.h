@@ -5,6 +5,7 @@
 
 #include <jansson.h>
 
+#include "bpf/shared.h"
 #include "process/facts.h"
 
 struct runtime_process {
@@ -22,6 +23,10 @@ struct runtime_frame {
     char *function;      /* NULL until a runtime has named it */
     string_list inlined; /* outermost first */
 };
+
+static inline bool runtime_frame_is_java(uint32_t type) {
+    return type != RUNTIME_FRAME_CODE && type != RUNTIME_FRAME_THREAD;
+}
 
 struct runtime {
     /* Returns the runtime's state for a process, or NULL. It is asked again before each naming. */

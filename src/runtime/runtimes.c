@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <string.h>
+#include <xxhash.h>
 
 #include "process/procfs.h"
 #include "util/clock.h"
@@ -14,14 +15,15 @@
 /* In the order in which they get to name a frame. */
 static const struct runtime *const all_runtimes[] = {&hotspot_runtime, &perf_map_runtime};
 
-typedef VECTOR(struct runtime_frame) frame_list;
+typedef VECTOR(struct runtime_frame) runtime_frames;
 
 /* A process that runs generated code. */
 struct host {
     struct runtimes *runtimes;
     pid_t pid;
-    frame_list wanted;
-    frame_list named;
+    runtime_frames wanted;
+    struct table wanted_hashes; /* most frames are in many stacks */
+    runtime_frames named;
     unsigned rounds_gone; /* its last samples may still be in the kernel's other buffer */
     bool superseded;      /* by exec */
     bool busy;
@@ -34,7 +36,7 @@ struct host {
     int process_fd;
     struct runtime_process process;
     void *states[COUNT_OF(all_runtimes)];
-    frame_list naming;
+    runtime_frames naming;
     json_t *describing;
     uint64_t patience;
 };
@@ -55,7 +57,7 @@ struct runtimes {
     void *owner;
 };
 
-static void frame_list_clear(frame_list *frames) {
+static void frames_clear(runtime_frames *frames) {
     VECTOR_FOREACH (frame, frames) {
         free(frame->function);
         VECTOR_FOREACH (name, &frame->inlined)
@@ -72,9 +74,10 @@ static void host_free(void *object) {
     for (size_t i = 0; i < COUNT_OF(all_runtimes); i++)
         if (host->states[i])
             all_runtimes[i]->free(host->states[i]);
-    frame_list_clear(&host->wanted);
-    frame_list_clear(&host->named);
-    frame_list_clear(&host->naming);
+    table_clear(&host->wanted_hashes, NULL);
+    frames_clear(&host->wanted);
+    frames_clear(&host->named);
+    frames_clear(&host->naming);
     json_decref(host->details);
     json_decref(host->describing);
     process_facts_clear(&host->process.facts);
@@ -90,17 +93,6 @@ static int compare_frames(const void *a, const void *b) {
     if (first->detail != second->detail)
         return first->detail < second->detail ? -1 : 1;
     return (int)first->type - (int)second->type;
-}
-
-static void sort_unique(frame_list *frames) {
-    if (frames->count == 0)
-        return;
-    qsort(frames->items, frames->count, sizeof(*frames->items), compare_frames);
-    size_t kept = 1;
-    for (size_t i = 1; i < frames->count; i++)
-        if (compare_frames(&frames->items[kept - 1], &frames->items[i]) != 0)
-            frames->items[kept++] = frames->items[i];
-    frames->count = kept;
 }
 
 static bool is_alive(const struct host *host) {
@@ -129,7 +121,8 @@ static void run_host(void *data) {
         closep(&thread_fd);
     process->thread_fd = thread_fd;
 
-    sort_unique(&host->naming);
+    if (host->naming.count > 0)
+        qsort(host->naming.items, host->naming.count, sizeof(*host->naming.items), compare_frames);
     host->patience = 0;
     host->describing = json_object();
     for (size_t i = 0; i < COUNT_OF(all_runtimes); i++) {
@@ -156,7 +149,7 @@ static void start_job(struct host *host) {
     host->busy = true;
     host->may_read = !host->superseded;
     host->naming = host->wanted;
-    host->wanted = (frame_list){0};
+    host->wanted = (runtime_frames){0};
     pool_submit(host->runtimes->pool, run_host, on_host_done, host);
 }
 
@@ -188,13 +181,13 @@ static void on_host_done(void *data, bool abandoned) {
     if (!abandoned)
         take_findings(host);
     if (abandoned || !host->awaited || host->wanted.count > 0) {
-        frame_list_clear(&host->naming);
+        frames_clear(&host->naming);
         if (!abandoned && host->awaited)
             start_job(host);
         return;
     }
     host->named = host->naming;
-    host->naming = (frame_list){0};
+    host->naming = (runtime_frames){0};
     host->awaited = false;
     if (--host->runtimes->awaited == 0)
         finish_round(host->runtimes);
@@ -254,6 +247,11 @@ static struct runtime_frame frame_from(const __u64 words[2]) {
                                   words[1]};
 }
 
+static void want_frame(struct host *host, const __u64 words[2]) {
+    if (!table_put(&host->wanted_hashes, XXH3_64bits(words, 2 * sizeof(*words)), host))
+        VECTOR_PUSH(&host->wanted, frame_from(words));
+}
+
 void runtimes_want(struct runtimes *runtimes, const struct stack_header *stack) {
     /* There may be room by now for a process that was refused when it was noticed. */
     struct host *host = table_get(&runtimes->hosts, stack->image)
@@ -262,9 +260,9 @@ void runtimes_want(struct runtimes *runtimes, const struct stack_header *stack) 
     for (size_t at = stack->kernel_words; host && at < stack->word_count;
          at += FRAME_WORDS(words[at]))
         if (words[at] & FRAME_RUNTIME_BIT)
-            VECTOR_PUSH(&host->wanted, frame_from(&words[at]));
+            want_frame(host, &words[at]);
     if (host && stack->flags & STACK_THREAD_NAMED)
-        VECTOR_PUSH(&host->wanted, (struct runtime_frame){RUNTIME_FRAME_THREAD, stack->tid});
+        want_frame(host, (__u64[2]){FRAME_IN_RUNTIME(RUNTIME_FRAME_THREAD, stack->tid)});
 }
 
 void runtimes_resolve(struct runtimes *runtimes, void (*done)(void *data), void *data) {
@@ -323,8 +321,9 @@ void runtimes_release(struct runtimes *runtimes) {
     VECTOR(uint64_t) gone = {0};
     struct host *host;
     TABLE_FOREACH (host, &runtimes->hosts) {
-        frame_list_clear(&host->wanted);
-        frame_list_clear(&host->named);
+        table_clear(&host->wanted_hashes, NULL);
+        frames_clear(&host->wanted);
+        frames_clear(&host->named);
         if (!host->busy && (host->superseded || !is_alive(host)) && ++host->rounds_gone > 1)
             VECTOR_PUSH(&gone, host->process.image);
     }

@@ -1,6 +1,7 @@
 #include "sampler/stack_namer.h"
 
 #include <inttypes.h>
+#include <xxhash.h>
 
 #include "profile/frame.h"
 #include "util/text.h"
@@ -27,7 +28,7 @@ struct stack_namer {
     bool inlines;
 
     struct slice *slice;
-    struct table namings[SLICE_PROFILES]; /* by word */
+    struct table namings[SLICE_PROFILES]; /* by word, or by a hash of a runtime's two */
 
     /* The stack being built. */
     int kind; /* a place in the slice's profiles */
@@ -147,15 +148,28 @@ static void push_binary_frame(struct stack_namer *namer, uint64_t word) {
     }
 }
 
-static void push_runtime_frame(struct stack_namer *namer, uint64_t image, const __u64 words[2]) {
+static bool push_runtime_names(struct stack_namer *namer, uint64_t image, const __u64 words[2]) {
     const struct runtime_frame *frame = runtimes_find(namer->sources.runtimes, image, words);
     if (!frame || !frame->function) {
         push(namer, FRAME_UNKNOWN FRAME_SUFFIX_JIT);
-        return;
+        return false;
     }
     push_owned(namer, xasprintf("%s" FRAME_SUFFIX_JIT, frame->function));
     for (size_t i = 0; namer->inlines && i < frame->inlined.count; i++)
         push_owned(namer, xasprintf("%s" FRAME_SUFFIX_INLINED, frame->inlined.items[i]));
+    return true;
+}
+
+/* A Java frame's words say which code it is. Another's are only an address, which may be reused. */
+static void push_runtime_frame(struct stack_namer *namer, uint64_t image, const __u64 words[2]) {
+    uint64_t key = XXH3_64bits_withSeed(words, 2 * sizeof(*words), image);
+    const struct naming *naming = table_get(&namer->namings[namer->kind], key);
+    size_t mark = namer->frames.count;
+    if (!naming && push_runtime_names(namer, image, words) &&
+        runtime_frame_is_java(FRAME_RUNTIME_TYPE(words[0])))
+        naming = cache_frames(namer, key, mark, ROLE_ORDINARY);
+    if (naming)
+        push_cached(namer, naming);
 }
 
 static void push_user_frames(struct stack_namer *namer, const struct stack_header *stack) {

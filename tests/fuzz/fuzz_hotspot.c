@@ -52,7 +52,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 static void name_frame(struct methods *methods, const __u64 words[2]) {
     struct runtime_frame frame = {FRAME_RUNTIME_TYPE(words[0]), FRAME_RUNTIME_ADDRESS(words[0]),
                                   words[1]};
-    methods_name(methods, &frame);
+    methods_name(methods, &frame, 1);
     free(frame.function);
     VECTOR_FOREACH (name, &frame.inlined)
         free(*name);

@@ -156,9 +156,7 @@ static void name(void *state, const struct runtime_process *process, struct runt
     struct hotspot *hotspot = state;
     if (hotspot->stage != WALKABLE)
         return;
-    for (size_t i = 0; i < count; i++)
-        if (frames[i].type != RUNTIME_FRAME_CODE && frames[i].type != RUNTIME_FRAME_THREAD)
-            methods_name(hotspot->methods, &frames[i]);
+    methods_name(hotspot->methods, frames, count);
     if (!hotspot->threads)
         hotspot->threads = java_threads_new(hotspot->jvm);
     java_threads_name(hotspot->threads, process, frames, count);

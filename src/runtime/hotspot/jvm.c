@@ -8,6 +8,13 @@
 enum {
     MAX_FLAGS = 8192,
     MAX_FLAG_NAME = 64,
+    VIEW_BLOCKS = 241,
+    BLOCK_SIZE = 512, /* divides a page, so a block is readable whenever one of its bytes is */
+};
+
+struct jvm_block {
+    uint64_t address;
+    char bytes[BLOCK_SIZE];
 };
 
 struct jvm *jvm_new(int memory_fd) {
@@ -22,6 +29,20 @@ void jvm_free(struct jvm *jvm) {
     closep(&jvm->memory_fd);
     table_clear(&jvm->entries, free);
     free(jvm);
+}
+
+struct jvm jvm_view_open(const struct jvm *jvm) {
+    return (struct jvm){jvm->memory_fd, jvm->entries,
+                        xcalloc(VIEW_BLOCKS, sizeof(struct jvm_block))};
+}
+
+void jvm_view_forget(struct jvm *view, uint64_t address, size_t size) {
+    for (size_t i = 0; i <= (address % BLOCK_SIZE + size - 1) / BLOCK_SIZE; i++)
+        view->blocks[(address / BLOCK_SIZE + i) % VIEW_BLOCKS].address = 0;
+}
+
+void jvm_view_close(struct jvm *view) {
+    free(TAKE(view->blocks));
 }
 
 void jvm_define(struct jvm *jvm, const char *name, uint64_t value, uint64_t size) {
@@ -49,10 +70,31 @@ uint64_t jvm_size(const struct jvm *jvm, const char *name) {
     return entry ? entry->size : 0;
 }
 
-static size_t read_some(const struct jvm *jvm, uint64_t address, void *to, size_t size) {
+static size_t read_now(const struct jvm *jvm, uint64_t address, void *to, size_t size) {
     ssize_t got =
         address == 0 || address > INT64_MAX ? 0 : pread(jvm->memory_fd, to, size, (off_t)address);
     return got > 0 ? (size_t)got : 0;
+}
+
+static const struct jvm_block *find_block(const struct jvm *view, uint64_t address) {
+    struct jvm_block *block = &view->blocks[address / BLOCK_SIZE % VIEW_BLOCKS];
+    uint64_t start = address - address % BLOCK_SIZE;
+    if (block->address != start)
+        block->address = read_now(view, start, block->bytes, BLOCK_SIZE) == BLOCK_SIZE ? start : 0;
+    return block->address ? block : NULL;
+}
+
+static size_t read_some(const struct jvm *jvm, uint64_t address, void *to, size_t size) {
+    if (!jvm->blocks || size > BLOCK_SIZE)
+        return read_now(jvm, address, to, size);
+    size_t done = 0;
+    for (const struct jvm_block *block; done < size && (block = find_block(jvm, address + done));) {
+        size_t at = (address + done) % BLOCK_SIZE;
+        size_t length = size - done < BLOCK_SIZE - at ? size - done : BLOCK_SIZE - at;
+        memcpy((char *)to + done, block->bytes + at, length);
+        done += length;
+    }
+    return done;
 }
 
 bool jvm_read(const struct jvm *jvm, uint64_t address, void *to, size_t size) {

@@ -18,13 +18,21 @@ struct jvm_entry {
 
 struct jvm {
     int memory_fd;
-    struct table entries; /* by the hash of "Type::field", "Type" or the constant's name */
+    struct table entries;     /* by the hash of "Type::field", "Type" or the constant's name */
+    struct jvm_block *blocks; /* of a view */
 };
 
 /* Takes `memory_fd`. The tables start empty. */
 struct jvm *jvm_new(int memory_fd);
 void jvm_free(struct jvm *jvm);
 DEFINE_CLEANUP(struct jvm, jvm_free)
+
+/* A view of `jvm` that keeps what it has read, and so makes far fewer system calls. It is for
+ * a short while, and for things that do not change. */
+struct jvm jvm_view_open(const struct jvm *jvm);
+/* Has these bytes read afresh. */
+void jvm_view_forget(struct jvm *view, uint64_t address, size_t size);
+void jvm_view_close(struct jvm *view);
 
 /* Loads the tables of the libjvm.so that is mapped at `base`. */
 int jvm_load_tables(struct jvm *jvm, uint64_t base);

@@ -6,6 +6,12 @@
 #include "runtime/hotspot/scopes.h"
 #include "util/text.h"
 
+/* Kinds of keys, besides the types of frames. */
+enum {
+    KEY_CODE = 0x100,
+    KEY_METHOD_IN_CODE,
+};
+
 struct naming {
     size_t count;
     const char *names[]; /* outermost first */
@@ -14,6 +20,7 @@ struct naming {
 struct methods {
     struct jvm *jvm;
     const struct hotspot_layout *layout;
+    struct jvm view;      /* while naming */
     struct table namings; /* by key_of */
     struct table names;   /* by hash */
     size_t bytes;
@@ -66,57 +73,15 @@ static const char *intern(struct methods *methods, char *name) {
 static const char *name_of_symbols(struct methods *methods, struct hotspot_symbols symbols) {
     char klass[JVM_MAX_SYMBOL];
     char method[JVM_MAX_SYMBOL];
-    if (!jvm_symbol(methods->jvm, symbols.klass, klass) ||
-        !jvm_symbol(methods->jvm, symbols.method, method))
+    if (!jvm_symbol(&methods->view, symbols.klass, klass) ||
+        !jvm_symbol(&methods->view, symbols.method, method))
         return NULL;
     methods_tidy_class_name(klass);
     return intern(methods, xasprintf("%s.%s", klass, method));
 }
 
 static struct hotspot_symbols symbols_of(struct methods *methods, uint64_t method) {
-    return hotspot_symbols_of(methods->layout, method, jvm_copy, methods->jvm);
-}
-
-/* These three fill in `names` and return how many. Each checks after reading that what it read is
- * still what was sampled. */
-
-static size_t read_interpreted(struct methods *methods, const struct runtime_frame *frame,
-                               const char **names) {
-    struct hotspot_symbols symbols = symbols_of(methods, frame->address);
-    names[0] = name_of_symbols(methods, symbols);
-    return names[0] && hotspot_fingerprint(symbols, jvm_copy, methods->jvm) == frame->detail;
-}
-
-static size_t read_stub(struct methods *methods, const struct runtime_frame *frame,
-                        const char **names) {
-    char name[96] = {0};
-    jvm_string(methods->jvm, frame->address, name, sizeof(name));
-    names[0] = intern(methods, xasprintf("[%s]", name));
-    return *name && memcmp(name, &frame->detail, sizeof(frame->detail)) == 0;
-}
-
-static bool is_still_compiled(struct methods *methods, const struct runtime_frame *frame) {
-    const struct jvm *jvm = methods->jvm;
-    uint64_t block = frame->address - methods->layout->block_header_size;
-    return jvm_field(jvm, block, "HeapBlock::Header::_used") == 1 &&
-           jvm_field(jvm, frame->address, "CodeBlob::_header_size") ==
-               methods->layout->nmethod_size &&
-           jvm_field(jvm, frame->address, "nmethod::_compile_id") ==
-               HOTSPOT_COMPILE_ID(frame->detail);
-}
-
-static size_t read_compiled(struct methods *methods, const struct runtime_frame *frame,
-                            const char **names) {
-    if (!is_still_compiled(methods, frame))
-        return 0;
-    struct scopes scopes;
-    scopes_read(methods->jvm, frame->address, HOTSPOT_PC_OFFSET(frame->detail), &scopes);
-    for (size_t i = 0; i < scopes.count; i++) {
-        names[i] = name_of_symbols(methods, symbols_of(methods, scopes.methods[i]));
-        if (!names[i])
-            return 0;
-    }
-    return is_still_compiled(methods, frame) ? scopes.count : 0;
+    return hotspot_symbols_of(methods->layout, method, jvm_copy, &methods->view);
 }
 
 static uint64_t key_of(uint32_t type, uint64_t address, uint64_t detail) {
@@ -135,6 +100,68 @@ static const struct naming *remember(struct methods *methods, uint64_t key, cons
     return naming;
 }
 
+static void remember_once(struct methods *methods, uint64_t key, const char **name) {
+    if (!table_get(&methods->namings, key))
+        remember(methods, key, name, 1);
+}
+
+/* These three fill in `names` and return how many. Each then checks, by a fresh read,
+ * that what was sampled is still there. If so, it has been there ever since. */
+
+static size_t read_interpreted(struct methods *methods, const struct runtime_frame *frame,
+                               const char **names) {
+    struct hotspot_symbols symbols = symbols_of(methods, frame->address);
+    names[0] = name_of_symbols(methods, symbols);
+    return names[0] && hotspot_fingerprint(symbols, jvm_copy, methods->jvm) == frame->detail;
+}
+
+static size_t read_stub(struct methods *methods, const struct runtime_frame *frame,
+                        const char **names) {
+    char name[96] = {0};
+    jvm_string(methods->jvm, frame->address, name, sizeof(name));
+    names[0] = intern(methods, xasprintf("[%s]", name));
+    return *name && memcmp(name, &frame->detail, sizeof(frame->detail)) == 0;
+}
+
+static bool is_still_compiled(const struct methods *methods, const struct runtime_frame *frame) {
+    const struct jvm *view = &methods->view;
+    uint64_t block = frame->address - methods->layout->block_header_size;
+    return jvm_field(view, block, "HeapBlock::Header::_used") == 1 &&
+           jvm_field(view, frame->address, "CodeBlob::_header_size") ==
+               methods->layout->nmethod_size &&
+           jvm_field(view, frame->address, "nmethod::_compile_id") ==
+               HOTSPOT_COMPILE_ID(frame->detail);
+}
+
+/* A Method stays where it is for as long as code that was compiled from it does. */
+static uint64_t key_within(const struct runtime_frame *frame, uint64_t method) {
+    return key_of(KEY_METHOD_IN_CODE, method, HOTSPOT_COMPILE_ID(frame->detail));
+}
+
+static size_t read_compiled(struct methods *methods, const struct runtime_frame *frame,
+                            const char **names) {
+    if (!is_still_compiled(methods, frame))
+        return 0;
+    struct scopes scopes;
+    scopes_read(&methods->view, frame->address, HOTSPOT_PC_OFFSET(frame->detail), &scopes);
+    for (size_t i = 0; i < scopes.count; i++) {
+        const struct naming *known =
+            table_get(&methods->namings, key_within(frame, scopes.methods[i]));
+        names[i] = known ? known->names[0]
+                         : name_of_symbols(methods, symbols_of(methods, scopes.methods[i]));
+        if (!names[i])
+            return 0;
+    }
+
+    size_t lead = methods->layout->block_header_size;
+    jvm_view_forget(&methods->view, frame->address - lead, lead + HOTSPOT_BLOB_BYTES);
+    if (!is_still_compiled(methods, frame))
+        return 0;
+    for (size_t i = 0; i < scopes.count; i++)
+        remember_once(methods, key_within(frame, scopes.methods[i]), &names[i]);
+    return scopes.count;
+}
+
 static const struct naming *find_naming(struct methods *methods,
                                         const struct runtime_frame *frame) {
     uint64_t key = key_of(frame->type, frame->address, frame->detail);
@@ -151,17 +178,15 @@ static const struct naming *find_naming(struct methods *methods,
     }
 
     /* Of code that is gone, the method may be known from another address in it. */
-    uint64_t method_key =
-        key_of(RUNTIME_FRAME_CODE, frame->address, HOTSPOT_COMPILE_ID(frame->detail));
+    uint64_t method_key = key_of(KEY_CODE, frame->address, HOTSPOT_COMPILE_ID(frame->detail));
     size_t count = read_compiled(methods, frame, names);
     if (count == 0)
         return table_get(&methods->namings, method_key);
-    if (!table_get(&methods->namings, method_key))
-        remember(methods, method_key, names, 1);
+    remember_once(methods, method_key, names);
     return remember(methods, key, names, count);
 }
 
-void methods_name(struct methods *methods, struct runtime_frame *frame) {
+static void name_frame(struct methods *methods, struct runtime_frame *frame) {
     if (methods->namings.count > METHODS_MAX_FRAMES || methods->bytes > METHODS_MAX_BYTES)
         forget(methods);
     const struct naming *naming = find_naming(methods, frame);
@@ -170,4 +195,12 @@ void methods_name(struct methods *methods, struct runtime_frame *frame) {
     frame->function = xstrdup(naming->names[0]);
     for (size_t i = 1; i < naming->count; i++)
         VECTOR_PUSH(&frame->inlined, xstrdup(naming->names[i]));
+}
+
+void methods_name(struct methods *methods, struct runtime_frame *frames, size_t count) {
+    methods->view = jvm_view_open(methods->jvm);
+    for (size_t i = 0; i < count; i++)
+        if (runtime_frame_is_java(frames[i].type))
+            name_frame(methods, &frames[i]);
+    jvm_view_close(&methods->view);
 }

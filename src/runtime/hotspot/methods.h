@@ -15,8 +15,8 @@ struct methods;
 struct methods *methods_new(struct jvm *jvm, const struct hotspot_layout *layout);
 void methods_free(struct methods *methods);
 
-/* Leaves a frame without a name if other code has taken its place. */
-void methods_name(struct methods *methods, struct runtime_frame *frame);
+/* Names those that are the JVM's. One gets no name if other code has taken its place. */
+void methods_name(struct methods *methods, struct runtime_frame *frames, size_t count);
 
 /* Turns a class's internal name into one that is the same in every run, in place. */
 void methods_tidy_class_name(char *name);
