@@ -128,7 +128,7 @@ struct task_struct {
     struct bpf_local_storage *bpf_storage;
 } KERNEL_TYPE;
 
-/* These three are context structures, whose layout is ABI. */
+/* These two are context structures, whose layout is ABI. */
 
 struct bpf_iter_meta {
     struct seq_file *seq;
@@ -137,9 +137,4 @@ struct bpf_iter_meta {
 struct bpf_iter__task {
     struct bpf_iter_meta *meta;
     struct task_struct *task;
-};
-
-struct bpf_perf_event_data {
-    __u64 regs[21];
-    __u64 sample_period;
 };

@@ -1,4 +1,4 @@
-/* On-CPU time: a timer on each CPU, running at the highest frequency that any target wants. */
+/* On-CPU time: timers on each CPU, running at the highest frequency that any target wants. */
 #pragma once
 
 #include "sums.h"
@@ -17,12 +17,12 @@ static __always_inline bool tick_is_due(struct thread *thread, __u64 tick, __u64
 }
 
 SEC("deferred/perf_event")
-int on_tick(struct bpf_perf_event_data *event) {
+int on_tick(void *event) {
     struct thread *thread = thread_of(bpf_get_current_task_btf());
     struct target_slot *target = target_of(thread);
     if (!target)
         return 0;
-    __u64 tick = event->sample_period;
+    __u64 tick = READ_ONCE(control.tick_length);
     __u64 period = READ_ONCE(target->cpu_period);
     __u32 snapshot = READ_ONCE(target->snapshot);
     bool to_sample = period != 0 && tick_is_due(thread, tick, period);

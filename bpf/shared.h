@@ -274,6 +274,7 @@ struct control {
     struct target_slot targets[TARGET_SLOTS];
     struct buffer_state buffers[2];
     struct adoption adoption;
+    __u64 tick_length; /* the mean time between two ticks on a CPU */
     __u64 pid_namespace;
     __u32 pid_level;
     __u32 active_buffer;

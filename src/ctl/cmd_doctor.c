@@ -82,11 +82,10 @@ static enum verdict check_on_cpu(struct doctor *doctor, struct error *note) {
     struct ticker ticker = {0};
     if (!doctor->programs)
         return VERDICT_UNTRIED;
-    int fd = programs_unwinder_fd(doctor->programs, UNWINDER_TICK, note);
-    if (fd < 0 || ticker_set(&ticker, fd, 1, note) < 0)
+    if (ticker_set(&ticker, doctor->programs, 1, note) < 0)
         return VERDICT_FAILED;
-    size_t cpus = ticker.fds.count;
-    ticker_set(&ticker, -1, 0, NULL);
+    size_t cpus = ticker.cpus;
+    ticker_stop(&ticker);
     VECTOR_FOREACH (target, &doctor->config->targets)
         if (target->frequency > ticker_frequency_limit())
             return SAY(VERDICT_WARNING, note,

@@ -57,15 +57,11 @@ static struct needs needs_of(const struct sampler *sampler) {
     return needs;
 }
 
-static int set_ticker(struct sampler *sampler, unsigned frequency, struct error *error) {
-    int fd = frequency > 0 ? programs_unwinder_fd(sampler->programs, UNWINDER_TICK, error) : 0;
-    return fd < 0 ? fd : ticker_set(&sampler->ticker, fd, frequency, error);
-}
-
 static void reopen_ticker(void *data) {
     struct sampler *sampler = data;
     struct error error;
-    bool failed = set_ticker(sampler, needs_of(sampler).frequency, &error) < 0;
+    bool failed =
+        ticker_set(&sampler->ticker, sampler->programs, needs_of(sampler).frequency, &error) < 0;
     if (failed && !sampler->ticker_failing)
         log_error("on-CPU sampling has stopped, and will be tried again: %s", error.text);
     if (failed)
@@ -156,11 +152,12 @@ static int load(struct sampler *sampler, const struct config *config, struct err
 int sampler_finish_loading(struct sampler *sampler, struct error *error) {
     unsigned kinds = sampler->first_kinds;
     sampler->first_kinds = 0;
+    if (kinds == 0)
+        return 0;
     int r = 0;
     if (kinds & PROFILE_BIT(PROFILE_CPU))
-        r = set_ticker(sampler, 1, error);
-    if (r >= 0 && kinds & PROFILE_BIT(PROFILE_CPU))
-        r = set_ticker(sampler, 0, error);
+        r = ticker_set(&sampler->ticker, sampler->programs, 1, error);
+    ticker_stop(&sampler->ticker);
     if (r >= 0 && kinds & PROFILE_BIT(PROFILE_OFFCPU))
         r = programs_unwinder_fd(sampler->programs, UNWINDER_WAITS, error);
     return r;
@@ -218,7 +215,7 @@ void sampler_free(struct sampler *sampler) {
     timer_clear(&sampler->cut_timer);
     sd_event_source_disable_unref(sampler->events_source);
     ring_buffer__free(sampler->events);
-    ticker_set(&sampler->ticker, -1, 0, NULL);
+    ticker_stop(&sampler->ticker);
     table_clear(&sampler->snapshot_readers, NULL);
     collector_free(sampler->collector);
     heap_probes_free(sampler->heap_probes);

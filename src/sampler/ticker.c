@@ -10,19 +10,25 @@
 #include "util/clock.h"
 #include "util/failpoint.h"
 
-static void stop(struct ticker *ticker) {
+/* A loop that takes microseconds falls into step with a fast timer, and then some of its parts get
+ * far more than their share. So from this frequency on, several timers make up the rate. Their
+ * rates have no simple ratios, so the gaps between ticks take every length. */
+#define UNEVEN_FROM_HZ 200
+static const double shares[] = {0.2236068, 0.2449490, 0.2598076, 0.2716366};
+
+void ticker_stop(struct ticker *ticker) {
     VECTOR_FOREACH (fd, &ticker->fds)
         close(*fd);
     VECTOR_CLEAR(&ticker->fds);
-    ticker->frequency = 0;
+    ticker->frequency = ticker->cpus = 0;
 }
 
-static int open_timer(int cpu, int program_fd, unsigned frequency) {
+static int open_timer(int cpu, int program_fd, double frequency) {
     struct perf_event_attr attributes = {
         .type = PERF_TYPE_SOFTWARE,
         .size = sizeof(attributes),
         .config = PERF_COUNT_SW_CPU_CLOCK,
-        .sample_period = NSEC_PER_SEC / frequency,
+        .sample_period = (uint64_t)(NSEC_PER_SEC / frequency),
         .disabled = 1,
         .exclude_idle = 1,
     };
@@ -48,17 +54,32 @@ static int explain(int code, int cpu, struct error *error) {
                      strerror(-code));
 }
 
-int ticker_set(struct ticker *ticker, int program_fd, unsigned frequency, struct error *error) {
-    stop(ticker);
-    for (int cpu = 0; frequency > 0 && cpu < libbpf_num_possible_cpus(); cpu++) {
-        int fd = open_timer(cpu, program_fd, frequency);
-        if (fd == -ENODEV) /* offline */
-            continue;
-        if (fd < 0) {
-            stop(ticker);
-            return explain(fd, cpu, error);
-        }
+static int start_on_cpu(struct ticker *ticker, int cpu, int program_fd, unsigned frequency) {
+    size_t count = frequency < UNEVEN_FROM_HZ ? 1 : COUNT_OF(shares);
+    for (size_t i = 0; i < count; i++) {
+        int fd = open_timer(cpu, program_fd, frequency * (count == 1 ? 1 : shares[i]));
+        if (fd < 0)
+            return fd;
         VECTOR_PUSH(&ticker->fds, fd);
+    }
+    ticker->cpus++;
+    return 0;
+}
+
+int ticker_set(struct ticker *ticker, struct programs *programs, unsigned frequency,
+               struct error *error) {
+    ticker_stop(ticker);
+    int program_fd = frequency > 0 ? programs_unwinder_fd(programs, UNWINDER_TICK, error) : 0;
+    if (frequency == 0 || program_fd < 0)
+        return program_fd;
+
+    __atomic_store_n(&programs->control->tick_length, NSEC_PER_SEC / frequency, __ATOMIC_SEQ_CST);
+    for (int cpu = 0; cpu < libbpf_num_possible_cpus(); cpu++) {
+        int r = start_on_cpu(ticker, cpu, program_fd, frequency);
+        if (r < 0 && r != -ENODEV /* offline */) {
+            ticker_stop(ticker);
+            return explain(r, cpu, error);
+        }
     }
     ticker->frequency = frequency;
     return 0;

@@ -46,6 +46,13 @@ FRAME static void alternate(unsigned microseconds) {
     long_wait(3 * microseconds);
 }
 
+/* With the usual slack, a sample's interrupt can end the nap. At 5 kHz each one then does. */
+FRAME static void follow_timer(unsigned rounds) {
+    MUST(prctl(PR_SET_TIMERSLACK, 50000) == 0);
+    nap(110);
+    spin(rounds);
+}
+
 FRAME static void hop(unsigned microseconds) {
     static int hops;
     move_to_cpu(hops++ % CPU_SETSIZE);
@@ -75,7 +82,7 @@ static struct habit {
     {"nap-50ms", nap, 50000},           {"nap-2500ms", nap, 2500000},
     {"asleep", nap, 4000000000},        {"alternate-1ms", alternate, 1000},
     {"alternate-4ms", alternate, 4000}, {"hopper", hop, 1000},
-    {"blocked", wait_for_vfork, 65536},
+    {"blocked", wait_for_vfork, 65536}, {"follower", follow_timer, 40000},
 };
 
 static pthread_barrier_t named;

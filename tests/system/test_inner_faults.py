@@ -128,7 +128,7 @@ def test_with_full_kernel_maps_written_plus_lost_is_all_the_time(lab):
     stolen = host.stolen_seconds() - stolen
     daemon.stop()
 
-    # The kernel's own CPU clock is the reference: naps this short fall into step with the timer.
+    # The kernel's own CPU clock is the reference: the timer's interrupt ends naps this short.
     ran = many.cpu_seconds() - ran
     waits = daemon.profile("many", "offcpu")
     length = sum(window.microseconds for window in daemon.windows("many")) / 1e6

@@ -46,6 +46,17 @@ def test_samples_are_frequency_times_cpu_time(splits, hz):
     assert run.cpu.total / hz == pytest.approx(run.seconds, abs=0.05 * run.seconds + run.stolen)
 
 
+def test_a_thread_that_the_timer_wakes_is_sampled_too(lab):
+    """A timer with even gaps sees almost none of it."""
+    follower = lab.workload("waits", "follower")
+    daemon = lab.daemon({"t": {"pid": follower.pid}}, frequency=4999, profiles="cpu")
+    ran = follower.cpu_seconds()
+    follower.let_run(0.3)
+    ran = follower.cpu_seconds() - ran
+    daemon.stop()
+    assert daemon.profile("t").total / 4999 > 0.5 * ran
+
+
 @pytest.fixture(scope="module")
 def runs():
     """Ten windows of the same threads, from one daemon for each way to catch a wait."""

@@ -65,7 +65,9 @@ class Jdk:
 
     def split(self, lab, *flags, samples=5000):
         """The share of each of Split's parts, counting only stacks with all the right callers."""
-        jvm = self.start(lab, *flags, "Split")
+        # Seconds in, C2 would inline all into main, where Parallel's loops leave no record.
+        jvm = self.start(lab, *flags, "-XX:CompileCommand=quiet",
+                         "-XX:CompileCommand=dontinline,Split::round", "Split")
         daemon = self.daemon(lab, pid=jvm.pid, frequency=4999, profiles="cpu")
         cpu = daemon.collect("t", "cpu", samples, "main", ..., method("Split.main")).thread("main")
         return {part: cpu.whole().having("JavaMain", ..., *map(method, (
