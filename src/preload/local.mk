@@ -3,7 +3,9 @@
 preload_sources = \
 	src/preload/allocator.c \
 	src/preload/contract.h \
-	src/preload/picker.c src/preload/picker.h
+	src/preload/habits.c src/preload/habits.h \
+	src/preload/picker.c src/preload/picker.h \
+	src/preload/sampled.c src/preload/sampled.h
 
 preloaddir = $(pkglibdir)
 preload_DATA = libstackd-heap.so
@@ -17,3 +19,8 @@ libstackd-heap.so: $(preload_sources)
 
 CLEANFILES += libstackd-heap.so
 EXTRA_DIST += $(preload_sources)
+
+unit_tests += tests/unit/test_habits
+tests_unit_test_habits_SOURCES = tests/unit/test_habits.c src/preload/habits.c src/preload/sampled.c
+tests_unit_test_habits_LDADD = $(unit_libs)
+tests_unit_test_habits_LDFLAGS = $(AM_LDFLAGS) -Wl,--wrap=clock_gettime

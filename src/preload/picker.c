@@ -7,6 +7,7 @@
 #include <sys/sdt.h>
 
 #include "preload/contract.h"
+#include "preload/habits.h"
 
 /* The daemon's programs expect the arguments where a function would get them. */
 /* clang-format off */
@@ -25,9 +26,9 @@ enum {
     IDLE_COUNTDOWN = 32 << 10,
     /* A block of this many intervals is as good as certain to be sampled. */
     CERTAIN_INTERVALS = 40,
-    CELLS_PER_BUCKET = 16,
-    BUCKETS = (1 << PICKER_CELL_BITS) / CELLS_PER_BUCKET,
-    WAYS = 64,
+    /* Whoever asks for finer samples than the default gets them all. So does a larger block. */
+    THINNING_INTERVAL = 512 << 10,
+    THINNING_SIZE_LIMIT = 4 << 20,
 };
 
 THREAD_LOCAL size_t picker_countdown;
@@ -35,41 +36,9 @@ static THREAD_LOCAL size_t interval; /* the mean that the countdown was drawn fr
 static THREAD_LOCAL uint64_t random_state;
 static uint64_t seeds_taken;
 
-/* The sampled blocks. A bucket's slots lie far apart, so that only as many ways as are needed ever
- * become resident. */
-uint8_t picker_cells[1 << PICKER_CELL_BITS];
-static void *slots[WAYS][BUCKETS];
-static uint64_t ways_taken[BUCKETS];
-
-static bool remember(void *block) {
-    size_t cell = picker_cell_of(block);
-    size_t bucket = cell / CELLS_PER_BUCKET;
-    for (uint64_t taken = 0; taken != UINT64_MAX;) {
-        int way = __builtin_ctzll(~taken);
-        taken = __atomic_fetch_or(&ways_taken[bucket], UINT64_C(1) << way, __ATOMIC_ACQUIRE);
-        if (taken >> way & 1)
-            continue;
-        __atomic_store_n(&slots[way][bucket], block, __ATOMIC_RELAXED);
-        __atomic_fetch_add(&picker_cells[cell], 1, __ATOMIC_RELAXED);
-        return true;
-    }
-    return false;
-}
-
 void picker_forget_if_sampled(void *block) {
-    size_t cell = picker_cell_of(block);
-    size_t bucket = cell / CELLS_PER_BUCKET;
-    uint64_t taken = block ? __atomic_load_n(&ways_taken[bucket], __ATOMIC_RELAXED) : 0;
-    for (; taken != 0; taken &= taken - 1) {
-        int way = __builtin_ctzll(taken);
-        if (__atomic_load_n(&slots[way][bucket], __ATOMIC_RELAXED) != block)
-            continue;
-        __atomic_store_n(&slots[way][bucket], NULL, __ATOMIC_RELAXED);
-        __atomic_fetch_sub(&picker_cells[cell], 1, __ATOMIC_RELAXED);
-        __atomic_fetch_and(&ways_taken[bucket], ~(UINT64_C(1) << way), __ATOMIC_RELEASE);
+    if (sampled_remove(block))
         PROBE(free, block, UINT64_C(0));
-        return;
-    }
 }
 
 /* The finest that anyone has attached to, or 0. */
@@ -85,14 +54,18 @@ static uint64_t take_seed(void) {
     return __atomic_add_fetch(&seeds_taken, 1, __ATOMIC_RELAXED);
 }
 
-/* Above 0 and at most 1. Seeded without a system call, which a seccomp filter might forbid. */
-static double random_fraction(void) {
+/* Seeded without a system call, which a seccomp filter might forbid. */
+static uint64_t random_bits(void) {
     if (random_state == 0)
         random_state = (uintptr_t)&random_state ^ take_seed() * UINT64_C(0xd6e8feb86659fd93);
     random_state += UINT64_C(0xa0761d6478bd642f);
     __uint128_t product = (__uint128_t)random_state * (random_state ^ UINT64_C(0xe7037ed1a0b428db));
-    uint64_t bits = (uint64_t)(product >> 64) ^ (uint64_t)product;
-    return (double)((bits >> 11) + 1) * 0x1p-53;
+    return (uint64_t)(product >> 64) ^ (uint64_t)product;
+}
+
+/* Above 0 and at most 1. */
+static double random_fraction(void) {
+    return (double)((random_bits() >> 11) + 1) * 0x1p-53;
 }
 
 static void draw_countdown(void) {
@@ -110,22 +83,36 @@ static uint64_t weight_of(size_t size) {
 
 static void announce(void *block, uint64_t weight) {
     /* A block whose free would go unnoticed has no address, so it is never counted as held. */
-    void *address = remember(block) ? block : NULL;
+    void *address = sampled_add(block) ? block : NULL;
 #define SAMPLE_PROBE(rate) PROBE(sample_##rate, address, weight);
     HEAP_EACH_RATE(SAMPLE_PROBE)
 }
 
-void picker_countdown_expired(void *block, size_t size) {
+/* Stands in for the stack, which only the kernel can walk. A thread's storage lies at the top of
+ * its stack, so the depth is the same in every thread. */
+static uint64_t place_of(const void *caller, size_t size) {
+    uint64_t depth = (uintptr_t)&picker_countdown - (uintptr_t)__builtin_frame_address(0);
+    return (uintptr_t)caller ^ depth << 32 ^ (uint64_t)__builtin_clzl(size) << 58;
+}
+
+static void pick(void *block, size_t size, const void *caller) {
+    uint64_t weight = weight_of(size);
+    bool may_thin = interval >= THINNING_INTERVAL && size < THINNING_SIZE_LIMIT;
+    draw_countdown();
+    unsigned picks = may_thin ? habit_weigh(place_of(caller, size), block, random_bits()) : 1;
+    if (picks > 0)
+        announce(block, weight * picks);
+}
+
+void picker_countdown_expired(void *block, size_t size, const void *caller) {
     size_t before = picker_countdown;
     /* An idle countdown is no sample, but this block must have its fair chance. */
     if (interval == 0)
         draw_countdown();
-    if (interval != 0 && size < picker_countdown) {
+    if (interval != 0 && size < picker_countdown)
         picker_countdown -= size;
-    } else if (interval != 0) {
-        announce(block, weight_of(size));
-        draw_countdown();
-    }
+    else if (interval != 0)
+        pick(block, size, caller);
     picker_countdown += picker_countdown == before;
 }
 

@@ -49,6 +49,15 @@ FRAME static void leak_and_churn(void) {
     }
 }
 
+/* 400 GB, so fast that the library thins its samples. */
+FRAME static void buffers(void) {
+    for (size_t i = 0; i < 400000; i++) {
+        void *block = malloc(MB);
+        KEEP(block);
+        free(block);
+    }
+}
+
 /* Blocks of 32 MB, which are sure to be sampled, from each function of the family. */
 static void *blocks[10];
 static size_t block_count;
@@ -206,17 +215,10 @@ int main(void) {
     static const struct {
         const char *line;
         void (*run)(void);
-    } steps[] = {STEP(leak),
-                 STEP(leak_and_churn),
-                 STEP(family),
-                 STEP(release),
-                 STEP(threads_and_forks),
-                 STEP(rhythm),
-                 STEP(populate),
-                 STEP(huge_pages),
-                 STEP(large),
-                 STEP(flood),
-                 STEP(confine)};
+    } steps[] = {STEP(leak),   STEP(leak_and_churn), STEP(buffers),
+                 STEP(family), STEP(release),        STEP(threads_and_forks),
+                 STEP(rhythm), STEP(populate),       STEP(huge_pages),
+                 STEP(large),  STEP(flood),          STEP(confine)};
     say("ready");
     for (char line[32]; fgets(line, sizeof(line), stdin) && strcmp(line, "exit\n") != 0;) {
         for (size_t i = 0; i < sizeof(steps) / sizeof(*steps); i++)

@@ -120,6 +120,17 @@ def test_a_leak_stands_out_from_churn_on_each_allocator(lab):
         assert alloc.having("churn_blocks").total == pytest.approx(2000 * MB, rel=0.05), name
 
 
+@pytest.mark.statistical
+def test_thinned_churn_keeps_its_total_and_hides_no_leak(lab):
+    process = preloaded(lab, "memory")
+    daemon = start_daemon(lab, {"t": {"pid": process.pid, "profiles": "heap"}})
+    step(process, "buffers", "leak_and_churn")
+    window = flushed(lab, daemon)
+    assert window["alloc"].having("buffers").total == pytest.approx(400000 * MB, rel=0.04)
+    assert window["heap"].having("leak_block").total == window["heap"].total
+    assert window["heap"].total == pytest.approx(200 * MB, rel=0.25)  # 400 samples
+
+
 def test_each_function_and_operator_counts_once_on_each_allocator(lab):
     programs = {"memory": (FAMILY, "family", "release"), "operators": (OPERATORS, "new", "delete")}
     processes = {f"{program}-{allocator}": preloaded(lab, program, allocator)
@@ -215,8 +226,9 @@ def test_probes_leave_a_library_that_is_overwritten(lab):
     copy = lab.dir / "libstackd-heap.so"
     copy.write_bytes((build.BUILD_DIR / copy.name).read_bytes())
     sources = build.SOURCE_DIR / "src"
-    other = lab.compile(sources / "preload" / "picker.c", "other.so", "-O1", "-shared", "-fPIC",
-                        "-fno-builtin", f"-I{sources}", sources / "preload" / "allocator.c", "-lm")
+    one, *rest = sources.glob("preload/*.c")
+    other = lab.compile(one, "other.so", "-O1", "-shared", "-fPIC", "-fno-builtin",
+                        f"-I{sources}", *rest, "-lm")
     program = lab.install("memory")
     first = lab.workload(program, env={"LD_PRELOAD": copy})
     daemon = start_daemon(lab, {"t": {"comm": program.name} | HEAP})

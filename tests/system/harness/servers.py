@@ -49,7 +49,8 @@ def mariadb_pile_up(lab, count):
 
 
 def mariadb_transactions(lab, count):
-    lab.run(*_sysbench(lab), f"--events={count}", "--time=0", "run")
+    """Starts a client that does the same ones each time, and exits."""
+    return lab.start(*_sysbench(lab), f"--events={count}", "--time=0", "--rand-seed=1", "run")
 
 
 def _sysbench(lab):
