@@ -9,12 +9,13 @@ import statistics
 import subprocess
 import sys
 import time
+from collections.abc import Callable
 from contextlib import redirect_stdout
 from io import StringIO
 from shutil import rmtree
 
-from meters import (Cost, bpf_timing, cost_of, cpu_of_children, megabytes_of, say, spread,
-                    wake_ups_of)
+from meters import (Cost, bpf_timing, cost_of, cpu_of_children, empty_hooks, megabytes_of, say,
+                    spread, wake_ups_of)
 from harness import Daemon, Lab, Process, Profile, java, merge, servers
 from switch_cost import switch
 
@@ -80,22 +81,39 @@ def sample(lab: Lab) -> None:
         say(f"  perf {mode}: {spread(results)}; ratio {spread(ratios)}")
 
 
+def percent_of(target: Process, measure: Callable[[], Cost]) -> Cost:
+    before = target.cpu_seconds()
+    cost = measure()
+    used = target.cpu_seconds() - before
+    return Cost(100 * cost.kernel / used, 100 * cost.user / used)
+
+
+def floor_cost(lab: Lab) -> Cost:
+    floor = empty_hooks(lab)
+    with bpf_timing():
+        time.sleep(3)
+        cost = Cost(cost_of(floor).kernel, 0)
+    floor.kill()
+    return cost
+
+
+def cost_at_defaults(lab: Lab, name: str, target: Process) -> None:
+    """Windows here are a quarter of the default minute, which overstates the daemon's part."""
+    daemon = warm_daemon(lab, target)
+    costs = [percent_of(target, lambda: watch(lab, daemon, 15)[0]) for _ in range(ROUNDS)]
+    megabytes = megabytes_of(daemon)
+    daemon.stop()
+    floors = [percent_of(target, lambda: floor_cost(lab)).total for _ in range(ROUNDS)]
+    say(f"% of {name}'s CPU at the defaults: {spread([cost.total for cost in costs])}, "
+        f"of it in BPF {spread([cost.kernel for cost in costs])}; "
+        f"empty programs {spread(floors)}; {megabytes:.1f} MB")
+
+
 def defaults(_: Lab) -> None:
-    """Windows here are a sixth of the default minute, which overstates the daemon's part."""
     for name, start in [("MariaDB", servers.busy_mariadb), ("Redis", servers.busy_redis),
                         ("javac", lambda lab: java.Jdk(lab).start_compiling(lab, 500))]:
         with Lab() as lab:
-            target = start(lab)
-            daemon = warm_daemon(lab, target)
-            costs = []
-            for _round in range(ROUNDS):
-                before = target.cpu_seconds()
-                cost = watch(lab, daemon, 10)[0]
-                used = target.cpu_seconds() - before
-                costs.append(Cost(100 * cost.kernel / used, 100 * cost.user / used))
-            say(f"% of {name}'s CPU at the defaults: {spread([cost.total for cost in costs])}, "
-                f"of it in BPF {spread([cost.kernel for cost in costs])}; "
-                f"{megabytes_of(daemon):.1f} MB")
+            cost_at_defaults(lab, name, start(lab))
 
 
 def start(lab: Lab) -> None:

@@ -6,5 +6,6 @@ EXTRA_DIST += tests/bench/cost.py tests/bench/meters.py tests/bench/switch_cost.
 	tests/bench/thread_dumps.py
 
 .PHONY: bench
-bench: all workloads tests/bench/empty_hooks
+bench: all
+	$(MAKE) $(AM_MAKEFLAGS) workloads tests/bench/empty_hooks
 	STACKD_BUILD_DIR=$(abs_builddir) $(srcdir)/tests/bench/cost.py $(ROWS)

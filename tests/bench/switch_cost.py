@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from meters import empty_hooks, interval, ratio_interval, say
 from harness import Lab, Process, bpf, host
 
-ROUNDS = 14
+ROUNDS = 12
 # A neighbour on the same core slows everything by half for seconds on end. Only turns whose
 # yardstick is this close to the usual one are compared.
 SAME_WEATHER = 0.08
@@ -19,6 +19,9 @@ SAME_WEATHER = 0.08
 class Turn:
     switch: float
     yardstick: float
+
+
+Round = dict[str, list[Turn]]  # by watcher
 
 
 def play(players: Process) -> list[Turn]:
@@ -50,7 +53,7 @@ def watchers_of(lab: Lab, players: Process) -> dict[str, Callable[[], Process]]:
             "empty programs": lambda: empty_hooks(lab)}
 
 
-def play_round(players: Process, watchers: dict[str, Callable[[], Process]]) -> dict[str, list[Turn]]:
+def play_round(players: Process, watchers: dict[str, Callable[[], Process]]) -> Round:
     turns = {"bare": play(players)}
     for name, start in watchers.items():
         watcher = start()
@@ -69,21 +72,29 @@ def nanoseconds_of(turns: list[Turn], usual: float) -> float | None:
     return statistics.median(scaled) if scaled else None
 
 
+def usual_yardstick(rounds: list[Round]) -> float:
+    """The one that most others are near."""
+    yardsticks = [turn.yardstick for turns in rounds for turn in turns["bare"][::5]]
+    return max(yardsticks, key=lambda middle: sum(
+        abs(other / middle - 1) < SAME_WEATHER for other in yardsticks))
+
+
+def added_by(name: str, rounds: list[Round], usual: float) -> list[float]:
+    pairs = [(nanoseconds_of(turns[name], usual), nanoseconds_of(turns["bare"], usual))
+             for turns in rounds]
+    return [watched - bare for watched, bare in pairs if watched and bare]
+
+
 def switch(lab: Lab) -> None:
     players = lab.workload("pingpong")
     watchers = watchers_of(lab, players)
-    rounds = [play_round(players, watchers) for _ in range(ROUNDS)]
-    yardsticks = [turn.yardstick for turns in rounds for turn in turns["bare"]]
-    usual = max(yardsticks, key=lambda middle: sum(
-        abs(other / middle - 1) < SAME_WEATHER for other in yardsticks))
-
-    added: dict[str, list[float]] = {name: [] for name in watchers}
-    for turns in rounds:
-        bare = nanoseconds_of(turns["bare"], usual)
-        for name, results in added.items():
-            watched = nanoseconds_of(turns[name], usual)
-            if bare and watched:
-                results.append(watched - bare)
+    rounds: list[Round] = []
+    while len(rounds) < 3 * ROUNDS:
+        rounds.append(play_round(players, watchers))
+        usual = usual_yardstick(rounds)
+        added = {name: added_by(name, rounds, usual) for name in watchers}
+        if all(len(results) >= ROUNDS for results in added.values()):
+            break
 
     every_bare = [turn for turns in rounds for turn in turns["bare"]]
     say(f"ns added to a context switch of {nanoseconds_of(every_bare, usual):.0f}:")
