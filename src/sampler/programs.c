@@ -66,7 +66,6 @@ static void select_programs(struct programs *programs) {
     struct stackd_bpf *skeleton = programs->skeleton;
     enum resume_hook hook = programs->resume_hook;
     skeleton->rodata->walk_at_switch_out = hook == RESUME_NONE;
-    bpf_program__set_autoload(skeleton->progs.on_switch, hook != RESUME_NONE);
     bpf_program__set_autoload(skeleton->progs.on_switch_parking, hook == RESUME_NONE);
     bpf_program__set_autoload(skeleton->progs.on_resume, hook == RESUME_TRACEPOINT);
     bpf_program__set_autoload(skeleton->progs.on_resume_kprobe, hook == RESUME_KPROBE);
@@ -213,27 +212,25 @@ int programs_set_attached(struct programs *programs, enum hook_set set, bool wan
     if (!wanted || programs->links[set][0])
         return 0;
     int r = set == HOOKS_OFF_CPU ? programs_unwinder_fd(programs, UNWINDER_WAITS, error) : 0;
-    if (r < 0)
-        return r;
+    /* A rejected unwinder leaves its stand-in, and then on_switch counts the waits as lost. */
+    bool parks = programs->resume_hook == RESUME_NONE && r >= 0;
 
     /* In an order in which nothing is noted before the hook that picks it up is there. */
     __typeof__(programs->skeleton->progs) *all = &programs->skeleton->progs;
     struct bpf_program *members[HOOK_SETS][HOOKS_PER_SET] = {
         [HOOKS_PROCESSES] = {all->on_thread_exit, all->on_fork, all->on_exec, all->on_rename,
                              all->on_cgroup_move, all->on_cpu_hotplug},
-        [HOOKS_OFF_CPU] = {all->on_wakeup, all->on_resume, all->on_resume_kprobe, all->on_switch,
-                           all->on_switch_parking},
+        [HOOKS_OFF_CPU] = {all->on_wakeup, unwinder_program(programs, UNWINDER_WAITS),
+                           parks ? NULL : all->on_switch},
     };
-    r = 0;
     for (size_t i = 0; i < HOOKS_PER_SET && members[set][i]; i++) {
-        if (!bpf_program__autoload(members[set][i]))
-            continue;
-        programs->links[set][i] = attach_one(programs, members[set][i]);
+        if (!programs->links[set][i])
+            programs->links[set][i] = attach_one(programs, members[set][i]);
         if (!programs->links[set][i])
             r = error_set(error, negative_errno(), "cannot attach to %s: %m",
-                          bpf_program__section_name(members[set][i]));
+                          basename(bpf_program__section_name(members[set][i])));
     }
-    return r;
+    return r < 0 ? r : 0;
 }
 
 int programs_wait_for_hooks(const struct programs *programs) {

@@ -95,6 +95,21 @@ def test_a_sampler_that_the_verifier_rejects_stops_the_start(lab, program):
 
 
 @pytest.mark.failpoints
+@pytest.mark.parametrize("hook", HOOKS)
+def test_waits_add_up_as_lost_if_their_program_is_rejected_at_a_reload(lab, hook):
+    target = {"pid": lab.workload("waits", "nap-50ms").pid}
+    points = "on_resume=EINVAL,on_resume_kprobe=EINVAL,on_switch_parking=EINVAL"
+    daemon = lab.daemon({"t": target | {"profiles": "cpu"}},
+                        env={"STACKD_FAILPOINTS": points} | HOOKS[hook])
+    daemon.configure({"t": target})
+    daemon.reload()
+    waits = merge(daemon.wait_windows("t", 2), "offcpu")
+    assert waits.total == pytest.approx(2 * 2_000_000, rel=0.05)  # with the main thread
+    assert waits.lost > 1_500_000
+    assert daemon.log.count("will lack its stacks") == 1
+
+
+@pytest.mark.failpoints
 def test_sleepers_keep_their_time_if_the_verifier_rejects_their_walker(lab):
     daemon = lab.daemon({"t": {"pid": lab.workload("waits", "asleep").pid}},
                         env={"STACKD_FAILPOINTS": "walk_threads=EINVAL"})
