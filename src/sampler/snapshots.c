@@ -179,6 +179,13 @@ static void start_pass(void *data) {
     timer_set_in(&snapshots->deadline, snapshots->awaited > 0 ? PATIENCE : 0);
 }
 
+/* The first time, this can take longer than RETRY_LIMIT. Their users report any failure. */
+static void wait_for_unwinders(struct programs *programs, unsigned flags) {
+    (void)programs_unwinder_fd(programs, UNWINDER_THREADS, NULL);
+    if (flags & SNAPSHOT_RUNNING)
+        (void)programs_unwinder_fd(programs, UNWINDER_TICK, NULL);
+}
+
 static void start_next(void *data) {
     struct snapshots *snapshots = data;
     struct channel *channel = snapshots->channel;
@@ -189,6 +196,7 @@ static void start_next(void *data) {
     snapshots->unfinished = snapshots->order.pids;
     snapshots->order.pids = (pid_list){0};
     snapshots->serial = sampler_new_id(channel->sampler, TARGET_SLOT(channel->slot->id));
+    wait_for_unwinders(channel->sampler->programs, snapshots->order.flags);
     snapshots->began = clock_now(CLOCK_MONOTONIC);
     snapshots->draft = snapshot_draft_new(&channel->sampler->names, &channel->config);
     __atomic_store_n(&channel->slot->snapshot, snapshots->serial, __ATOMIC_SEQ_CST);

@@ -6,6 +6,7 @@ import signal
 import pytest
 
 from harness import HOOKS, Lab, assert_gapless, host, merge
+from harness.incident import thread_stacks
 
 SPIN = ("_start", ..., "main", "outer", "inner")
 NAMELESS = (re.compile(r"spin\+0x[0-9a-f]+"),) * 3
@@ -107,6 +108,14 @@ def test_waits_add_up_as_lost_if_their_program_is_rejected_at_a_reload(lab, hook
     assert waits.total == pytest.approx(2 * 2_000_000, rel=0.05)  # with the main thread
     assert waits.lost > 1_500_000
     assert daemon.log.count("will lack its stacks") == 1
+
+
+@pytest.mark.failpoints
+@pytest.mark.parametrize("program", ["walk_threads", "on_tick"])
+def test_a_snapshot_catches_running_threads_however_long_the_verifier_takes(lab, program):
+    daemon = lab.daemon({"t": {"pid": lab.workload("spin").pid, "profiles": "offcpu"}},
+                        env={"STACKD_FAILPOINTS": f"{program}=sleep:2000"}, interval="1d")
+    assert thread_stacks(lab, "t", daemon=daemon).having("main", "outer").total == 1
 
 
 @pytest.mark.failpoints
