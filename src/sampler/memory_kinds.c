@@ -67,11 +67,13 @@ void channel_log_large(const struct channel *channel, const struct stack_namer *
                        const struct stack_header *stack, uint64_t bytes) {
     char frames[3500] = "";
     size_t length = 0;
-    const char *frame;
-    for (size_t depth = 0;
-         length < sizeof(frames) && (frame = stack_namer_last_frame(namer, depth)); depth++)
+    for (size_t depth = 0; length < sizeof(frames); depth++) {
+        CLEANUP(freep) char *frame = stack_namer_last_frame(namer, depth);
+        if (!frame)
+            break;
         length += (size_t)snprintf(frames + length, sizeof(frames) - length, "%s%s",
                                    depth ? " < " : "", frame);
+    }
     log_message(LOG_NOTICE, channel->name,
                 "large allocation of %s (%" PRIu64 " bytes) by %.*s[%" PRIu32 "], thread %.*s: %s",
                 unit_format(unit_of(UNIT_BYTES), (double)bytes).text, bytes, COMM_SIZE,

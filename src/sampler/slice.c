@@ -86,24 +86,28 @@ static struct table find_unambiguous(const struct slice *slice) {
     return found;
 }
 
-static uint32_t add_shortened(struct profile *profile, const char *name,
-                              const struct table *unambiguous) {
-    const char *offset = strrchr(name, '+');
+static char *shorten(const char *frame, const struct table *unambiguous) {
+    const char *offset = strrchr(frame, '+');
     const struct module *module =
-        offset ? table_get(unambiguous, hash_of(name, (size_t)(offset - name))) : NULL;
-    if (!module)
-        return profile_frame(profile, name, strlen(name));
-    CLEANUP(freep) char *shortened = xasprintf("%s%s", module->name, offset);
-    return profile_frame(profile, shortened, strlen(shortened));
+        offset ? table_get(unambiguous, hash_of(frame, (size_t)(offset - frame))) : NULL;
+    return module ? xasprintf("%s%s", module->name, offset) : xstrdup(frame);
+}
+
+char *slice_shorten_frame(const struct slice *slice, const char *frame) {
+    struct table unambiguous = strchr(frame, '@') ? find_unambiguous(slice) : (struct table){0};
+    char *name = shorten(frame, &unambiguous);
+    table_clear(&unambiguous, NULL);
+    return name;
 }
 
 static struct profile *shorten_frames(const struct profile *profile,
                                       const struct table *unambiguous) {
     struct profile *shortened = profile_new();
     CLEANUP(freep) uint32_t *renumbered = xcalloc(profile_frame_count(profile), sizeof(uint32_t));
-    for (uint32_t frame = 0; frame < profile_frame_count(profile); frame++)
-        renumbered[frame] =
-            add_shortened(shortened, profile_frame_name(profile, frame), unambiguous);
+    for (uint32_t frame = 0; frame < profile_frame_count(profile); frame++) {
+        CLEANUP(freep) char *name = shorten(profile_frame_name(profile, frame), unambiguous);
+        renumbered[frame] = profile_frame(shortened, name, strlen(name));
+    }
     profile_merge_renumbered(shortened, profile, renumbered, 1);
     return shortened;
 }

@@ -46,3 +46,5 @@ void slice_merge(struct slice *slice, const struct slice *other);
 /* Drops the build from the unique_name of each module, and from its frames, unless another build
  * has the same name. Nothing may be added afterwards. */
 void slice_shorten_module_names(struct slice *slice);
+/* What that would now make of one frame's name. The caller frees it. */
+char *slice_shorten_frame(const struct slice *slice, const char *frame);

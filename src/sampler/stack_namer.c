@@ -276,10 +276,11 @@ const struct spelled_frame *stack_namer_spell(struct stack_namer *namer,
     return namer->spelled.items;
 }
 
-const char *stack_namer_last_frame(const struct stack_namer *namer, size_t depth) {
+char *stack_namer_last_frame(const struct stack_namer *namer, size_t depth) {
     size_t owners = namer->threads == THREAD_FRAME_NONE ? 1 : 2;
     if (depth + owners >= namer->frames.count)
         return NULL;
-    return profile_frame_name(namer->slice->profiles[namer->kind],
-                              namer->frames.items[namer->frames.count - 1 - depth]);
+    uint32_t frame = namer->frames.items[namer->frames.count - 1 - depth];
+    return slice_shorten_frame(namer->slice,
+                               profile_frame_name(namer->slice->profiles[namer->kind], frame));
 }

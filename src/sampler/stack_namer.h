@@ -25,8 +25,9 @@ void stack_namer_free(struct stack_namer *namer);
 void stack_namer_add(struct stack_namer *namer, const struct stack_header *stack,
                      enum charge charge, uint64_t weight);
 
-/* A frame of the stack that was added last, from 0 for the innermost; NULL past the outermost. */
-const char *stack_namer_last_frame(const struct stack_namer *namer, size_t depth);
+/* A frame of the stack that was added last, from 0 for the innermost; NULL past the outermost.
+ * It is spelled as in the files, and the caller frees it. */
+char *stack_namer_last_frame(const struct stack_namer *namer, size_t depth);
 
 struct spelled_frame {
     const char *name;

@@ -103,6 +103,14 @@ def test_large_mappings_are_recorded_and_logged(lab):
     assert daemon.log.count("large allocation of") == 20
 
 
+def test_the_log_spells_unnamed_frames_as_the_files_do(lab):
+    process = lab.workload(lab.compile("memory.c", "stripped", "-s", "-pthread"))
+    daemon = start_daemon(lab, {"t": {"pid": process.pid, "profiles": "cpu", "large_alloc": "64M"}})
+    step(process, "large")
+    logged = daemon.expect(r"large allocation of .* < (stripped\S*\+0x\w+) < ")[1]
+    assert logged in flushed(lab, daemon)["large"].frames
+
+
 @pytest.mark.statistical
 def test_a_leak_stands_out_from_churn_on_each_allocator(lab):
     processes = {name: preloaded(lab, "memory", name) for name in ALLOCATORS}
