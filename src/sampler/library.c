@@ -8,6 +8,7 @@
 #include "sampler/tables.h"
 #include "util/clock.h"
 #include "util/compare.h"
+#include "util/failpoint.h"
 #include "util/file.h"
 #include "util/log.h"
 #include "util/table.h"
@@ -52,7 +53,8 @@ static void publish(struct binary *binary, enum binary_state state) {
     binary->entry.state = state;
     if (state == BINARY_UNUSABLE) {
         /* The cause may pass, like a shortage of memory. If not, it is tried ever more rarely. */
-        binary->retry_delay = binary->retry_delay ? binary->retry_delay * 4 : FIRST_RETRY_DELAY;
+        uint64_t first = failpoint("retry-impatient") < 0 ? USEC_PER_SEC : FIRST_RETRY_DELAY;
+        binary->retry_delay = binary->retry_delay ? binary->retry_delay * 4 : first;
         binary->retry_at = clock_now(CLOCK_MONOTONIC) + binary->retry_delay;
     }
     int r =

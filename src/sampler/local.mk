@@ -21,5 +21,6 @@ libstackd_a_SOURCES += \
 	src/sampler/tables.c src/sampler/tables.h \
 	src/sampler/ticker.c src/sampler/ticker.h
 
-unit_tests += tests/unit/test_host
+unit_tests += tests/unit/test_host tests/unit/test_stack_namer
 tests_unit_test_host_LDADD = $(unit_libs)
+tests_unit_test_stack_namer_LDADD = $(unit_libs)

@@ -1,5 +1,7 @@
 """Damaged binaries and caches, workers that die, and kernel maps that fill."""
 
+import contextlib
+import os
 import re
 import signal
 
@@ -78,6 +80,21 @@ def test_a_failing_worker_is_reported_and_sampling_goes_on(worker_faults, fault)
 
 
 @pytest.mark.failpoints
+def test_a_binary_whose_worker_died_is_read_again(lab):
+    points = "worker-start=sleep:300,retry-impatient=ETIME"
+    daemon = lab.daemon({"t": {"pid": lab.workload("spin").pid, "inlines": "no"}}, wait=False,
+                        env={"STACKD_FAILPOINTS": points}, cache_dir=lab.dir / "cache")
+
+    def kill_workers():
+        with contextlib.suppress(ProcessLookupError, FileNotFoundError):
+            for pid in daemon.children():
+                os.kill(pid, signal.SIGKILL)
+        return re.search("spin: .*no names", daemon.log)
+    daemon.wait_for(kill_workers, "the loss of a worker")
+    assert daemon.collect("t", "cpu", 5, *SPIN).having("[truncated]").total > 0
+
+
+@pytest.mark.failpoints
 def test_a_timer_that_cannot_be_opened_stops_the_start(lab):
     daemon = lab.daemon({"t": {"pid": lab.workload("waits").pid}}, wait=False,
                         env={"STACKD_FAILPOINTS": "perf-open=EMFILE"})
@@ -93,6 +110,18 @@ def test_a_sampler_that_the_verifier_rejects_stops_the_start(lab, program):
     assert daemon.wait() == 1
     assert "cannot load the BPF programs" in daemon.log
     assert "READY=1" not in daemon.notifications
+
+
+@pytest.mark.failpoints
+@pytest.mark.parametrize("command", ["record", "threads"])
+def test_a_one_off_stops_too_and_runs_nothing(lab, command):
+    host.require_bpf()
+    arguments = {"record": ["-o", "window", "--", "touch", "ran"],
+                 "threads": ["-p", lab.workload("waits").pid]}[command]
+    result = lab.stackctl(command, *arguments, status=1,
+                          env={"STACKD_FAILPOINTS": "on_tick=EINVAL"})
+    assert "cannot load the BPF programs" in result.stderr
+    assert not (lab.dir / "ran").exists()
 
 
 @pytest.mark.failpoints
