@@ -2,6 +2,7 @@ libstackd_a_SOURCES += \
 	src/daemon/clock_watch.c src/daemon/clock_watch.h \
 	src/daemon/commands.c \
 	src/daemon/daemon.c src/daemon/daemon.h \
+	src/daemon/doze.c src/daemon/doze.h \
 	src/daemon/loop.c src/daemon/loop.h \
 	src/daemon/own_cost.c src/daemon/own_cost.h \
 	src/daemon/profiler.c src/daemon/profiler.h \

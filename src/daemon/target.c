@@ -1,6 +1,7 @@
 #include "daemon/target.h"
 
 #include "config/schedule.h"
+#include "daemon/doze.h"
 #include "util/clock.h"
 #include "util/log.h"
 #include "util/timer.h"
@@ -9,17 +10,6 @@
 #define CLOCK_STEP (50 * USEC_PER_MSEC)
 /* A window that misses its planned start by less is not called partial. */
 #define LATE_START (250 * USEC_PER_MSEC)
-
-/* A paused target starts to look for its processes this long before it resumes, at most. */
-#define WAKE_LEAD USEC_PER_SEC
-/* One that was woken for a request stays awake this long, since requests come in runs. */
-#define WAKE_TIME (10 * USEC_PER_SEC)
-
-struct snapshot_order {
-    unsigned flags;
-    snapshot_fn done;
-    void *data;
-};
 
 struct waiter {
     target_done_fn done;
@@ -44,11 +34,8 @@ struct target {
     struct timer timer;
     unsigned frequency_limit; /* the last that was reported */
 
-    bool asleep; /* so that its roster may be stale */
-    bool waking;
+    struct doze doze;
     bool always_watching;
-    uint64_t awake_until;
-    VECTOR(struct snapshot_order) snapshot_orders; /* that wait for it to wake */
 
     struct recording *regular; /* also among the recordings */
     VECTOR(struct recording *) recordings;
@@ -94,9 +81,10 @@ static void close_due_recordings(struct target *target, uint64_t now, bool clock
     bool flushing = target->flush_at != 0 && target->flush_at <= now;
     for (size_t i = target->recordings.count; i-- > 0;) {
         struct recording *recording = target->recordings.items[i];
+        bool due = recording->is_open && planned_end(recording) <= now;
         bool flushed = recording == target->regular ? flushing || clock_stepped
                                                     : flushing && target->finishing;
-        if (!flushed && (!recording->is_open || planned_end(recording) > now))
+        if (!due && !flushed)
             continue;
         VECTOR_SWAP_REMOVE(&target->recordings, i);
         if (recording == target->regular)
@@ -186,31 +174,12 @@ static void set_edge(struct target *target, uint64_t time) {
     timer_set_at(&target->timer, target->edge);
 }
 
-static void wake(struct target *target, uint64_t until) {
-    target->awake_until = until > target->awake_until ? until : target->awake_until;
-    if (!target->asleep)
-        return;
-    target->asleep = false;
-    target->waking = true;
-    channel_set_watching(target->channel, true);
-    target->context.rescan(target->context.rescan_data);
-}
-
-/* Sleeps through a pause that ends at `resume`. Returns when to look again. */
-static uint64_t plan_sleep(struct target *target, uint64_t now, uint64_t resume) {
-    if (!target->paused || target->sampling || target->always_watching) {
-        wake(target, 0);
-        return resume;
-    }
-    if (target->asleep && resume - now <= WAKE_LEAD)
-        wake(target, resume);
-    if (now < target->awake_until)
-        return resume < target->awake_until ? resume : target->awake_until;
-
-    target->asleep = true;
-    channel_set_watching(target->channel, false);
-    uint64_t lead = (resume - now) / 4;
-    return resume - (lead < WAKE_LEAD ? lead : WAKE_LEAD);
+/* Returns when to look again, which is at `next` or before. */
+static uint64_t plan_sleep(struct target *target, uint64_t now, uint64_t next) {
+    if (target->paused && !target->sampling && !target->always_watching)
+        return doze_through_pause(&target->doze, now, next);
+    doze_wake(&target->doze);
+    return next;
 }
 
 /* Attaching hooks takes a while. Returns when sampling really began, for windows to begin there. */
@@ -294,6 +263,8 @@ struct target *target_new(const struct target_context *context,
     target->context = *context;
     target->config = config;
     target->channel = channel_new(context->sampler, config, target);
+    target->doze =
+        (struct doze){target->channel, &target->roster, context->rescan, context->rescan_data};
     timer_init(&target->timer, context->loop, on_edge, target);
     return target;
 }
@@ -308,9 +279,7 @@ void target_free(struct target *target) {
         recording_free(*recording);
     VECTOR_CLEAR(&target->recordings);
     VECTOR_CLEAR(&target->waiters);
-    VECTOR_FOREACH (order, &target->snapshot_orders)
-        order->done(order->data, NULL);
-    VECTOR_CLEAR(&target->snapshot_orders);
+    doze_clear(&target->doze);
     free(target);
 }
 
@@ -373,30 +342,19 @@ void target_record(struct target *target, uint64_t length, unsigned frequency, u
         advance_soon(target);
 }
 
-static void place_snapshot_orders(struct target *target) {
-    pid_list pids = roster_pids(&target->roster);
-    VECTOR_FOREACH (order, &target->snapshot_orders)
-        channel_snapshot(target->channel, &pids, order->flags, order->done, order->data);
-    VECTOR_CLEAR(&target->snapshot_orders);
-    VECTOR_CLEAR(&pids);
-}
-
 void target_snapshot(struct target *target, unsigned flags, snapshot_fn done, void *data) {
-    VECTOR_PUSH(&target->snapshot_orders, (struct snapshot_order){flags, done, data});
-    bool was_asleep = target->asleep;
-    wake(target, target->sampling ? 0 : clock_now(CLOCK_MONOTONIC) + WAKE_TIME);
-    if (was_asleep)
+    if (!target->sampling)
+        doze_postpone(&target->doze);
+    if (target->doze.asleep)
         advance_soon(target);
-    if (!target->waking)
-        place_snapshot_orders(target);
+    doze_snapshot(&target->doze, (struct snapshot_order){flags, done, data});
 }
 
 void target_on_rescanned(struct target *target) {
-    if (!target->waking)
+    if (!target->doze.waking)
         return;
-    target->waking = false;
     adopt_again(target);
-    place_snapshot_orders(target);
+    doze_finish_waking(&target->doze);
 }
 
 void target_keep_watching(struct target *target, bool always) {
