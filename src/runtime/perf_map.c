@@ -4,8 +4,8 @@
 #include <fcntl.h>
 #include <string.h>
 
-#include "bpf/shared.h"
 #include "process/procfs.h"
+#include "util/compare.h"
 
 enum {
     READ_SIZE = 65536,
@@ -141,25 +141,13 @@ static void read_new_lines(struct perf_map *map) {
     }
 }
 
-static size_t first_from(const struct runtime_frame *frames, size_t count, uint64_t address) {
-    size_t low = 0;
-    while (low < count) {
-        size_t middle = low + (count - low) / 2;
-        if (frames[middle].address < address)
-            low = middle + 1;
-        else
-            count = middle;
-    }
-    return low;
-}
-
 void perf_map_name(struct perf_map *map, struct runtime_frame *frames, size_t count) {
     /* Entries that overlap wildly could otherwise cost entries times frames. */
     size_t visits_left = 64 * count + PERF_MAP_MAX_ENTRIES;
     read_new_lines(map);
     for (size_t e = map->entries.count; e-- > 0;) {
         const struct entry *entry = &map->entries.items[e];
-        for (size_t i = first_from(frames, count, entry->start);
+        for (size_t i = COUNT_LEADING(count, at, frames[at].address < entry->start);
              i < count && frames[i].address - entry->start < entry->size; i++) {
             if (visits_left-- == 0)
                 return;

@@ -6,6 +6,7 @@
 
 #include "process/procfs.h"
 #include "util/clock.h"
+#include "util/compare.h"
 #include "util/log.h"
 #include "util/table.h"
 #include "util/timer.h"
@@ -88,11 +89,8 @@ static void host_free(void *object) {
 static int compare_frames(const void *a, const void *b) {
     const struct runtime_frame *first = a;
     const struct runtime_frame *second = b;
-    if (first->address != second->address)
-        return first->address < second->address ? -1 : 1;
-    if (first->detail != second->detail)
-        return first->detail < second->detail ? -1 : 1;
-    return (int)first->type - (int)second->type;
+    int order = COMPARE(first->address, second->address) ?: COMPARE(first->detail, second->detail);
+    return order ?: COMPARE(first->type, second->type);
 }
 
 static bool is_alive(const struct host *host) {

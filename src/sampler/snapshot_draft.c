@@ -4,6 +4,7 @@
 #include <xxhash.h>
 
 #include "util/clock.h"
+#include "util/compare.h"
 #include "util/json_value.h"
 
 /* A spelled stack starts with these. */
@@ -121,8 +122,7 @@ const source_place_list *snapshot_draft_places(const struct snapshot_draft *draf
 static int compare_threads(const void *a, const void *b) {
     const struct drafted_thread *first = a;
     const struct drafted_thread *second = b;
-    return first->pid != second->pid ? (int)first->pid - (int)second->pid
-                                     : (int)first->tid - (int)second->tid;
+    return COMPARE(first->pid, second->pid) ?: COMPARE(first->tid, second->tid);
 }
 
 json_t *snapshot_draft_finish(struct snapshot_draft *draft) {

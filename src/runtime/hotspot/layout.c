@@ -3,6 +3,8 @@
 #include <stddef.h>
 #include <string.h>
 
+#include "util/compare.h"
+
 #define AT(member) offsetof(struct hotspot_layout, member)
 
 struct source {
@@ -102,7 +104,7 @@ static const char *copy_fields(const struct jvm *jvm, struct hotspot_layout *lay
 static int compare_heaps(const void *a, const void *b) {
     const struct hotspot_heap *first = a;
     const struct hotspot_heap *second = b;
-    return (first->start > second->start) - (first->start < second->start);
+    return COMPARE(first->start, second->start);
 }
 
 static bool read_heaps(const struct jvm *jvm, struct hotspot_layout *layout) {

@@ -1,6 +1,7 @@
 #include "runtime/hotspot/scopes.h"
 
 #include "runtime/hotspot/loops.h"
+#include "util/compare.h"
 
 enum {
     MAX_DESCRIPTORS = 1 << 20
@@ -54,18 +55,6 @@ static uint64_t address_of(const struct debug_info *info, uint64_t index) {
     return info->code + (uint64_t)(int32_t)descriptor_field(info, index, "PcDesc::_pc_offset");
 }
 
-static uint64_t first_descriptor_from(const struct debug_info *info, uint64_t address) {
-    uint64_t low = 0;
-    for (uint64_t high = info->descriptor_count; low < high;) {
-        uint64_t middle = low + (high - low) / 2;
-        if (address_of(info, middle) < address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
-
 /* A scope starts with the place of its caller's, or 0, and its method's number, from 1. A chain
  * that does not end in the compiled method is not believed. */
 static void read_chain(const struct debug_info *info, uint64_t index, struct scopes *scopes) {
@@ -93,7 +82,7 @@ static void read_chain(const struct debug_info *info, uint64_t index, struct sco
 void scopes_read(const struct jvm *jvm, uint64_t nmethod, uint32_t offset, struct scopes *scopes) {
     struct debug_info info = locate(jvm, nmethod);
     uint64_t address = nmethod + offset;
-    uint64_t next = first_descriptor_from(&info, address);
+    uint64_t next = COUNT_LEADING(info.descriptor_count, i, address_of(&info, i) < address);
     uint64_t next_at = address_of(&info, next);
     read_chain(&info, next, scopes);
     if (next_at == address)
