@@ -16,7 +16,7 @@ DEFINE_CLEANUP(struct kallsyms, kallsyms_free)
 #define KALLSYMS_NAME_SIZE 512
 
 /* Returns the function's name without compiler suffixes such as .isra.0, or NULL if none is known
- * to hold `address`. The result lies in `buffer` or in `symbols`. */
+ * to hold `address`. The result lies in `buffer`. */
 const char *kallsyms_name(const struct kallsyms *symbols, uint64_t address,
                           char buffer[KALLSYMS_NAME_SIZE]);
 

@@ -10,7 +10,7 @@ enum {
 };
 
 static void tune_process(void) {
-    /* Each CPU takes a descriptor. */
+    /* Each CPU takes up to four descriptors. */
     struct rlimit limit;
     if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});

@@ -16,7 +16,8 @@ void profiler_free(struct profiler *profiler);
 
 /* Makes the targets those of `config`. Unchanged ones go on undisturbed, and the others hand over
  * their last windows. `done` is called once the processes that are running are being sampled; until
- * then the previous config must stay valid, and nothing else may be configured or finished. */
+ * then the previous config must stay valid, and nothing else may be configured or finished. If
+ * the host turns out unable to sample the first config, the loop exits with a failure instead. */
 void profiler_configure(struct profiler *profiler, const struct config *config,
                         profiler_done_fn done, void *data);
 

@@ -1,4 +1,4 @@
-/* What sampler.c, channel.c and snapshots.c share. */
+/* What sampler.c, channel.c, snapshots.c and memory_kinds.c share. */
 #pragma once
 
 #include "memory/heap_probes.h"
