@@ -1,3 +1,4 @@
+#include <ctype.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/pidfd.h>
@@ -43,6 +44,34 @@ static void show_progress(void *data) {
     timer_set_in(&recorder->progress, PROGRESS_STEP);
 }
 
+static void print_for_shell(const char *word) {
+    bool is_plain = true;
+    for (const char *at = word; *at; at++)
+        is_plain &= isalnum((unsigned char)*at) || strchr("/._-+:,=@%", *at);
+    if (is_plain) {
+        fputs(word, stderr);
+        return;
+    }
+    fputc('\'', stderr);
+    for (const char *at = word; *at; at++)
+        fputs(*at == '\'' ? "'\\''" : (char[]){*at, '\0'}, stderr);
+    fputc('\'', stderr);
+}
+
+/* For the first kind that has any weight, since flame refuses an empty profile. */
+static void suggest_flame(const char *folder, const struct window *window) {
+    int kind = 0;
+    while (kind < PROFILE_KIND_COUNT && window_weigh(window, kind).total == 0)
+        kind++;
+    if (kind == PROFILE_KIND_COUNT)
+        return;
+    fprintf(stderr, "Next: stackctl flame %s", strchr(folder, '/') && *folder != '-' ? "" : "./");
+    print_for_shell(folder);
+    if (kind != PROFILE_CPU)
+        fprintf(stderr, " --type %s", profile_kind_name(kind));
+    fputs(" -o flame.html\n", stderr);
+}
+
 static void summarize(const struct recorder *recorder, const struct window *window) {
     fprintf(stderr, "Recorded %s",
             unit_format(unit_of(UNIT_MICROSECONDS), (double)(window->end - window->start)).text);
@@ -53,9 +82,8 @@ static void summarize(const struct recorder *recorder, const struct window *wind
                     unit_format(unit, (double)window_weigh(window, kind).total).text,
                     unit.kind == UNIT_SAMPLES ? " samples" : "");
     }
-    const char *folder = recorder->directory;
-    fprintf(stderr, ".\nNext: stackctl flame %s%s -o flame.html\n", strchr(folder, '/') ? "" : "./",
-            folder);
+    fputs(".\n", stderr);
+    suggest_flame(recorder->directory, window);
 }
 
 static void on_window(void *data, struct window *recorded) {

@@ -3,6 +3,7 @@
 import os
 import pty
 import select
+import shlex
 import signal
 import subprocess
 
@@ -32,6 +33,28 @@ def test_a_command_keeps_its_output_and_its_exit_code(lab):
     [window] = read_windows(lab.dir / "out")
     assert result.stdout == "hello\n" and not window.partial
     assert window["cpu"].process("spin").having("inner").total > 0
+
+
+def follow_suggestion(lab, result):
+    _, *arguments = shlex.split(result.stderr.partition("\nNext: ")[2])
+    lab.stackctl(*arguments)
+    return (lab.dir / "flame.html").read_text()
+
+
+@pytest.mark.parametrize("kind, folder", [("heap", "out"), ("memory", "-a/b")])
+def test_the_suggested_command_draws_what_was_recorded(lab, kind, folder):
+    host.require_bpf()
+    result = lab.stackctl("record", "--profiles", kind, "-o", folder, "--",
+                          build.workload("memory"), input="family\n")
+    assert "main" in follow_suggestion(lab, result)
+
+
+@pytest.mark.parametrize("kinds, folder", [("offcpu", "out"), ("cpu,offcpu", "Ann's run")])
+def test_the_suggested_command_draws_the_waits_of_an_idle_process(lab, kinds, folder):
+    host.require_bpf()
+    result = lab.stackctl("record", "--profiles", kinds, "-o", folder, "-d", "100ms",
+                          "-p", lab.workload("memory").pid)
+    assert "[sleep]" in follow_suggestion(lab, result)
 
 
 def test_on_a_terminal_it_shows_progress_and_ctrl_c_keeps_what_there_is(lab):
