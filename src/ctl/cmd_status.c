@@ -91,21 +91,46 @@ static void print_disk_use(const json_t *disk) {
     putchar('\n');
 }
 
+static bool is_same_program(const json_t *a, const json_t *b) {
+    return text_equal(json_text_of(a, "comm"), json_text_of(b, "comm")) &&
+           text_equal(json_text_of(a, "exe"), json_text_of(b, "exe"));
+}
+
+/* Paths get lines of their own, since the table leaves no room for them in 100 columns. */
+static void print_executables(const json_t *processes, size_t count) {
+    CLEANUP(grid_clear) struct grid grid = {"lll"};
+    for (size_t i = 0; i < count; i++) {
+        const json_t *process = json_array_get(processes, i);
+        size_t first = 0;
+        while (!is_same_program(json_array_get(processes, first), process))
+            first++;
+        if (first < i || !*json_text_of(process, "exe"))
+            continue;
+        grid_add_titles(&grid, "|executable ");
+        grid_add(&grid, "%s: %s", json_text_of(process, "comm"), json_text_of(process, "exe"));
+    }
+    grid_print(&grid, stdout);
+}
+
 static void print_processes(const json_t *processes) {
-    static const char *const sizes[] = {"rss_bytes", "rss_anonymous_bytes", "swap_bytes",
-                                        "peak_rss_bytes"};
-    CLEANUP(grid_clear) struct grid grid = {"lrlrrrrrl"};
-    grid_add_titles(&grid, "|PID|NAME|THREADS|RSS|ANON|SWAP|PEAK|EXECUTABLE");
+    static const char *const sizes[] = {"rss_bytes",        "rss_anonymous_bytes", "rss_file_bytes",
+                                        "rss_shared_bytes", "peak_rss_bytes",      "swap_bytes",
+                                        "virtual_bytes"};
     size_t count = json_array_size(processes);
-    for (size_t i = 0; i < count && i < MAX_PROCESSES_SHOWN; i++) {
+    size_t shown = count < MAX_PROCESSES_SHOWN ? count : MAX_PROCESSES_SHOWN;
+    print_executables(processes, shown);
+
+    CLEANUP(grid_clear) struct grid grid = {"lrlrrrrrrrr"};
+    grid_add_titles(&grid, "|PID|NAME|THREADS|RSS|ANON|FILE|SHARED|PEAK|SWAP|VIRTUAL");
+    for (size_t i = 0; i < shown; i++) {
         const json_t *process = json_array_get(processes, i);
         grid_add(&grid, "%s", "");
         grid_add(&grid, "%.0f", json_number_of(process, "pid"));
         grid_add(&grid, "%s", json_text_of(process, "comm"));
         grid_add(&grid, "%.0f", json_number_of(process, "threads"));
         for (size_t size = 0; size < COUNT_OF(sizes); size++)
-            grid_add(&grid, "%s", size_of(process, sizes[size]).text);
-        grid_add(&grid, "%s", json_text_of(process, "exe"));
+            grid_add(&grid, "%s",
+                     value_format_size((uint64_t)json_number_of(process, sizes[size])).text);
     }
     grid_print(&grid, stdout);
     if (count > MAX_PROCESSES_SHOWN)

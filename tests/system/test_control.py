@@ -4,7 +4,9 @@ import grp
 import json
 import socket
 import stat
+import sys
 import time
+from pathlib import Path
 
 import pytest
 
@@ -79,6 +81,40 @@ def test_status_says_in_words_what_matches_nothing_or_twice(site):
     assert "busy: 1 process, 499 Hz" in text
     assert "absent: no process matches" in text
     assert f"process {site.spinner.pid} matches too, but belongs to the earlier target busy" in text
+
+
+SIZES = {"RSS": ("rss_bytes", "VmRSS"), "ANON": ("rss_anonymous_bytes", "RssAnon"),
+         "FILE": ("rss_file_bytes", "RssFile"), "SHARED": ("rss_shared_bytes", "RssShmem"),
+         "PEAK": ("peak_rss_bytes", "VmHWM"), "SWAP": ("swap_bytes", "VmSwap"),
+         "VIRTUAL": ("virtual_bytes", "VmSize")}
+GROWER = """
+import mmap
+print("ready", flush=True)
+input()
+shared, own = mmap.mmap(-1, 1000 << 20), b"x" * (40 << 20)
+shared.write(own[:20 << 20])
+print("grown", flush=True)
+input()
+"""
+
+
+def test_status_shows_the_current_sizes_of_a_process_in_100_columns(lab):
+    python = Path(sys.executable).resolve()
+    grower = lab.workload(python, "-c", GROWER)
+    daemon = lab.daemon({"t": {"pid": grower.pid}}, interval="1d")
+    grower.send()
+    grower.expect("grown")
+
+    lines = lab.stackctl("status", daemon=daemon).stdout.splitlines()
+    row = dict(zip(lines[-2].split(), lines[-1].split(), strict=True))
+    status = json.loads(lab.stackctl("status", "--json", daemon=daemon).stdout)
+    [process] = status["targets"][0]["processes"]
+    for title, (key, field) in SIZES.items():
+        size = pytest.approx(1024 * int(grower.status(field)[0]), rel=0.05)
+        assert float(row[title][:-1]) * 1024 ** "BKMGT".index(row[title][-1]) == size, title
+        assert process[key] == size, key
+    assert lines[-3] == f"  executable   {python.name}: {python}"
+    assert max(map(len, lines)) <= 100
 
 
 def test_a_bad_config_is_reported_to_whoever_asked(site):
