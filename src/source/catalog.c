@@ -54,18 +54,31 @@ static void share_modules(const struct catalog *catalog, struct window_info *inf
 }
 
 /* Takes `info`. */
-static void offer(struct catalog *catalog, struct window_info *info) {
-    if (time_range_overlaps(catalog->range, info->time)) {
-        const char *missing = window_info_missing_file(info);
-        if (!missing) {
-            share_modules(catalog, info);
-            VECTOR_PUSH(&catalog->windows, *info);
-            return;
-        }
-        CLEANUP(freep) char *reason = xasprintf("%s has not arrived", basename(missing));
-        catalog_skip(catalog, info->path, reason);
+static void add_if_complete(struct catalog *catalog, struct window_info *info) {
+    const char *missing = window_info_missing_file(info);
+    if (!missing) {
+        share_modules(catalog, info);
+        VECTOR_PUSH(&catalog->windows, *info);
+        return;
     }
+    CLEANUP(freep) char *reason = xasprintf("%s has not arrived", basename(missing));
+    catalog_skip(catalog, info->path, reason);
     window_info_clear(info);
+}
+
+static bool is_latecomer(struct time_range range, const struct window_info *info) {
+    uint64_t shown_start = info->time.since / USEC_PER_SEC * USEC_PER_SEC;
+    return range.until == range.since + 1 && range.since == shown_start;
+}
+
+/* Takes `info`. */
+static void offer(struct catalog *catalog, struct window_info *info) {
+    if (time_range_overlaps(catalog->range, info->time))
+        add_if_complete(catalog, info);
+    else if (is_latecomer(catalog->range, info))
+        VECTOR_PUSH(&catalog->latecomers, *info);
+    else
+        window_info_clear(info);
 }
 
 static int add_stem(struct catalog *catalog, const char *folder, struct window_stem stem,
@@ -189,7 +202,7 @@ static bool is_same_file(const char *a, const char *b) {
     return real_a && real_b && text_equal(real_a, real_b);
 }
 
-void catalog_finish(struct catalog *catalog) {
+static void sort_and_join(struct catalog *catalog) {
     struct window_info *windows = catalog->windows.items;
     if (catalog->windows.count > 0)
         qsort(windows, catalog->windows.count, sizeof(*windows), compare_windows);
@@ -207,14 +220,36 @@ void catalog_finish(struct catalog *catalog) {
         window_info_clear(window);
     }
     catalog->windows.count = kept;
+}
+
+static void clear_windows(window_info_list *windows) {
+    VECTOR_FOREACH (window, windows)
+        window_info_clear(window);
+    VECTOR_CLEAR(windows);
+}
+
+bool catalog_fall_back(struct catalog *catalog) {
+    if (catalog->latecomers.count == 0)
+        return false;
+    size_t count = catalog->windows.count;
+    VECTOR_FOREACH (window, &catalog->latecomers)
+        add_if_complete(catalog, window);
+    VECTOR_CLEAR(&catalog->latecomers);
+    sort_and_join(catalog);
+    return catalog->windows.count > count;
+}
+
+void catalog_finish(struct catalog *catalog) {
+    sort_and_join(catalog);
+    if (catalog->windows.count == 0)
+        catalog_fall_back(catalog);
     if (catalog->skipped > MAX_WARNINGS)
         observer_warn(catalog->observer, "skipped %zu windows in all", catalog->skipped);
 }
 
 void catalog_clear(struct catalog *catalog) {
-    VECTOR_FOREACH (window, &catalog->windows)
-        window_info_clear(window);
-    VECTOR_CLEAR(&catalog->windows);
+    clear_windows(&catalog->windows);
+    clear_windows(&catalog->latecomers);
 }
 
 int catalog_explain_empty(const struct catalog *catalog, const char *name, bool utc,

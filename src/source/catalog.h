@@ -4,6 +4,8 @@
 #include "source/observer.h"
 #include "source/window_info.h"
 
+typedef VECTOR(struct window_info) window_info_list;
+
 struct catalog {
     /* Set by the caller, who zeroes the rest. */
     struct time_range range;
@@ -11,7 +13,10 @@ struct catalog {
     const struct observer *observer; /* hears of the windows that are skipped */
     bool refuse_links;
 
-    VECTOR(struct window_info) windows;
+    window_info_list windows;
+    /* If the range is one moment, a whole second: those that begin later in that second. Their
+     * names, and lists of them, show them as beginning at that moment. */
+    window_info_list latecomers;
     size_t skipped;
     struct time_range extent; /* of all windows that were come across, in the range or not */
     size_t other_files;
@@ -22,8 +27,11 @@ int catalog_add_folder(struct catalog *catalog, const char *path, struct error *
 /* Returns 1 if `path` is a window's metadata, or a folded file with its metadata beside it; then it
  * stands for all of the window, or for that one kind. Returns 0 for any other file. */
 int catalog_add_file(struct catalog *catalog, const char *path, struct error *error);
-/* Sorts the windows, oldest first, and joins those that were added twice. */
+/* Sorts the windows, oldest first, and joins those that were added twice. Falls back if there are
+ * none. */
 void catalog_finish(struct catalog *catalog);
+/* Adds the latecomers to the windows. Returns false if that adds none. */
+bool catalog_fall_back(struct catalog *catalog);
 void catalog_clear(struct catalog *catalog);
 
 /* Counts a window as skipped, and warns unless many were already. */

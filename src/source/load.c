@@ -166,6 +166,8 @@ static void warn_of_half_walls(struct loader *loader) {
 static int load_windows(struct loader *loader, struct error *error) {
     const struct profile_type *type;
     int r = choose_type(loader, &type, error);
+    if (r < 0 && catalog_fall_back(&loader->catalog))
+        r = choose_type(loader, &type, error);
     if (r < 0)
         return r;
     if (type->is_level)

@@ -77,6 +77,27 @@ def test_time_ranges_take_the_windows_that_overlap(target, options, total):
     assert top(target, *options, zone="CET-1")["total"] == total
 
 
+@pytest.mark.parametrize("time", ["2026-03-02 00:01:00", "20260302T000100Z"])
+def test_the_start_that_is_shown_finds_a_window_that_begins_later_in_that_second(tmp_path, time):
+    late = write_window(tmp_path, 1, {"cpu": {"db;db;work": 1}}, start="2026-03-02T00:01:00.700Z")
+    write_window(tmp_path, 2, {"cpu": {"db;db;work": 10}})
+    assert "\n2026-03-02 00:01:00 " in stackctl("list", tmp_path, "--at", time).stdout
+    assert top(tmp_path, "--at", time)["total"] == top(late, late, "--at", time)["total"] == 1
+    assert top(tmp_path, "--base-at", time)["base_total"] > 0
+    for earlier in "2026-03-02 00:00:59", "2026-03-02 00:01:00.5":
+        assert "has no window at" in failure("top", tmp_path, "--at", earlier)
+
+    write_window(tmp_path, 0, {}, end="2026-03-02T00:01:00.700Z")
+    assert top(tmp_path, "--at", time)["total"] == 1
+
+
+def test_the_window_that_holds_a_moment_comes_before_one_that_begins_in_that_second(tmp_path):
+    edge = "2026-03-02T00:01:00.700Z"
+    write_window(tmp_path, 0, {"cpu": {"db;db;work": 1}}, end=edge)
+    write_window(tmp_path, 1, {"cpu": {"db;db;work": 10}}, start=edge)
+    assert top(tmp_path, "--at", "2026-03-02 00:01:00")["total"] == 1
+
+
 def test_a_range_deep_in_a_long_history(tmp_path):
     for minute in range(50):
         write_window(tmp_path, minute, {"cpu": {"db;db;work": minute + 1}})
