@@ -72,6 +72,20 @@ static void suggest_flame(const char *folder, const struct window *window) {
     fputs(" -o flame.html\n", stderr);
 }
 
+/* The profiler's own advice comes only for a process that lives long enough to be examined. */
+static void explain_empty_heap(const struct recorder *recorder) {
+    if (recorder->command.is_static)
+        cli_note(
+            "the heap profile is empty because the command is linked statically, so it could "
+            "not take " HEAP_LIBRARY_NAME " through LD_PRELOAD. Link it dynamically; or start "
+            "it, and use 'stackctl record -p PID --profiles heap'; or use '--profiles memory', "
+            "which needs no library");
+    else
+        cli_note("no allocation was sampled. If the command allocates little, lower --heap-sample. "
+                 "A program that is static, is set-user-ID or has its own malloc cannot "
+                 "use " HEAP_LIBRARY_NAME "; '--profiles memory' needs no library");
+}
+
 static void summarize(const struct recorder *recorder, const struct window *window) {
     fprintf(stderr, "Recorded %s",
             unit_format(unit_of(UNIT_MICROSECONDS), (double)(window->end - window->start)).text);
@@ -83,6 +97,9 @@ static void summarize(const struct recorder *recorder, const struct window *wind
                     unit.kind == UNIT_SAMPLES ? " samples" : "");
     }
     fputs(".\n", stderr);
+    if (recorder->command.pid && window->profiles[PROFILE_ALLOC] &&
+        window_weigh(window, PROFILE_ALLOC).total == 0)
+        explain_empty_heap(recorder);
     suggest_flame(recorder->directory, window);
 }
 

@@ -8,6 +8,7 @@
 #include <sys/wait.h>
 
 #include "ctl/cli.h"
+#include "symbols/elf_file.h"
 
 enum {
     EXIT_CANNOT_RUN = 126,
@@ -31,6 +32,29 @@ static char *find_program(const char *name) {
             return TAKE(path);
     }
     return NULL;
+}
+
+static bool has_soname(const struct elf_file *file) {
+    GElf_Shdr header;
+    Elf_Data *entries = elf_getdata(elf_file_section_of_type(file, SHT_DYNAMIC, &header), NULL);
+    GElf_Dyn entry;
+    for (int i = 0; gelf_getdyn(entries, i, &entry); i++)
+        if (entry.d_tag == DT_SONAME)
+            return true;
+    return false;
+}
+
+static bool is_static(const char *path) {
+    int fd = is_program(path) ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    CLEANUP(elf_file_freep) struct elf_file *file = NULL;
+    if (fd < 0 || elf_file_open(fd, &file) < 0)
+        return false;
+    GElf_Phdr segment;
+    for (int i = 0; gelf_getphdr(file->elf, i, &segment); i++)
+        if (segment.p_type == PT_INTERP)
+            return false;
+    /* The loader itself names no interpreter either, and can be run as a command. */
+    return !has_soname(file);
 }
 
 static _Noreturn void wait_and_run(int gate_fd, const char *path, char **arguments) {
@@ -66,7 +90,7 @@ int held_command_start(struct held_command *command, char **arguments) {
     char waiting;
     if (pid < 0 || read(ours, &waiting, 1) != 1)
         return cli_fail("cannot start %s: %m", path);
-    *command = (struct held_command){pid, take_fd(&ours)};
+    *command = (struct held_command){pid, take_fd(&ours), is_static(path)};
     return EXIT_SUCCESS;
 }
 

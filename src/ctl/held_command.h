@@ -2,11 +2,13 @@
  */
 #pragma once
 
+#include <stdbool.h>
 #include <sys/types.h>
 
 struct held_command {
     pid_t pid;
     int gate_fd;
+    bool is_static; /* it has no dynamic loader, so LD_PRELOAD means nothing to it */
 };
 
 /* Call before any thread is started. Prints why it failed, and returns an exit code. */

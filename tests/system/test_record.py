@@ -57,6 +57,23 @@ def test_the_suggested_command_draws_the_waits_of_an_idle_process(lab, kinds, fo
     assert "[sleep]" in follow_suggestion(lab, result)
 
 
+@pytest.mark.parametrize("flag", ["-static", "-static-pie"])
+def test_a_static_command_is_told_why_its_heap_is_empty(lab, flag):
+    host.require_bpf()
+    errors = lab.stackctl("record", "--profiles", "heap", "-o", "out", "--",
+                          lab.compile("memory.c", "static", flag), input="family\n").stderr
+    assert "linked statically" in errors and "record -p PID --profiles heap" in errors
+    assert "Next:" not in errors
+
+
+@pytest.mark.parametrize("wrapper", [[], ["/lib64/ld-linux-x86-64.so.2"]], ids=["plain", "loader"])
+def test_a_command_that_allocates_little_is_not_called_static(lab, wrapper):
+    host.require_bpf()
+    errors = lab.stackctl("record", "--profiles", "heap", "-o", "out", "--",
+                          *wrapper, host.tool("true")).stderr
+    assert "lower --heap-sample" in errors and "linked statically" not in errors
+
+
 def test_on_a_terminal_it_shows_progress_and_ctrl_c_keeps_what_there_is(lab):
     host.require_bpf()
     spinner = lab.workload("spin")
