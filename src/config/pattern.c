@@ -44,13 +44,24 @@ static size_t read_copies(const char **at) {
     return copies > MAX_EXPANDED_SIZE ? MAX_EXPANDED_SIZE + 1 : copies ?: 1;
 }
 
-static int check_escape(char escaped, struct error *error) {
+static int check_digit_class(char escaped, struct error *error) {
     if (escaped == 'd' || escaped == 'D')
         return error_set(error, -EINVAL, "extended regular expressions have no \\%c; write [%s0-9]",
                          escaped, escaped == 'D' ? "^" : "");
+    return 0;
+}
+
+int pattern_check_digit_classes(const char *pattern, struct error *error) {
+    for (const char *at = pattern; *at; at++)
+        if (*at == '\\' && at[1] && check_digit_class(*++at, error) < 0)
+            return -EINVAL;
+    return 0;
+}
+
+static int check_escape(char escaped, struct error *error) {
     if (isdigit((unsigned char)escaped))
         return error_set(error, -EINVAL, "back-references such as \\%c are not supported", escaped);
-    return 0;
+    return check_digit_class(escaped, error);
 }
 
 /* regcomp writes repetitions out, so a few nested ones take gigabytes. This adds them up first. */

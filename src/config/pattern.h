@@ -9,3 +9,5 @@ int pattern_check_glob(const char *glob, struct error *error);
 /* For an extended regular expression. Refuses one that does not compile, that would be very costly
  * to compile or match, or that uses Perl's \d, which regcomp takes as a plain d. */
 int pattern_check_regex(const char *pattern, struct error *error);
+/* Refuses only \d and \D, in brackets too. */
+int pattern_check_digit_classes(const char *pattern, struct error *error);

@@ -1,9 +1,19 @@
 #include "ctl/reading.h"
 
+#include "config/pattern.h"
 #include "ctl/output.h"
 #include "ctl/time_options.h"
 #include "source/directory.h"
 #include "util/text.h"
+
+/* Not an error, as it is in the config, because scripts may pass such a pattern and succeed. */
+static void warn_of_digit_classes(const char *option, const text_list *patterns) {
+    struct error error;
+    VECTOR_FOREACH (pattern, patterns)
+        if (pattern_check_digit_classes(*pattern, &error) < 0)
+            cli_note("%s '%s' takes the escape as a plain letter: %s", option, *pattern,
+                     error.text);
+}
 
 void reading_parse(struct reading *reading, struct cli *cli, const struct cli_option *options) {
     struct query *query = &reading->query;
@@ -44,6 +54,9 @@ void reading_parse(struct reading *reading, struct cli *cli, const struct cli_op
     };
     cli_parse_tables(cli, (const struct cli_option *[]){options, general, time_options_init(&times),
                                                         filters, baseline, symbols, NULL});
+
+    warn_of_digit_classes("--focus", &query->focus);
+    warn_of_digit_classes("--ignore", &query->ignore);
 
     reading->cli = cli;
     query->utc = times.utc;

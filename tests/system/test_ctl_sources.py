@@ -171,6 +171,17 @@ def test_filters(pools, options, total):
     assert top(pools, *options.split())["total"] == total
 
 
+@pytest.mark.parametrize("option, pattern, kept, advice", [
+    ("--focus", r"\d", "read", "write [0-9]"), ("--ignore", r"a[\d.]+", "v2", "write [0-9]"),
+    ("--ignore", r"\D|2", "read", "write [^0-9]"), ("--focus", r"\\d|(v)\1?", "v2", None),
+])
+def test_a_digit_class_of_perl_gets_one_warning(tmp_path, option, pattern, kept, advice):
+    write_window(tmp_path, 0, {"cpu": {"x;x;read": 1, "x;x;v2": 1}})
+    result = stackctl("export", tmp_path, "--base", tmp_path, option, pattern)
+    assert result.stdout == f"x;x;{kept} 1 1\n"
+    assert result.stderr.count(advice) == 1 if advice else result.stderr == ""
+
+
 def test_threads_are_grouped_or_dropped(pools):
     assert exported(pools, "--group-threads") == {
         "db;worker-*;main;parse": 3, "db;db;main;poll": 4, "web;Flusher_*;main;write": 8,
