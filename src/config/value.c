@@ -187,6 +187,20 @@ struct value_text value_format_duration(uint64_t duration) {
     return result;
 }
 
+struct value_text value_format_exact_duration(uint64_t duration) {
+    struct value_text result = {"0s"};
+    size_t length = 0;
+    for (const struct unit *unit = time_units; duration > 0; unit++) {
+        if (unit->scale > DAY || unit->scale > duration)
+            continue;
+        length += (size_t)snprintf(result.text + length, sizeof(result.text) - length,
+                                   "%s%" PRIu64 "%.*s", length ? " " : "", duration / unit->scale,
+                                   name_length(unit), unit->spellings);
+        duration %= unit->scale;
+    }
+    return result;
+}
+
 struct value_text value_format_size(uint64_t size) {
     const struct unit *unit = size_units;
     while (unit->scale > 1 && unit->scale > size)

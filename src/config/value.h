@@ -19,10 +19,12 @@ int value_parse_boolean(const char *text, bool *value, struct error *error);
 
 /* Returned by value, for use as an argument: printf("%s", value_format_size(n).text). */
 struct value_text {
-    char text[32];
+    char text[sizeof("213503982d 23h 59min 59s 999ms 999us")];
 };
 
 /* Cut to the two largest units: "1h 30min". */
 struct value_text value_format_duration(uint64_t duration);
+/* With every unit that it takes: "1min 30s 500ms". */
+struct value_text value_format_exact_duration(uint64_t duration);
 /* To one decimal at most: "1.5G". */
 struct value_text value_format_size(uint64_t size);

@@ -25,6 +25,11 @@ static struct value_text seconds_of(const json_t *object, const char *key) {
     return value_format_duration((uint64_t)round(json_number_of(object, key)) * USEC_PER_SEC);
 }
 
+/* A setting, unlike a measurement, is shown to the last digit. */
+static struct value_text exact_seconds_of(const json_t *object, const char *key) {
+    return value_format_exact_duration((uint64_t)round(json_number_of(object, key) * USEC_PER_SEC));
+}
+
 static uint64_t time_of(const json_t *object, const char *key) {
     uint64_t time = 0;
     (void)time_parse(json_text_of(object, key), (struct time_context){0}, &time, NULL);
@@ -179,7 +184,7 @@ static void print_target(const json_t *target) {
     else
         printf("%zu process%s", count, count == 1 ? "" : "es");
     printf(", %.0f Hz, a window every %s%s\n", json_number_of(target, "frequency"),
-           seconds_of(target, "interval_seconds").text,
+           exact_seconds_of(target, "interval_seconds").text,
            json_is_true(json_object_get(target, "sampling")) ? "" : ", paused by its schedule");
     print_taken(json_object_get(target, "taken"));
     print_last_window(json_object_get(target, "last_window"));

@@ -83,6 +83,13 @@ def test_status_says_in_words_what_matches_nothing_or_twice(site):
     assert f"process {site.spinner.pid} matches too, but belongs to the earlier target busy" in text
 
 
+def test_status_does_not_round_an_interval(lab):
+    daemon = lab.daemon({name: {"comm": unique_name(), "interval": name}
+                         for name in ["1.5s", "3630s"]})
+    text = lab.stackctl("status", daemon=daemon).stdout
+    assert "a window every 1s 500ms\n" in text and "a window every 1h 30s\n" in text
+
+
 SIZES = {"RSS": ("rss_bytes", "VmRSS"), "ANON": ("rss_anonymous_bytes", "RssAnon"),
          "FILE": ("rss_file_bytes", "RssFile"), "SHARED": ("rss_shared_bytes", "RssShmem"),
          "PEAK": ("peak_rss_bytes", "VmHWM"), "SWAP": ("swap_bytes", "VmSwap"),

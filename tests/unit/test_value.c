@@ -91,6 +91,10 @@ static void formatting(void **state UNUSED) {
     assert_string_equal(value_format_duration(0).text, "0s");
     assert_string_equal(value_format_duration(5401 * S).text, "1h 30min");
     assert_string_equal(value_format_duration(86400 * S * 30).text, "30d");
+    assert_string_equal(value_format_exact_duration(0).text, "0s");
+    assert_string_equal(value_format_exact_duration(3630 * S + S / 2).text, "1h 30s 500ms");
+    assert_string_equal(value_format_exact_duration(86400 * S * 200000000 - 1).text,
+                        "199999999d 23h 59min 59s 999ms 999us");
     assert_string_equal(value_format_size(0).text, "0B");
     assert_string_equal(value_format_size(5 * G).text, "5G");
     assert_string_equal(value_format_size(1536).text, "1.5K");
