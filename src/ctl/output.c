@@ -1,6 +1,7 @@
 #include "ctl/output.h"
 
 #include <fcntl.h>
+#include <signal.h>
 #include <sys/stat.h>
 
 #include "util/alloc.h"
@@ -13,11 +14,50 @@ static int write_error(struct error *error, const char *path) {
                      strerror(-code));
 }
 
+static const int fatal_signals[] = {SIGHUP, SIGINT, SIGQUIT, SIGPIPE, SIGTERM, SIGXCPU, SIGXFSZ};
+/* The open output's temporary file, and the process that made it: a fork inherits the handler. */
+static const char *_Atomic unfinished_path;
+static _Atomic pid_t unfinished_owner;
+
+static void on_fatal_signal(int number) {
+    const char *path = unfinished_path;
+    if (path && getpid() == unfinished_owner)
+        unlink(path);
+    raise(number);
+    _exit(128 + number); /* a container's first process survives its own signal */
+}
+
+/* Like mkostemp, but a signal that ends the process removes the file. One that is ignored, as under
+ * nohup, stays so. */
+static int create_unfinished(char *path) {
+    sigset_t all;
+    sigset_t mask;
+    sigfillset(&all);
+    sigprocmask(SIG_BLOCK, &all, &mask);
+    struct sigaction action = {.sa_handler = on_fatal_signal,
+                               .sa_flags = SA_RESETHAND | SA_NODEFER};
+    for (size_t i = 0; i < COUNT_OF(fatal_signals); i++) {
+        struct sigaction old;
+        if (sigaction(fatal_signals[i], NULL, &old) == 0 && old.sa_handler == SIG_DFL)
+            sigaction(fatal_signals[i], &action, NULL);
+    }
+    int fd = mkostemp(path, O_CLOEXEC);
+    unfinished_owner = getpid();
+    unfinished_path = fd < 0 ? NULL : path;
+    sigprocmask(SIG_SETMASK, &mask, NULL);
+    return fd;
+}
+
+static void forget_temporary(struct output *output) {
+    unfinished_path = NULL;
+    free(TAKE(output->temporary_path));
+}
+
 /* With the mode that the file has, or would have if it were simply created. */
 static FILE *open_temporary(struct output *output, const struct stat *existing) {
     int directory_length = (int)(basename(output->path) - output->path);
     CLEANUP(freep) char *path = xasprintf("%.*s.stackctl-XXXXXX", directory_length, output->path);
-    int fd = mkostemp(path, O_CLOEXEC);
+    int fd = create_unfinished(path);
     if (fd < 0)
         return NULL;
     output->temporary_path = TAKE(path);
@@ -53,7 +93,7 @@ int output_commit(struct output *output, struct error *error) {
         failed = fclose(TAKE(output->stream)) != 0;
     if (failed || (output->temporary_path && rename(output->temporary_path, output->path) < 0))
         return write_error(error, output->path);
-    free(TAKE(output->temporary_path));
+    forget_temporary(output);
     return 0;
 }
 
@@ -62,7 +102,7 @@ void output_discard(struct output *output) {
         fclose(output->stream);
     if (output->temporary_path)
         unlink(output->temporary_path);
-    free(output->temporary_path);
+    forget_temporary(output);
     free(output->path);
     *output = (struct output){0};
 }

@@ -12,7 +12,8 @@ struct output {
     char *temporary_path;
 };
 
-/* `path` is NULL or "-" for standard output. Devices and pipes are written directly. */
+/* `path` is NULL or "-" for standard output. Devices and pipes are written directly. A signal
+ * that ends the process leaves nothing of a file, if only one output is open at a time. */
 int output_open(struct output *output, const char *path, struct error *error);
 /* Checks that everything was written, and puts the file in place. */
 int output_commit(struct output *output, struct error *error);

@@ -2,6 +2,7 @@
 
 import grp
 import json
+import signal
 import socket
 import stat
 import sys
@@ -122,6 +123,14 @@ def test_status_shows_the_current_sizes_of_a_process_in_100_columns(lab):
         assert process[key] == size, key
     assert lines[-3] == f"  executable   {python.name}: {python}"
     assert max(map(len, lines)) <= 100
+
+
+def test_threads_leaves_no_temporary_file_when_it_is_terminated(site):
+    dumper = site.start(build.STACKCTL, "-c", site.stackd.config, "threads", "busy", "-n", 1000,
+                        "-o", "threads.txt")
+    dumper.wait_for(lambda: list(site.dir.glob(".stackctl-*")), "the temporary file")
+    dumper.signal(signal.SIGTERM)
+    assert dumper.wait() == -signal.SIGTERM and not list(site.dir.glob(".stackctl-*"))
 
 
 def test_a_bad_config_is_reported_to_whoever_asked(site):

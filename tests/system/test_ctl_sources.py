@@ -1,6 +1,7 @@
 """Which windows and stacks stackctl's options select, and what it says when there are none."""
 
 import json
+import signal
 import subprocess
 
 import pytest
@@ -268,6 +269,37 @@ def test_an_output_file_is_replaced_only_on_success(tmp_path, target):
     assert (list(output.parent.iterdir()), output.read_text()) == ([output], "precious")
     stackctl("export", target, "-o", output)
     assert output.stat().st_mode & 0o777 == 0o600 and top(output)["total"] == 1.11e9
+
+
+def start_writing(lab, *command):
+    """Starts a command that waits for input, and returns once it has made its temporary file."""
+    process = lab.start(*command, "-o", "result.svg")
+    process.wait_for(lambda: list(lab.dir.glob(".stackctl-*")), "the temporary file")
+    return process
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+def test_an_interrupted_command_leaves_no_temporary_file(lab, number):
+    (lab.dir / "result.svg").write_text("precious")
+    process = start_writing(lab, "env", "--default-signal", STACKCTL, "symbolize")
+    process.signal(number)
+    assert process.wait() == -number
+    assert not list(lab.dir.glob(".*")) and (lab.dir / "result.svg").read_text() == "precious"
+
+
+def test_a_signal_that_is_ignored_stays_so(lab):
+    process = start_writing(lab, "nohup", STACKCTL, "symbolize")
+    process.signal(signal.SIGHUP)
+    process.signal(signal.SIGTERM)
+    assert process.wait() == -signal.SIGTERM
+
+
+@pytest.mark.parametrize("command, name", [
+    ("flame", "a.svg"), ("top", "a.txt"), ("graph", "a.dot"), ("export", "a.folded")])
+def test_a_limit_on_file_size_leaves_no_temporary_file(lab, target, command, name):
+    lab.run("prlimit", "--fsize=1", "--core=0", STACKCTL, command, target, "-o", name,
+            status=-signal.SIGXFSZ)
+    assert not list(lab.dir.iterdir())
 
 
 def test_a_full_disk_is_an_error(target):
