@@ -17,7 +17,7 @@ ROW_HEIGHT = 18
 
 
 class Browser:
-    def __init__(self, directory, width=1280, height=800, scale=1):
+    def __init__(self, directory):
         self.downloads = directory / "downloads"
         options = webdriver.ChromeOptions()
         options.binary_location = str(host.tool("chromium"))
@@ -30,7 +30,7 @@ class Browser:
         self.driver = webdriver.Chrome(service=Service(str(host.tool("chromedriver"))),
                                        options=options)
         self.driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", {
-            "width": width, "height": height, "deviceScaleFactor": scale, "mobile": False})
+            "width": 1280, "height": 800, "deviceScaleFactor": 1, "mobile": False})
 
     def close(self):
         self.driver.quit()

@@ -63,27 +63,27 @@ class Jdk:
     def start(self, lab, *arguments, **options):
         return lab.workload(self.bin / "java", "-cp", self.classes, *arguments, **options)
 
-    def split(self, lab, *flags, samples=5000):
+    def split(self, lab, *flags):
         """The share of each of Split's parts, counting only stacks with all the right callers."""
         # Seconds in, C2 would inline all into main, where Parallel's loops leave no record.
         jvm = self.start(lab, *flags, "-XX:CompileCommand=quiet",
                          "-XX:CompileCommand=dontinline,Split::round", "Split")
         daemon = self.daemon(lab, pid=jvm.pid, frequency=4999, profiles="cpu")
-        cpu = daemon.collect("t", "cpu", samples, "main", ..., method("Split.main")).thread("main")
+        cpu = daemon.collect("t", "cpu", 5000, "main", ..., method("Split.main")).thread("main")
         return {part: cpu.whole().having("JavaMain", ..., *map(method, (
                     "Split.main", "Split.round", f"Split.{part}"))).total / cpu.total
                 for part in SPLIT}
 
-    def start_compiling(self, lab, files, *flags):
+    def start_compiling(self, lab, files):
         """Runs javac in a loop, on that many made-up source files."""
         sources = [lab.dir / f"C{number}.java" for number in range(1, files + 1)]
         for number, path in enumerate(sources, 1):
             path.write_text(SOURCE.format(number=number, other=number % files + 1))
-        return self.start(lab, *flags, "Compile", "-d", lab.dir / "compiled", *sources)
+        return self.start(lab, "Compile", "-d", lab.dir / "compiled", *sources)
 
-    def compile_in_a_loop(self, lab, files, samples, *flags):
+    def compile_in_a_loop(self, lab, files, samples):
         """The on-CPU profile of that."""
-        jvm = self.start_compiling(lab, files, *flags)
+        jvm = self.start_compiling(lab, files)
         daemon = self.daemon(lab, pid=jvm.pid, frequency=3999, profiles="cpu")
         return daemon.collect("t", "cpu", samples, method("Compile.main"))
 

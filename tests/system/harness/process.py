@@ -47,14 +47,14 @@ class Process:
         return self._popen.returncode is None and not os.waitid(
             os.P_PID, self.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT)
 
-    def wait_for(self, condition, what, timeout=TIMEOUT):
+    def wait_for(self, condition, what):
         """Like the plain wait_for, but fails at once if this process ends first."""
         def poll():
             running = self.running
             result = condition()
             assert result or running, f"{self.name} ended before {what}:\n{self.log}"
             return result
-        return wait_for(poll, what, timeout)
+        return wait_for(poll, what)
 
     def expect(self, pattern, count=1):
         """Waits until the log has `count` matches of an expression, and returns the last."""

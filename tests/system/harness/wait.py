@@ -7,13 +7,13 @@ import time
 TIMEOUT = int(os.environ.get("STACKD_TEST_TIMEOUT", 120))
 
 
-def wait_for(condition, what, timeout=TIMEOUT):
+def wait_for(condition, what):
     """Polls `condition` until it returns something true, and returns that."""
-    deadline = time.monotonic() + timeout
+    deadline = time.monotonic() + TIMEOUT
     pause = 0.005
     while not (result := condition()):
         if time.monotonic() > deadline:
-            raise TimeoutError(f"waited {timeout} s for {what}")
+            raise TimeoutError(f"waited {TIMEOUT} s for {what}")
         time.sleep(pause)
         pause = min(2 * pause, 0.05)
     return result

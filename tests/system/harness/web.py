@@ -23,8 +23,8 @@ def write_config(lab, web="", **settings):
 
 
 class Site:
-    def __init__(self, lab, config, host="127.0.0.1", **options):
-        self.process = lab.start(build.STACKCTL, "-c", config, "serve", "--listen", f"{host}:0",
+    def __init__(self, lab, config, **options):
+        self.process = lab.start(build.STACKCTL, "-c", config, "serve", "--listen", "127.0.0.1:0",
                                  **options)
         lab.callback(self.stop)
         self.url = self.process.expect(r"http://\S+/")[0]
