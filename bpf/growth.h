@@ -3,7 +3,6 @@
 #pragma once
 
 #include "bytes.h"
-#include "meter.h"
 
 #define MM_SWAPENTS 2
 #define MM_COUNTERS 4

@@ -57,7 +57,6 @@ struct hotspot_layout {
 #define HOTSPOT_COMPILED(id, exact, pc_offset)                                                     \
     ((__u64)(id) << 32 | (__u64)(exact) << 31 | ((pc_offset)&0x7fffffff))
 #define HOTSPOT_COMPILE_ID(detail) ((__u32)((detail) >> 32))
-#define HOTSPOT_IS_EXACT(detail) ((detail) >> 31 & 1)
 #define HOTSPOT_PC_OFFSET(detail) ((__u32)(detail)&0x7fffffff)
 
 /* Copies from the JVM's memory, or else fills with zeros. */

@@ -55,3 +55,6 @@ CLEANFILES += bpf/memory.skel.h bpf/memory.bpf.o bpf/memory.linked.o
 EXTRA_DIST += $(bpf_sources)
 src/sampler/programs.$(OBJEXT): bpf/stackd.skel.h
 src/memory/memory_programs.$(OBJEXT): bpf/memory.skel.h
+
+unit_tests += tests/unit/test_meter
+tests_unit_test_meter_LDADD = $(unit_libs)

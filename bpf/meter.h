@@ -5,21 +5,40 @@
  * of the waits, and a thread's total is never far off. */
 #pragma once
 
-#include "threads.h"
+#include <linux/types.h>
+#include <stdbool.h>
+
+#ifdef __bpf__
+#include "kernel.h"
+#define METER_VERIFIED_ONCE __noinline
+static __always_inline __u64 random_below(__u64 limit) {
+    return ((__u64)bpf_get_prandom_u32() << 32 | bpf_get_prandom_u32()) % limit;
+}
+#else /* a unit test runs this code too */
+#define METER_VERIFIED_ONCE static
+__u64 random_below(__u64 limit);
+#endif
+
+/* Runs along a thread's short waits, or its growth. Each quantum of it holds one random point. */
+struct meter {
+    __u64 to_point;
+    __u64 quantum;
+    __u64 after_point; /* from there to the end of its quantum */
+};
 
 /* Whether meter_advance would do no more than shorten the way to the next point. */
-static __always_inline bool meter_has_room(const struct meter *meter, __u64 length, __u64 quantum) {
-    return length < meter->to_point && length < quantum && meter->to_point <= 2 * quantum;
+static inline bool meter_has_room(const struct meter *meter, __u64 length, __u64 quantum) {
+    return length < meter->to_point && length < quantum && meter->quantum == quantum;
 }
 
-static __always_inline void meter_enter_quantum(struct meter *meter, __u64 quantum) {
+static inline void meter_enter_quantum(struct meter *meter, __u64 quantum) {
     __u64 point = 1 + random_below(quantum);
     meter->to_point += meter->after_point + point;
     meter->after_point = quantum - point;
 }
 
 /* Starts at a random place in a quantum. */
-static __always_inline void meter_reset(struct meter *meter, __u64 quantum) {
+static inline void meter_reset(struct meter *meter, __u64 quantum) {
     __u64 position = random_below(quantum);
     *meter = (struct meter){.quantum = quantum};
     meter_enter_quantum(meter, quantum);
@@ -28,7 +47,7 @@ static __always_inline void meter_reset(struct meter *meter, __u64 quantum) {
     meter->to_point -= position;
 }
 
-__noinline __u64 meter_advance(struct meter *meter, __u64 length, __u64 quantum) {
+METER_VERIFIED_ONCE __u64 meter_advance(struct meter *meter, __u64 length, __u64 quantum) {
     if (!meter || length >= quantum)
         return length;
     if (meter->quantum != quantum)

@@ -3,19 +3,13 @@
 #pragma once
 
 #include "kernel.h"
+#include "meter.h"
 #include "shared.h"
 
 #define READ_ONCE(place) (*(volatile typeof(place) *)&(place))
 #define WRITE_ONCE(place, value) (*(volatile typeof(place) *)&(place) = (value))
 
-/* Runs along a thread's short waits, or its growth. Each quantum of it holds one random point. */
-struct meter {
-    __u64 to_point;
-    __u64 after_point; /* from there to the end of its quantum */
-    __u64 quantum;
-};
-
-/* What most switches need comes first, and shares a cache line with the storage's own header. */
+/* What most switches need comes first, to span few cache lines. */
 struct thread {
     __u32 target;
     __u8 wait_charge;
@@ -108,10 +102,6 @@ static __always_inline void thread_identify(struct thread *thread, struct task_s
     thread->pid = visible_id(task->group_leader);
     thread->tid = visible_id(task);
     thread->runtime_reported = false;
-}
-
-static __always_inline __u64 random_below(__u64 limit) {
-    return ((__u64)bpf_get_prandom_u32() << 32 | bpf_get_prandom_u32()) % limit;
 }
 
 static __always_inline bool event_send(struct event *event) {

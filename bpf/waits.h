@@ -1,7 +1,6 @@
 /* A thread's waits: when they open and close, and what is charged for them. */
 #pragma once
 
-#include "meter.h"
 #include "sums.h"
 
 #define SECOND_NS 1000000000ULL
@@ -128,7 +127,9 @@ static __always_inline bool wait_drop(struct thread *thread, const struct target
     __u64 since = READ_ONCE(thread->since);
     __u64 woken = woken_within(READ_ONCE(thread->woken), since, now);
     __u64 quantum = READ_ONCE(target->quantum);
-    if (!meter_has_room(&thread->blocked, woken - since, quantum) ||
+    __u64 edge = READ_ONCE(target->edge);
+    if ((since < edge && edge <= now) ||
+        !meter_has_room(&thread->blocked, woken - since, quantum) ||
         !meter_has_room(&thread->runnable, now - woken, quantum))
         return false;
     thread->blocked.to_point -= woken - since;
