@@ -36,14 +36,15 @@ bpf_sources = \
 	bpf/x86_64/unwind_rule.h \
 	bpf/x86_64/unwind_step.h
 
-# v3 has the atomic exchanges with which waits are claimed.
-BPF_CFLAGS = -target bpf -mcpu=v3 -std=gnu11 -O2 -g -fno-stack-protector -Wall -Wextra \
+# v3 has the atomic exchanges with which waits are claimed. Code from -Oz runs as fast as that from
+# -O2, and is verified in as little as half the time.
+BPF_CFLAGS = -target bpf -mcpu=v3 -std=gnu11 -Oz -g -fno-stack-protector -Wall -Wextra \
 	-Wno-unused-parameter -Wno-missing-field-initializers $(WERROR_CFLAGS) \
 	-ffile-prefix-map=$(top_srcdir)/= -fdebug-compilation-dir=. \
 	-idirafter /usr/include/$(MULTIARCH) $(DEPS_CFLAGS)
 
 # Linking drops the DWARF, which would otherwise be built into the programs.
-bpf/%.skel.h: bpf/%.bpf.c $(bpf_sources)
+bpf/%.skel.h: bpf/%.bpf.c $(bpf_sources) bpf/local.mk
 	$(AM_V_at)$(MKDIR_P) bpf
 	$(AM_V_GEN)$(CLANG) $(BPF_CFLAGS) -c $< -o bpf/$*.bpf.o
 	$(AM_V_at)$(BPFTOOL) gen object bpf/$*.linked.o bpf/$*.bpf.o
