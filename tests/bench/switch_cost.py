@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from meters import empty_hooks, interval, ratio_interval, say
 from harness import Lab, Process, bpf, host
 
-ROUNDS = 12
+ROUNDS = 24
 # A neighbour on the same core slows everything by half for seconds on end. Only turns whose
-# yardstick is this close to the usual one are compared.
+# yardsticks are this close are compared.
 SAME_WEATHER = 0.08
 
 
@@ -72,11 +72,11 @@ def nanoseconds_of(turns: list[Turn], usual: float) -> float | None:
     return statistics.median(scaled) if scaled else None
 
 
-def usual_yardstick(rounds: list[Round]) -> float:
-    """The one that most others are near."""
-    yardsticks = [turn.yardstick for turns in rounds for turn in turns["bare"][::5]]
-    return max(yardsticks, key=lambda middle: sum(
-        abs(other / middle - 1) < SAME_WEATHER for other in yardsticks))
+def weathers_of(rounds: list[Round]) -> dict[str, float]:
+    """The yardstick when the core is least and most shared, if those differ."""
+    calm, *_, busy = statistics.quantiles(
+        (turn.yardstick for turns in rounds for turn in turns["bare"]), n=8)
+    return {"calm": calm} | ({"busy": busy} if busy > calm * (1 + 2 * SAME_WEATHER) else {})
 
 
 def added_by(name: str, rounds: list[Round], usual: float) -> list[float]:
@@ -85,21 +85,22 @@ def added_by(name: str, rounds: list[Round], usual: float) -> list[float]:
     return [watched - bare for watched, bare in pairs if watched and bare]
 
 
-def switch(lab: Lab) -> None:
-    players = lab.workload("pingpong")
-    watchers = watchers_of(lab, players)
-    rounds: list[Round] = []
-    while len(rounds) < 3 * ROUNDS:
-        rounds.append(play_round(players, watchers))
-        usual = usual_yardstick(rounds)
-        added = {name: added_by(name, rounds, usual) for name in watchers}
-        if all(len(results) >= ROUNDS for results in added.values()):
-            break
-
-    every_bare = [turn for turns in rounds for turn in turns["bare"]]
-    say(f"ns added to a context switch of {nanoseconds_of(every_bare, usual):.0f}:")
+def report(weather: str, usual: float, rounds: list[Round]) -> None:
+    added = {name: added_by(name, rounds, usual) for name in rounds[0] if name != "bare"}
+    if min(len(results) for results in added.values()) < 2:
+        return
+    bare = nanoseconds_of([turn for turns in rounds for turn in turns["bare"]], usual)
+    say(f"ns added to a context switch of {bare:.0f}, on a {weather} core:")
     for name, results in added.items():
         say(f"  {name}: {interval(results)} in {len(results)} rounds")
     for ours, peer in [("stackd, a target", "offcputime"), ("empty programs", "offcputime"),
                        ("stackd, no target", "empty programs")]:
         say(f"  {ours} to {peer}: {ratio_interval(added[ours], added[peer])}")
+
+
+def switch(lab: Lab) -> None:
+    players = lab.workload("pingpong")
+    watchers = watchers_of(lab, players)
+    rounds = [play_round(players, watchers) for _ in range(ROUNDS)]
+    for weather, usual in weathers_of(rounds).items():
+        report(weather, usual, rounds)
