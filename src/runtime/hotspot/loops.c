@@ -21,6 +21,9 @@ uint64_t loop_find_poll(const struct jvm *jvm, uint64_t before, uint64_t address
     ZydisDecoder decoder;
     ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
     ZydisDecodedInstruction next;
+    /* The last place known to be in one loop with `address`. An inner loop may start earlier than
+     * the one with the poll, which then enters it past its first instructions. */
+    uint64_t inside = address;
     for (size_t at = 0; ZYAN_SUCCESS(
              ZydisDecoderDecodeInstruction(&decoder, NULL, code + at, REACH - at, &next));) {
         at += next.length;
@@ -30,10 +33,12 @@ uint64_t loop_find_poll(const struct jvm *jvm, uint64_t before, uint64_t address
             continue;
         bool holds_before = start <= before;
         bool holds_after = start <= after && after < end;
-        if (!holds_before && !holds_after)
+        if (!holds_before && !holds_after) {
+            inside = start <= inside ? end - 1 : inside;
             continue;
+        }
         uint64_t poll = holds_before ? before : after;
-        bool is_around = start <= address && address - start < REACH;
+        bool is_around = start <= inside && inside - start < REACH;
         return is_around && holds_before != holds_after && is_poll(jvm, poll) ? poll : 0;
     }
     return 0;
