@@ -2,8 +2,7 @@
 public class Split {
     /** C2 unrolls a loop that counts in an int, and moves its safepoint out or drops it. */
     static final boolean COUNTED = Boolean.getBoolean("counted");
-    /** Not volatile: on some processors its fence slows the loop that follows. */
-    static long sink;
+    static volatile long sink;
 
     /** With a small unit this is called so often that it is soon inlined. */
     static long work(long state, int rounds) {

@@ -65,6 +65,9 @@ class Jdk:
 
     def split(self, lab, *flags):
         """The share of each of Split's parts, counting only stacks with all the right callers."""
+        if "-XX:TieredStopAtLevel=1" in flags:
+            # On some processors C1's short loops differ in speed, and perf sees 65/26/9 too.
+            flags += ("-Dunit=100000",)
         # Seconds in, C2 would inline all into main, where Parallel's loops leave no record.
         jvm = self.start(lab, *flags, "-XX:CompileCommand=quiet",
                          "-XX:CompileCommand=dontinline,Split::round", "Split")
