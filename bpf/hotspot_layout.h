@@ -85,10 +85,15 @@ UNWIND_INLINE struct hotspot_symbols hotspot_symbols_of(const struct hotspot_lay
 }
 
 /* Tells a Method from one that later takes its address, and is 0 for what is no Method. A Symbol
- * starts with a reference count, which changes, then 16 random bits, a length and its text. */
+ * starts with a reference count, which changes, then 16 random bits, a length and its text.
+ * Those bits are too few for generated classes, whose names tend to differ only at the end. */
 UNWIND_INLINE __u64 hotspot_fingerprint(struct hotspot_symbols symbols, hotspot_copy_fn copy,
                                         void *memory) {
     __u64 klass = hotspot_peek(copy, memory, symbols.klass) >> 16;
     __u64 method = hotspot_peek(copy, memory, symbols.method) >> 16;
-    return (klass << 32 | (__u32)method) & unwind_mask(klass) & unwind_mask(method);
+    __u64 length = (__u16)(klass >> 16);
+    __u64 ending =
+        hotspot_peek(copy, memory, symbols.klass + length - 2) & unwind_mask(length >> 2);
+    return ((klass << 32 | (__u32)method) ^ ending * 0x9e3779b97f4a7c15ULL) & unwind_mask(klass) &
+           unwind_mask(method);
 }
