@@ -155,7 +155,9 @@ static size_t read_compiled(struct methods *methods, const struct runtime_frame 
 
     size_t lead = methods->layout->block_header_size;
     jvm_view_forget(&methods->view, frame->address - lead, lead + HOTSPOT_BLOB_BYTES);
-    if (!is_still_compiled(methods, frame))
+    /* JDK 17 keeps the code of an unloaded class for a while, and only clears its Method. */
+    if (!is_still_compiled(methods, frame) ||
+        jvm_field(&methods->view, frame->address, SCOPES_METHOD_FIELD) != scopes.methods[0])
         return 0;
     for (size_t i = 0; i < scopes.count; i++)
         remember_once(methods, key_within(frame, scopes.methods[i]), &names[i]);

@@ -23,7 +23,7 @@ struct debug_info {
 static struct debug_info locate(const struct jvm *jvm, uint64_t nmethod) {
     struct debug_info info = {
         .jvm = jvm,
-        .method = jvm_field(jvm, nmethod, "CompiledMethod::_method|nmethod::_method"),
+        .method = jvm_field(jvm, nmethod, SCOPES_METHOD_FIELD),
         .descriptors = jvm_field(jvm, nmethod, "nmethod::_scopes_pcs_offset"),
         .descriptor_size = jvm_size(jvm, "PcDesc"),
     };

@@ -3,6 +3,7 @@
 
 #include "runtime/hotspot/jvm.h"
 
+#define SCOPES_METHOD_FIELD "CompiledMethod::_method|nmethod::_method"
 #define SCOPES_MAX 64
 
 struct scopes {
