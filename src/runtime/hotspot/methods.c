@@ -133,6 +133,19 @@ static bool is_still_compiled(const struct methods *methods, const struct runtim
                HOTSPOT_COMPILE_ID(frame->detail);
 }
 
+/* A header that has come to lie inside other code can look intact. The heap's map knows better. */
+static bool starts_a_block(const struct methods *methods, uint64_t blob) {
+    const struct hotspot_layout *layout = methods->layout;
+    for (size_t i = 0; i < HOTSPOT_MAX_HEAPS; i++) {
+        const struct hotspot_heap *heap = &layout->heaps[i];
+        uint64_t segment = (blob - heap->start) >> (layout->segment_shift & 63);
+        uint8_t back;
+        if (blob - heap->start < heap->size)
+            return jvm_read(methods->jvm, heap->segment_map + segment, &back, 1) && back == 0;
+    }
+    return false;
+}
+
 /* A Method stays where it is for as long as code that was compiled from it does. */
 static uint64_t key_within(const struct runtime_frame *frame, uint64_t method) {
     return key_of(KEY_METHOD_IN_CODE, method, HOTSPOT_COMPILE_ID(frame->detail));
@@ -156,7 +169,7 @@ static size_t read_compiled(struct methods *methods, const struct runtime_frame 
     size_t lead = methods->layout->block_header_size;
     jvm_view_forget(&methods->view, frame->address - lead, lead + HOTSPOT_BLOB_BYTES);
     /* JDK 17 keeps the code of an unloaded class for a while, and only clears its Method. */
-    if (!is_still_compiled(methods, frame) ||
+    if (!is_still_compiled(methods, frame) || !starts_a_block(methods, frame->address) ||
         jvm_field(&methods->view, frame->address, SCOPES_METHOD_FIELD) != scopes.methods[0])
         return 0;
     for (size_t i = 0; i < scopes.count; i++)
