@@ -2,12 +2,7 @@
 #pragma once
 
 #include "hotspot_layout.h"
-
-#ifdef __bpf__
-#define HOTSPOT_VERIFIED_ONCE __noinline
-#else
-#define HOTSPOT_VERIFIED_ONCE static inline
-#endif
+#include "verified_once.h"
 
 enum hotspot_stage {
     STAGE_BODY,        /* nothing says that the frame is not complete */
@@ -20,7 +15,7 @@ enum hotspot_stage {
 #define CODE_STARTS(code, count, bytes) (((code) & ((1ULL << 8 * (count)) - 1)) == (bytes))
 
 /* `frame_bytes` counts the return address. `before` is the byte before `code`. */
-HOTSPOT_VERIFIED_ONCE int hotspot_stage_at(__u64 code, __u64 before, __u64 frame_bytes) {
+VERIFIED_ONCE int hotspot_stage_at(__u64 code, __u64 before, __u64 frame_bytes) {
     if (CODE_STARTS(code, 1, 0x55) ||                      /* push rbp */
         CODE_STARTS(code, 1, 0xc3) ||                      /* ret */
         (code & 0x80000000ffffff) == 0x80000000248489 ||   /* mov [rsp - n], eax: a stack bang */
@@ -63,7 +58,7 @@ UNWIND_INLINE __u64 hotspot_call_target(const __u64 code[2], __u64 return_addres
 }
 
 /* Whether these 8 bytes of compiled C end in one of its usual calls. */
-HOTSPOT_VERIFIED_ONCE int hotspot_ends_in_call(__u64 code) {
+VERIFIED_ONCE int hotspot_ends_in_call(__u64 code) {
     return (__u8)(code >> 24) == 0xe8 ||    /* call n */
            (__u16)(code >> 16) == 0x15ff || /* call [rip + n] */
            (code >> 48 & 0x38ff) == 0x10ff; /* call register, or [register] */

@@ -36,7 +36,7 @@ static __always_inline void thread_leave(struct thread *thread, struct task_stru
     if (!target || since < target->started || since > now || is_on_cpu(task))
         return;
     __u64 edge = READ_ONCE(target->edge);
-    __u64 cut = since < edge && edge <= now ? edge : since;
+    __u64 cut = spans_edge(edge, since, now) ? edge : since;
     sums_lose(buffer, target->id, side_at(edge, since), thread->wait_charge, cut - since);
     sums_lose(buffer, target->id, side_at(edge, now), thread->wait_charge, now - cut);
 }

@@ -28,6 +28,7 @@ bpf_sources = \
 	bpf/switch_out.h \
 	bpf/threads.h \
 	bpf/unwind_table.h \
+	bpf/verified_once.h \
 	bpf/waits.h \
 	bpf/walk.h \
 	bpf/walk_threads.h \

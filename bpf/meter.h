@@ -8,14 +8,14 @@
 #include <linux/types.h>
 #include <stdbool.h>
 
+#include "verified_once.h"
+
 #ifdef __bpf__
 #include "kernel.h"
-#define METER_VERIFIED_ONCE __noinline
 static __always_inline __u64 random_below(__u64 limit) {
     return ((__u64)bpf_get_prandom_u32() << 32 | bpf_get_prandom_u32()) % limit;
 }
 #else /* a unit test runs this code too */
-#define METER_VERIFIED_ONCE static
 __u64 random_below(__u64 limit);
 #endif
 
@@ -47,7 +47,7 @@ static inline void meter_reset(struct meter *meter, __u64 quantum) {
     meter->to_point -= position;
 }
 
-METER_VERIFIED_ONCE __u64 meter_advance(struct meter *meter, __u64 length, __u64 quantum) {
+VERIFIED_ONCE __u64 meter_advance(struct meter *meter, __u64 length, __u64 quantum) {
     if (!meter || length >= quantum)
         return length;
     if (meter->quantum != quantum)

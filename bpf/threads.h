@@ -73,6 +73,10 @@ static __always_inline __u16 side_at(__u64 edge, __u64 time) {
     return (edge & 1) ^ (time < edge);
 }
 
+static __always_inline bool spans_edge(__u64 edge, __u64 from, __u64 to) {
+    return from < edge && edge <= to;
+}
+
 static __always_inline struct upid *upid_at(struct pid *pid, __u32 level) {
     return (void *)pid + bpf_core_field_offset(pid->numbers) +
            (__u64)level * bpf_core_type_size(struct upid);

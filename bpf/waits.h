@@ -89,7 +89,7 @@ __noinline int wait_close(struct thread *thread, struct target_slot *target,
     __u64 woken = woken_within(READ_ONCE(thread->woken), since, now);
     __u64 edge = READ_ONCE(target->edge);
     __u64 side = side_at(edge, now) & 1;
-    if (since < edge && edge <= now) {
+    if (spans_edge(edge, since, now)) {
         __u64 woken_before = woken < edge ? woken : edge;
         wait->blocked[side ^ 1] = woken_before - since;
         wait->runnable[side ^ 1] = edge - woken_before;
@@ -128,8 +128,7 @@ static __always_inline bool wait_drop(struct thread *thread, const struct target
     __u64 woken = woken_within(READ_ONCE(thread->woken), since, now);
     __u64 quantum = READ_ONCE(target->quantum);
     __u64 edge = READ_ONCE(target->edge);
-    if ((since < edge && edge <= now) ||
-        !meter_has_room(&thread->blocked, woken - since, quantum) ||
+    if (spans_edge(edge, since, now) || !meter_has_room(&thread->blocked, woken - since, quantum) ||
         !meter_has_room(&thread->runnable, now - woken, quantum))
         return false;
     thread->blocked.to_point -= woken - since;

@@ -169,36 +169,29 @@ static int name_length(const struct unit *unit) {
     return (int)strcspn(unit->spellings, " ");
 }
 
-struct value_text value_format_duration(uint64_t duration) {
+/* Goes through `unit_count` units, from the largest that fits, and leaves out those that are 0. */
+static struct value_text format_duration(uint64_t duration, size_t unit_count) {
     struct value_text result = {"0s"};
     const struct unit *unit = time_units;
     while (unit->scale > DAY || unit->scale > duration)
         unit++;
-    if (!unit->scale)
-        return result;
 
-    int length = snprintf(result.text, sizeof(result.text), "%" PRIu64 "%.*s",
-                          duration / unit->scale, name_length(unit), unit->spellings);
-    duration %= unit->scale;
-    unit++;
-    if (unit->scale && duration >= unit->scale)
-        snprintf(result.text + length, sizeof(result.text) - (size_t)length, " %" PRIu64 "%.*s",
-                 duration / unit->scale, name_length(unit), unit->spellings);
-    return result;
-}
-
-struct value_text value_format_exact_duration(uint64_t duration) {
-    struct value_text result = {"0s"};
-    size_t length = 0;
-    for (const struct unit *unit = time_units; duration > 0; unit++) {
-        if (unit->scale > DAY || unit->scale > duration)
-            continue;
-        length += (size_t)snprintf(result.text + length, sizeof(result.text) - length,
-                                   "%s%" PRIu64 "%.*s", length ? " " : "", duration / unit->scale,
-                                   name_length(unit), unit->spellings);
+    for (size_t length = 0; unit->scale && unit_count > 0; unit++, unit_count--) {
+        if (duration >= unit->scale)
+            length += (size_t)snprintf(result.text + length, sizeof(result.text) - length,
+                                       "%s%" PRIu64 "%.*s", length ? " " : "",
+                                       duration / unit->scale, name_length(unit), unit->spellings);
         duration %= unit->scale;
     }
     return result;
+}
+
+struct value_text value_format_duration(uint64_t duration) {
+    return format_duration(duration, 2);
+}
+
+struct value_text value_format_exact_duration(uint64_t duration) {
+    return format_duration(duration, SIZE_MAX);
 }
 
 struct value_text value_format_size(uint64_t size) {

@@ -176,11 +176,12 @@ int deferred_finish(struct deferred *deferred, const struct bpf_program *program
     load_once(recipe);
     if (recipe->result < 0)
         return recipe->result;
-    if (!recipe->installed && dup3(recipe->result, bpf_program__fd(program), O_CLOEXEC) < 0)
-        return negative_errno();
-    if (!recipe->installed)
+    if (!recipe->installed) {
+        if (dup3(recipe->result, bpf_program__fd(program), O_CLOEXEC) < 0)
+            return negative_errno();
         close(recipe->result);
-    recipe->installed = true;
+        recipe->installed = true;
+    }
     return bpf_program__fd(program);
 }
 

@@ -69,8 +69,10 @@ static int start_on_cpu(struct ticker *ticker, int cpu, int program_fd, unsigned
 int ticker_set(struct ticker *ticker, struct programs *programs, unsigned frequency,
                struct error *error) {
     ticker_stop(ticker);
-    int program_fd = frequency > 0 ? programs_unwinder_fd(programs, UNWINDER_TICK, error) : 0;
-    if (frequency == 0 || program_fd < 0)
+    if (frequency == 0)
+        return 0;
+    int program_fd = programs_unwinder_fd(programs, UNWINDER_TICK, error);
+    if (program_fd < 0)
         return program_fd;
 
     __atomic_store_n(&programs->control->tick_length, NSEC_PER_SEC / frequency, __ATOMIC_SEQ_CST);

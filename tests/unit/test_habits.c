@@ -9,6 +9,7 @@
 #include "preload/habits.h"
 #include "preload/sampled.h"
 #include "util/base.h"
+#include "util/clock.h"
 
 static uint64_t microseconds;
 
@@ -16,8 +17,7 @@ static uint64_t microseconds;
 int __wrap_clock_gettime(clockid_t clock, struct timespec *now);
 /* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-*) */
 int __wrap_clock_gettime(clockid_t clock UNUSED, struct timespec *now) {
-    *now =
-        (struct timespec){(time_t)(microseconds / 1000000), (long)(microseconds % 1000000) * 1000};
+    *now = timespec_of(microseconds);
     return 0;
 }
 
