@@ -1,6 +1,6 @@
 AC_PREREQ([2.69])
 AC_INIT([stackd], [0.1.0])
-AC_CONFIG_SRCDIR([bpf/shared.h])
+AC_CONFIG_SRCDIR([src/daemon/main.c])
 AC_CONFIG_AUX_DIR([build-aux])
 AC_CONFIG_HEADERS([config.h])
 AM_INIT_AUTOMAKE([1.16 foreign subdir-objects tar-pax -Wall -Wno-portability])

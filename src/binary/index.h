@@ -5,7 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "bpf/unwind_table.h"
+#include "bpf/abi/unwind_table.h"
 #include "symbols/probe_site.h"
 #include "util/base.h"
 
@@ -20,7 +20,7 @@ DEFINE_CLEANUP(struct binary_index, binary_index_free)
 /* In hex; empty if the binary has none. */
 const char *binary_index_build_id(const struct binary_index *index);
 
-/* Returns layout->word_count words, in the format of bpf/unwind_table.h. */
+/* Returns layout->word_count words, in the format of bpf/abi/unwind_table.h. */
 const uint32_t *binary_index_table(const struct binary_index *index, struct unwind_layout *layout);
 
 /* Their contents are not checked. */

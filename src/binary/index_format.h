@@ -4,7 +4,7 @@
 
 #include <stdint.h>
 
-#include "bpf/unwind_table.h"
+#include "bpf/abi/unwind_table.h"
 #include "symbols/debug_link.h"
 
 #define INDEX_MAGIC UINT64_C(0x32786469646b7473) /* "stkdidx2"; the digit is the version */
@@ -13,7 +13,7 @@
 
 enum index_part {
     INDEX_SEGMENTS,      /* struct segment */
-    INDEX_UNWIND_WORDS,  /* as in bpf/unwind_table.h */
+    INDEX_UNWIND_WORDS,  /* as in bpf/abi/unwind_table.h */
     INDEX_FUNCTIONS,     /* struct step, as in symbols/functions.h */
     INDEX_INLINE_STEPS,  /* struct step, as in symbols/inlines.h */
     INDEX_INLINE_CHAINS, /* struct inline_chain */

@@ -1,7 +1,9 @@
 libstackd_a_SOURCES += \
 	src/binary/cache.c src/binary/cache.h \
 	src/binary/index.c src/binary/index.h \
+	src/binary/index_builder.c src/binary/index_builder.h \
 	src/binary/index_format.h \
+	src/binary/index_worker.c \
 	src/binary/indexer.c src/binary/indexer.h \
 	src/binary/job.c src/binary/job.h \
 	src/binary/kallsyms.c src/binary/kallsyms.h \

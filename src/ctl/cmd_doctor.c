@@ -6,9 +6,9 @@
 #include "binary/kallsyms.h"
 #include "control/client.h"
 #include "ctl/commands.h"
-#include "sampler/host.h"
-#include "sampler/programs.h"
-#include "sampler/ticker.h"
+#include "kernel/host.h"
+#include "kernel/programs.h"
+#include "kernel/ticker.h"
 #include "util/clock.h"
 #include "util/text.h"
 

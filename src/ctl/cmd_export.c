@@ -2,7 +2,7 @@
 #include "ctl/output.h"
 #include "ctl/reading.h"
 #include "formats/export.h"
-#include "source/time_text.h"
+#include "formats/time_text.h"
 
 #define FORMAT_NAMES "folded, pprof or speedscope"
 

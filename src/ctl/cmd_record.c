@@ -9,7 +9,7 @@
 #include "ctl/commands.h"
 #include "ctl/held_command.h"
 #include "ctl/standalone.h"
-#include "memory/heap_library.h"
+#include "kind/heap/heap_library.h"
 #include "profile/unit.h"
 #include "store/metadata.h"
 #include "store/store.h"

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "ctl/commands.h"
-#include "memory/heap_library.h"
+#include "kind/heap/heap_library.h"
 
 int cmd_run(struct cli *cli) {
     bool heap = false;

@@ -1,10 +1,10 @@
 #include <sys/stat.h>
 
+#include "analysis/annotate.h"
 #include "ctl/commands.h"
 #include "ctl/output.h"
 #include "ctl/reading.h"
 #include "formats/export.h"
-#include "source/annotate.h"
 #include "source/catalog.h"
 #include "util/text.h"
 

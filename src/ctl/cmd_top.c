@@ -1,10 +1,10 @@
 #include <math.h>
 
+#include "analysis/top.h"
 #include "ctl/commands.h"
 #include "ctl/grid.h"
 #include "ctl/output.h"
 #include "ctl/reading.h"
-#include "source/top.h"
 #include "util/text.h"
 
 enum {

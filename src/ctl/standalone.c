@@ -2,8 +2,8 @@
 
 #include <limits.h>
 
-#include "daemon/loop.h"
-#include "sampler/host.h"
+#include "kernel/host.h"
+#include "profiler/loop.h"
 #include "util/text.h"
 
 pid_t standalone_pid(const struct cli *cli, const char *text) {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "ctl/cli.h"
-#include "daemon/profiler.h"
+#include "profiler/profiler.h"
 
 struct standalone {
     struct config *config;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "ctl/cli.h"
-#include "source/time_text.h"
+#include "formats/time_text.h"
 
 struct time_options {
     struct time_range_words words;

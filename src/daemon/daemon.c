@@ -4,7 +4,7 @@
 #include <string.h>
 #include <systemd/sd-daemon.h>
 
-#include "daemon/loop.h"
+#include "profiler/loop.h"
 #include "util/clock.h"
 #include "util/log.h"
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "control/server.h"
-#include "daemon/profiler.h"
 #include "daemon/tally.h"
+#include "profiler/profiler.h"
 #include "store/store.h"
 #include "trigger/triggers.h"
 #include "util/timer.h"

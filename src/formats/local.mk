@@ -14,7 +14,8 @@ libstackd_a_SOURCES += \
 	src/formats/pprof.h src/formats/pprof_export.c src/formats/pprof_read.c \
 	src/formats/speedscope_export.c \
 	src/formats/symbol_name.c src/formats/symbol_name.h \
-	src/formats/threads_write.c src/formats/threads_write.h
+	src/formats/threads_write.c src/formats/threads_write.h \
+	src/formats/time_text.c src/formats/time_text.h
 
 EXTRA_DIST += src/formats/profile.proto
 

@@ -3,9 +3,9 @@
 #include <math.h>
 
 #include "formats/folded_write.h"
+#include "formats/time_text.h"
 #include "profile/frame.h"
 #include "profile/unit.h"
-#include "source/time_text.h"
 #include "util/clock.h"
 #include "util/json_value.h"
 #include "util/table.h"

@@ -3,7 +3,7 @@
 preload_sources = \
 	src/preload/allocator.c \
 	src/preload/contract.h \
-	src/preload/habits.c src/preload/habits.h \
+	src/preload/thinning.c src/preload/thinning.h \
 	src/preload/picker.c src/preload/picker.h \
 	src/preload/sampled.c src/preload/sampled.h
 
@@ -20,7 +20,7 @@ libstackd-heap.so: $(preload_sources)
 CLEANFILES += libstackd-heap.so
 EXTRA_DIST += $(preload_sources)
 
-unit_tests += tests/unit/test_habits
-tests_unit_test_habits_SOURCES = tests/unit/test_habits.c src/preload/habits.c src/preload/sampled.c
-tests_unit_test_habits_LDADD = $(unit_libs)
-tests_unit_test_habits_LDFLAGS = $(AM_LDFLAGS) -Wl,--wrap=clock_gettime
+unit_tests += tests/unit/test_thinning
+tests_unit_test_thinning_SOURCES = tests/unit/test_thinning.c src/preload/thinning.c src/preload/sampled.c
+tests_unit_test_thinning_LDADD = $(unit_libs)
+tests_unit_test_thinning_LDFLAGS = $(AM_LDFLAGS) -Wl,--wrap=clock_gettime

@@ -7,7 +7,7 @@
 #include <sys/sdt.h>
 
 #include "preload/contract.h"
-#include "preload/habits.h"
+#include "preload/thinning.h"
 
 /* The daemon's programs expect the arguments where a function would get them. */
 /* clang-format off */
@@ -99,7 +99,7 @@ static void pick(void *block, size_t size, const void *caller) {
     uint64_t weight = weight_of(size);
     bool may_thin = interval >= THINNING_INTERVAL && size < THINNING_SIZE_LIMIT;
     draw_countdown();
-    unsigned picks = may_thin ? habit_weigh(place_of(caller, size), block, random_bits()) : 1;
+    unsigned picks = may_thin ? thinning_weigh(place_of(caller, size), block, random_bits()) : 1;
     if (picks > 0)
         announce(block, weight * picks);
 }

@@ -30,7 +30,7 @@ static int encode(struct delivery *delivery, const char *path, const char *kind,
     return r;
 }
 
-/* Enters a file in the ledger unless `result` is a failure that may pass. Returns such a failure.
+/* Enters a file in the list unless `result` is a failure that may pass. Returns such a failure.
  */
 static int settle(struct delivery *delivery, struct window_file file, int result,
                   const struct error *error) {
@@ -44,7 +44,7 @@ static int settle(struct delivery *delivery, struct window_file file, int result
         log_message(LOG_WARNING, delivery->target, "skipped %s: %s", window_file_format(&file).text,
                     error->text);
     }
-    int r = ledger_add(delivery->ledger, file);
+    int r = sent_files_add(delivery->sent_files, file);
     if (r < 0)
         log_message(LOG_ERR, delivery->target,
                     "cannot write to state_dir: %s; a restart may send windows again",
@@ -70,7 +70,7 @@ static int send_kinds(struct delivery *delivery, const struct window_info *windo
         const struct profile_type *type = profile_type_find(profile_kind_name(kind));
         const struct window_part *part = &window->parts[type - profile_types];
         struct window_file file = {delivery->stem, .kind = kind};
-        if (part->total <= 0 || ledger_has(delivery->ledger, file))
+        if (part->total <= 0 || sent_files_has(delivery->sent_files, file))
             continue;
         struct span body = {0};
         int r = encode(delivery, part->path, type->name, &body, error);

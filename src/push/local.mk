@@ -4,7 +4,7 @@ LDADD += $(CURL_LIBS)
 libstackd_a_SOURCES += \
 	src/push/credentials.c src/push/credentials.h \
 	src/push/delivery.c src/push/delivery.h \
-	src/push/ledger.c src/push/ledger.h \
+	src/push/sent_files.c src/push/sent_files.h \
 	src/push/pusher.c src/push/pusher.h \
 	src/push/pyroscope.c src/push/pyroscope.h \
 	src/push/stop.c src/push/stop.h

@@ -19,7 +19,7 @@
 struct queue {
     char *target;
     char *folder;
-    struct ledger *ledger;
+    struct sent_files *sent_files;
     VECTOR(struct window_stem) waiting; /* the oldest is last */
     time_t scanned_mtime;
     uint64_t resume_time; /* after trouble with its files */
@@ -71,7 +71,7 @@ void pusher_free(struct pusher *pusher) {
     VECTOR_FOREACH (queue, &pusher->queues) {
         free(queue->target);
         free(queue->folder);
-        ledger_free(queue->ledger);
+        sent_files_free(queue->sent_files);
         VECTOR_CLEAR(&queue->waiting);
     }
     VECTOR_CLEAR(&pusher->queues);
@@ -114,7 +114,9 @@ static int refill(const struct pusher *pusher, struct queue *queue, struct error
         return errno == ENOENT ? 0 : directory_access_error(error, negative_errno(), queue->folder);
     if (status.st_mtime == queue->scanned_mtime)
         return 0;
-    int r = queue->ledger ? 0 : ledger_open(pusher->state_fd, queue->target, &queue->ledger);
+    int r = queue->sent_files
+                ? 0
+                : sent_files_open(pusher->state_fd, queue->target, &queue->sent_files);
     if (r < 0)
         return error_set(error, r, "cannot read its place in %s: %s",
                          pusher->config->push.state_dir, strerror(-r));
@@ -127,9 +129,9 @@ static int refill(const struct pusher *pusher, struct queue *queue, struct error
         return r;
     queue->scanned_mtime = is_settled ? status.st_mtime : 0;
     for (size_t i = folder.stems.count; i-- > 0;)
-        if (!ledger_has(queue->ledger, (struct window_file){folder.stems.items[i], true}))
+        if (!sent_files_has(queue->sent_files, (struct window_file){folder.stems.items[i], true}))
             VECTOR_PUSH(&queue->waiting, folder.stems.items[i]);
-    r = ledger_trim(queue->ledger, &folder);
+    r = sent_files_trim(queue->sent_files, &folder);
     if (r < 0)
         log_message(LOG_WARNING, queue->target, "cannot tidy state_dir: %s", strerror(-r));
     return 0;
@@ -141,7 +143,7 @@ static int advance(struct pusher *pusher, struct queue *queue, struct error *err
         return 0;
     int r = queue->waiting.count > 0 ? 0 : refill(pusher, queue, error);
     if (r >= 0 && queue->waiting.count > 0) {
-        struct delivery delivery = {pusher->server, queue->ledger, queue->target, queue->folder,
+        struct delivery delivery = {pusher->server, queue->sent_files, queue->target, queue->folder,
                                     queue->waiting.items[queue->waiting.count - 1]};
         r = delivery_run(&delivery, error);
         pusher->sent += delivery.sent;

@@ -5,7 +5,7 @@
 
 #include <jansson.h>
 
-#include "bpf/shared.h"
+#include "bpf/abi/shared.h"
 #include "process/facts.h"
 
 struct runtime_process {

@@ -2,7 +2,7 @@
  * and off the event loop. */
 #pragma once
 
-#include "bpf/shared.h"
+#include "bpf/abi/shared.h"
 #include "runtime/runtime.h"
 #include "util/pool.h"
 

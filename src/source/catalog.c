@@ -2,8 +2,8 @@
 
 #include <sys/stat.h>
 
+#include "formats/time_text.h"
 #include "source/directory.h"
-#include "source/time_text.h"
 #include "util/clock.h"
 #include "util/text.h"
 

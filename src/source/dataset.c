@@ -1,7 +1,7 @@
 #include "source/dataset.h"
 
+#include "formats/time_text.h"
 #include "profile/frame.h"
-#include "source/time_text.h"
 #include "util/text.h"
 
 void dataset_clear(struct dataset *dataset) {

@@ -3,8 +3,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "formats/time_text.h"
 #include "source/directory.h"
-#include "source/time_text.h"
 #include "util/clock.h"
 #include "util/json_value.h"
 

@@ -3,11 +3,11 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "formats/time_text.h"
 #include "source/allocator_frames.h"
 #include "source/directory.h"
 #include "source/filter.h"
 #include "source/namer.h"
-#include "source/time_text.h"
 #include "source/window_merge.h"
 #include "util/text.h"
 

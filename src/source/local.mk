@@ -1,6 +1,5 @@
 libstackd_a_SOURCES += \
 	src/source/allocator_frames.c src/source/allocator_frames.h \
-	src/source/annotate.c src/source/annotate.h \
 	src/source/baseline.c src/source/baseline.h \
 	src/source/catalog.c src/source/catalog.h \
 	src/source/dataset.c src/source/dataset.h \
@@ -12,8 +11,6 @@ libstackd_a_SOURCES += \
 	src/source/observer.c src/source/observer.h \
 	src/source/query.c src/source/query.h \
 	src/source/thread_name.c src/source/thread_name.h \
-	src/source/time_text.c src/source/time_text.h \
-	src/source/top.c src/source/top.h \
 	src/source/window_info.c src/source/window_info.h \
 	src/source/window_merge.c src/source/window_merge.h
 

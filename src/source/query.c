@@ -1,8 +1,8 @@
 #include "source/query.h"
 
+#include "formats/time_text.h"
 #include "source/baseline.h"
 #include "source/load.h"
-#include "source/time_text.h"
 #include "util/text.h"
 
 void query_clear(struct query *query) {

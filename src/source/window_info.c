@@ -2,7 +2,7 @@
 
 #include <fcntl.h>
 
-#include "source/time_text.h"
+#include "formats/time_text.h"
 #include "store/name.h"
 #include "util/clock.h"
 #include "util/file.h"

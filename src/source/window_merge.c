@@ -4,8 +4,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "formats/time_text.h"
 #include "source/directory.h"
-#include "source/time_text.h"
 #include "util/json_value.h"
 
 struct unit window_merge_unit(const struct catalog *catalog, const struct profile_type *type) {

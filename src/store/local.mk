@@ -8,9 +8,9 @@ libstackd_a_SOURCES += \
 	src/store/name.c src/store/name.h \
 	src/store/policy.c src/store/policy.h \
 	src/store/retention.c src/store/retention.h \
-	src/store/round.c src/store/round.h \
 	src/store/store.c src/store/store.h \
 	src/store/window.c src/store/window.h \
+	src/store/write_pass.c src/store/write_pass.h \
 	src/store/writer.c src/store/writer.h
 
 dist_man_MANS += man/stackd-profiles.5

@@ -5,7 +5,7 @@
 
 #include "config/value.h"
 #include "store/folder.h"
-#include "store/round.h"
+#include "store/write_pass.h"
 #include "util/clock.h"
 #include "util/log.h"
 #include "util/timer.h"
@@ -13,7 +13,7 @@
 /* Rounds that no window asks for: to try again, and to expire windows while nothing is sampled. */
 #define RETRY_INTERVAL (10 * USEC_PER_SEC)
 #define IDLE_INTERVAL (300 * USEC_PER_SEC)
-/* A round that takes this long means that the disk is stuck. */
+/* A pass that takes this long means that the disk is stuck. */
 #define STALL_TIME (30 * USEC_PER_SEC)
 
 struct waiter {
@@ -24,7 +24,7 @@ struct waiter {
 typedef VECTOR(struct waiter) waiter_list;
 
 struct job {
-    struct round round;
+    struct write_pass pass;
     struct store *store;
     waiter_list waiters;
 };
@@ -37,13 +37,13 @@ struct store {
     uint64_t bytes;
     uint64_t budget;
 
-    /* What the next round gets. One runs at a time, and has the archive meanwhile. */
+    /* What the next pass gets. One runs at a time, and has the archive meanwhile. */
     struct archive *archive;
     struct archive *next_archive;
     struct backlog backlog;
     waiter_list waiters;
-    bool round_wanted;
-    size_t windows_in_round;
+    bool pass_wanted;
+    size_t windows_in_pass;
 
     /* What has been said, so that it is said once. */
     int write_result;
@@ -93,34 +93,34 @@ static bool begins(bool *said, bool trouble) {
     return news;
 }
 
-static void report(struct store *store, const struct round *round) {
-    const char *path = round->policy.path;
-    if (store->archive->replaced && round->write_result >= 0)
+static void report(struct store *store, const struct write_pass *pass) {
+    const char *path = pass->policy.path;
+    if (store->archive->replaced && pass->write_result >= 0)
         log_warning("%s was deleted or replaced; writing to a new directory there", path);
     store->archive->replaced = false;
-    set_write_result(store, round->write_result, &round->write_error);
+    set_write_result(store, pass->write_result, &pass->write_error);
     if (begins(&store->said_group_refused, store->archive->group_refused))
         log_warning("cannot give the files in %s to output_group; add stackd's user to that group",
                     path);
-    if (round->write_result < 0)
+    if (pass->write_result < 0)
         return;
 
-    if (begins(&store->said_cannot_delete, round->delete_result < 0))
-        log_error("%s", round->delete_error.text);
-    if (round->delete_result >= 0 && begins(&store->said_over_budget, round->used > round->budget))
+    if (begins(&store->said_cannot_delete, pass->delete_result < 0))
+        log_error("%s", pass->delete_error.text);
+    if (pass->delete_result >= 0 && begins(&store->said_over_budget, pass->used > pass->budget))
         log_warning("%s leaves only %s for %s; keeping just each target's newest window",
-                    round->budget == round->policy.max_disk ? "max_disk" : "keep_free",
-                    value_format_size(round->budget).text, path);
+                    pass->budget == pass->policy.max_disk ? "max_disk" : "keep_free",
+                    value_format_size(pass->budget).text, path);
 }
 
-static void update_status(struct store *store, const struct round *round) {
-    store->bytes = round->used;
-    store->budget = round->budget;
-    for (size_t i = 0; i < round->policy.target_count; i++) {
-        struct store_target_status *status = find_status(store, round->policy.targets[i].name);
+static void update_status(struct store *store, const struct write_pass *pass) {
+    store->bytes = pass->used;
+    store->budget = pass->budget;
+    for (size_t i = 0; i < pass->policy.target_count; i++) {
+        struct store_target_status *status = find_status(store, pass->policy.targets[i].name);
         if (!status)
             continue;
-        struct store_target_status latest = round->targets[i];
+        struct store_target_status latest = pass->targets[i];
         if (latest.written == 0) {
             latest.last_start = status->last_start;
             latest.last_end = status->last_end;
@@ -132,45 +132,45 @@ static void update_status(struct store *store, const struct round *round) {
     }
 }
 
-static void ask_for_round(struct store *store);
+static void ask_for_pass(struct store *store);
 
-static void finish_round(struct store *store, struct job *job) {
-    struct round *round = &job->round;
-    bool all_written = round->windows.entries.count == 0;
-    store->archive = TAKE(round->archive);
-    store->windows_in_round = 0;
-    update_status(store, round);
-    report(store, round);
+static void finish_pass(struct store *store, struct job *job) {
+    struct write_pass *pass = &job->pass;
+    bool all_written = pass->windows.entries.count == 0;
+    store->archive = TAKE(pass->archive);
+    store->windows_in_pass = 0;
+    update_status(store, pass);
+    report(store, pass);
 
-    backlog_append(&round->windows, &store->backlog);
-    backlog_append(&store->backlog, &round->windows);
+    backlog_append(&pass->windows, &store->backlog);
+    backlog_append(&store->backlog, &pass->windows);
     if (store->write_result < 0)
         trim_backlog(store);
 
     timer_set_in(&store->timer, store->write_result < 0 ? RETRY_INTERVAL : IDLE_INTERVAL);
-    if (store->round_wanted)
-        ask_for_round(store);
+    if (store->pass_wanted)
+        ask_for_pass(store);
     VECTOR_FOREACH (waiter, &job->waiters)
-        waiter->done(waiter->data, all_written ? NULL : round->write_error.text);
+        waiter->done(waiter->data, all_written ? NULL : pass->write_error.text);
 }
 
 static void run_job(void *data) {
-    round_run(&((struct job *)data)->round);
+    write_pass_run(&((struct job *)data)->pass);
 }
 
 static void on_job_done(void *data, bool abandoned) {
     struct job *job = data;
     if (!abandoned)
-        finish_round(job->store, job);
-    archive_free(job->round.archive);
-    archive_free(job->round.next_archive);
-    backlog_clear(&job->round.windows);
+        finish_pass(job->store, job);
+    archive_free(job->pass.archive);
+    archive_free(job->pass.next_archive);
+    backlog_clear(&job->pass.windows);
     VECTOR_CLEAR(&job->waiters);
     free(job);
 }
 
-static void ask_for_round(struct store *store) {
-    store->round_wanted = !store->archive;
+static void ask_for_pass(struct store *store) {
+    store->pass_wanted = !store->archive;
     if (!store->archive)
         return;
 
@@ -178,11 +178,11 @@ static void ask_for_round(struct store *store) {
     job->store = store;
     job->waiters = store->waiters;
     store->waiters = (waiter_list){0};
-    job->round.policy = store->policy;
-    job->round.archive = TAKE(store->archive);
-    job->round.next_archive = TAKE(store->next_archive);
-    store->windows_in_round = store->backlog.entries.count;
-    backlog_append(&job->round.windows, &store->backlog);
+    job->pass.policy = store->policy;
+    job->pass.archive = TAKE(store->archive);
+    job->pass.next_archive = TAKE(store->next_archive);
+    store->windows_in_pass = store->backlog.entries.count;
+    backlog_append(&job->pass.windows, &store->backlog);
 
     timer_set_in(&store->timer, STALL_TIME);
     pool_submit_urgent(store->pool, run_job, on_job_done, job);
@@ -191,7 +191,7 @@ static void ask_for_round(struct store *store) {
 static void on_timer(void *data) {
     struct store *store = data;
     if (store->archive) {
-        ask_for_round(store);
+        ask_for_pass(store);
         return;
     }
     struct error stall;
@@ -207,11 +207,11 @@ int store_new(struct pool *pool, const struct config *config, struct store **res
     policy_init(&store->policy, config);
     store->archive = archive_new(&store->policy);
 
-    /* Any other failure may pass, and the first round reports it. */
+    /* Any other failure may pass, and the first pass reports it. */
     if (archive_open(store->archive, error) == -EBUSY)
         return -EBUSY;
     timer_init(&store->timer, pool_loop(pool), on_timer, store);
-    ask_for_round(store);
+    ask_for_pass(store);
     *result = TAKE(store);
     return 0;
 }
@@ -247,7 +247,7 @@ int store_reconfigure(struct store *store, const struct config *config, struct e
         targets[i] = store_target_status(store, policy->targets[i].name);
     memcpy(store->targets, targets, sizeof(targets));
     store->policy = *policy;
-    ask_for_round(store);
+    ask_for_pass(store);
     return 0;
 }
 
@@ -256,19 +256,19 @@ void store_submit(struct store *store, struct window *window) {
     backlog_add(&store->backlog, window, target && target->compress);
     if (store->write_result < 0)
         trim_backlog(store);
-    ask_for_round(store);
+    ask_for_pass(store);
 }
 
 void store_sync(struct store *store, store_synced_fn done, void *data) {
     VECTOR_PUSH(&store->waiters, (struct waiter){done, data});
-    ask_for_round(store);
+    ask_for_pass(store);
 }
 
 struct store_status store_status(const struct store *store) {
     return (struct store_status){
         .bytes = store->bytes,
         .budget = store->budget,
-        .unwritten = store->backlog.entries.count + store->windows_in_round,
+        .unwritten = store->backlog.entries.count + store->windows_in_pass,
         .failure = store->write_result < 0 ? store->write_error.text : NULL,
     };
 }

@@ -3,7 +3,7 @@
 
 #include <stdint.h>
 
-#include "bpf/heap_shared.h"
+#include "bpf/abi/heap.h"
 
 #define PROBE_SITES_MAX 64
 

@@ -2,7 +2,7 @@
  * with it. If the target finishes first, so does the capture, with what it has. */
 #pragma once
 
-#include "daemon/target.h"
+#include "profiler/target.h"
 
 struct capture;
 

@@ -2,7 +2,7 @@
 
 #include <regex.h>
 
-#include "trigger/gauge.h"
+#include "trigger/proc_reader.h"
 #include "util/json_value.h"
 #include "util/text.h"
 
@@ -16,7 +16,7 @@ struct probe {
     regex_t pattern;
 
     /* The pool's, while busy. */
-    struct gauge gauge;
+    struct proc_reader reader;
     pid_list pids;
     json_t *snapshot;
     int result;
@@ -26,7 +26,8 @@ struct probe {
 struct probe *probe_new(struct pool *pool, const struct condition *condition, probe_fn done,
                         void *data) {
     struct probe *probe = NEW(struct probe);
-    *probe = (struct probe){pool, done, data, pool_loop(pool), .gauge.reading = condition->reading};
+    *probe =
+        (struct probe){pool, done, data, pool_loop(pool), .reader.reading = condition->reading};
     probe->has_pattern = condition->pattern && regcomp(&probe->pattern, condition->pattern,
                                                        REG_EXTENDED | REG_NOSUB) == 0;
     return probe;
@@ -40,7 +41,7 @@ void probe_free(struct probe *probe) {
         return;
     if (probe->has_pattern)
         regfree(&probe->pattern);
-    gauge_clear(&probe->gauge);
+    proc_reader_clear(&probe->reader);
     free(probe);
 }
 
@@ -55,9 +56,9 @@ static void on_read(void *data, bool abandoned) {
         probe->done(probe->data, probe->result, probe->value);
 }
 
-static void read_gauge(void *data) {
+static void read_proc(void *data) {
     struct probe *probe = data;
-    probe->result = gauge_read(&probe->gauge, &probe->pids, &probe->value);
+    probe->result = proc_reader_read(&probe->reader, &probe->pids, &probe->value);
 }
 
 static bool has_frame(const json_t *stack, const regex_t *pattern) {
@@ -106,6 +107,6 @@ void probe_read(struct probe *probe, struct target *target) {
         return;
     }
     probe->pids = roster_pids(target_roster(target));
-    probe->gauge.with_children = target_config(target)->children;
-    pool_submit(probe->pool, read_gauge, on_read, probe);
+    probe->reader.with_children = target_config(target)->children;
+    pool_submit(probe->pool, read_proc, on_read, probe);
 }

@@ -1,7 +1,7 @@
 /* Takes one trigger's readings without ever blocking the loop. */
 #pragma once
 
-#include "daemon/target.h"
+#include "profiler/target.h"
 
 struct probe;
 

@@ -2,7 +2,7 @@
  * has held. Targets are found by name each time, since a reload can free them. */
 #pragma once
 
-#include "daemon/profiler.h"
+#include "profiler/profiler.h"
 #include "store/store.h"
 
 struct triggers;

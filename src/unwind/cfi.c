@@ -135,9 +135,9 @@ static void read_entries(struct entries *entries, struct section *section,
     }
 }
 
-static void add_section(struct draft *draft, struct section *section) {
+static void add_section(struct table_builder *builder, struct section *section) {
     struct entries entries = {0};
-    read_entries(&entries, section, &draft->image);
+    read_entries(&entries, section, &builder->image);
 
     /* Sorting the functions first leaves their rows in order, at a tenth of the cost. An FDE that
      * overlaps another loses its start, and with it the meaning of its instructions. */
@@ -150,12 +150,12 @@ static void add_section(struct draft *draft, struct section *section) {
     VECTOR_FOREACH (function, &entries.functions) {
         const struct fde *fde = &entries.fdes.items[function->value];
         if (function->start == starts[function->value])
-            cfi_run_function(&fde->cie->common, fde->instructions, function, draft, &rows);
+            cfi_run_function(&fde->cie->common, fde->instructions, function, builder, &rows);
         else
-            spans_add(&rows, function->start, span_end(function), DRAFT_STOP);
+            spans_add(&rows, function->start, span_end(function), RULE_STOP);
     }
-    spans_fill(&draft->rows, &rows);
-    spans_fill(&draft->functions, &entries.functions);
+    spans_fill(&builder->rows, &rows);
+    spans_fill(&builder->functions, &entries.functions);
     VECTOR_CLEAR(&entries.fdes);
     table_clear(&entries.cies, free);
 }
@@ -174,21 +174,21 @@ static bool locate_by_header(const struct image *image, struct section *section)
     return !header.failed;
 }
 
-void cfi_add_eh_frame(struct draft *draft) {
+void cfi_add_eh_frame(struct table_builder *builder) {
     struct section section = {.is_eh_frame = true, .max_fdes = UINT32_MAX};
     GElf_Shdr header;
-    if (image_find_section(draft->image.elf, ".eh_frame", &header))
+    if (image_find_section(builder->image.elf, ".eh_frame", &header))
         section.address = header.sh_addr;
-    else if (locate_by_header(&draft->image, &section))
+    else if (locate_by_header(&builder->image, &section))
         header.sh_size = UINT64_MAX;
     else
         return;
 
-    struct cursor bytes = image_at(&draft->image, section.address);
+    struct cursor bytes = image_at(&builder->image, section.address);
     size_t size = header.sh_size < cursor_left(&bytes) ? header.sh_size : cursor_left(&bytes);
     section.data = (Elf_Data){.d_buf = (void *)bytes.at, .d_size = size};
     if (size > 0)
-        add_section(draft, &section);
+        add_section(builder, &section);
 }
 
 /* Inflates a section if it is compressed, in the standard way or as .zdebug_frame. */
@@ -203,7 +203,7 @@ static bool inflate_section(Elf_Scn *section, const GElf_Shdr *header, bool gnu_
     return size < 0 || (size <= MAX_INFLATED_SIZE && elf_compress_gnu(section, 0, 0) >= 0);
 }
 
-void cfi_add_debug_frame(struct draft *draft, Elf *elf) {
+void cfi_add_debug_frame(struct table_builder *builder, Elf *elf) {
     GElf_Shdr header;
     Elf_Scn *found = image_find_section(elf, ".debug_frame", &header);
     bool gnu_style = !found;
@@ -214,5 +214,5 @@ void cfi_add_debug_frame(struct draft *draft, Elf *elf) {
 
     Elf_Data *data = elf_getdata(found, NULL);
     if (data && data->d_buf)
-        add_section(draft, &(struct section){.data = *data, .max_fdes = UINT32_MAX});
+        add_section(builder, &(struct section){.data = *data, .max_fdes = UINT32_MAX});
 }

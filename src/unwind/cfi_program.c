@@ -176,7 +176,8 @@ bool cfi_run_common(struct cfi_common *common, struct cursor instructions) {
 }
 
 void cfi_run_function(const struct cfi_common *common, struct cursor instructions,
-                      const struct span *function, struct draft *draft, struct spans *rows) {
+                      const struct span *function, struct table_builder *builder,
+                      struct spans *rows) {
     struct cfi_row remembered[MAX_REMEMBERED];
     struct machine machine = {
         .common = common, .code = instructions, .row = common->initial, .remembered = remembered};
@@ -184,14 +185,14 @@ void cfi_run_function(const struct cfi_common *common, struct cursor instruction
     for (uint64_t at = function->start, end = span_end(function); at < end;) {
         uint64_t size = finish_row(&machine);
         if (machine.code.failed) {
-            spans_add(rows, at, end, DRAFT_STOP);
+            spans_add(rows, at, end, RULE_STOP);
             return;
         }
         if (__builtin_mul_overflow(size, common->code_alignment, &size) || size > end - at)
             size = end - at;
 
         struct unwind_rule rule = cfi_rule_from_row(&machine.row);
-        spans_add(rows, at, at + size, draft_rule(draft, &rule));
+        spans_add(rows, at, at + size, table_builder_rule(builder, &rule));
         at += size;
     }
 }

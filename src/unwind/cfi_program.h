@@ -1,7 +1,7 @@
 /* Runs DWARF's call frame instructions (DWARF 5, section 6.4.2). */
 #pragma once
 
-#include "unwind/draft.h"
+#include "unwind/table_builder.h"
 
 /* The general registers, then the return address. Other columns are of no use in a walk. */
 #define CFI_COLUMNS (UNWIND_REGISTERS + 1)
@@ -37,6 +37,7 @@ struct cfi_common {
 
 /* Sets common->initial. Returns false if the instructions are damaged. */
 bool cfi_run_common(struct cfi_common *common, struct cursor instructions);
-/* Adds rows for all of `function` to `rows`. Those after a damaged instruction are DRAFT_STOP. */
+/* Adds rows for all of `function` to `rows`. Those after a damaged instruction are RULE_STOP. */
 void cfi_run_function(const struct cfi_common *common, struct cursor instructions,
-                      const struct span *function, struct draft *draft, struct spans *rows);
+                      const struct span *function, struct table_builder *builder,
+                      struct spans *rows);

@@ -7,20 +7,20 @@
 #include "unwind/x86_64/stubs.h"
 
 int unwind_table_compile(Elf *binary, Elf *debug, struct unwind_table *table) {
-    CLEANUP(draft_clear) struct draft draft = {0};
-    int r = draft_init(&draft, binary);
+    CLEANUP(table_builder_clear) struct table_builder builder = {0};
+    int r = table_builder_init(&builder, binary);
     if (r < 0)
         return r;
 
     /* From the most trusted source to the least. */
-    cfi_add_eh_frame(&draft);
-    repairs_apply(&draft);
-    go_rules_add(&draft);
-    stubs_add(&draft);
-    cfi_add_debug_frame(&draft, binary);
-    cfi_add_debug_frame(&draft, debug);
-    analysis_fill_gaps(&draft, debug);
-    return draft_pack(&draft, table);
+    cfi_add_eh_frame(&builder);
+    repairs_apply(&builder);
+    go_rules_add(&builder);
+    stubs_add(&builder);
+    cfi_add_debug_frame(&builder, binary);
+    cfi_add_debug_frame(&builder, debug);
+    analysis_fill_gaps(&builder, debug);
+    return table_builder_pack(&builder, table);
 }
 
 void unwind_table_clear(struct unwind_table *table) {

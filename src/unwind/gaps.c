@@ -20,15 +20,15 @@ static struct spans find_code(const struct image *image) {
     return code;
 }
 
-struct spans gaps_find(const struct draft *draft) {
-    CLEANUP(spans_clear) struct spans code = find_code(&draft->image);
-    const struct spans *rows = &draft->rows;
+struct spans gaps_find(const struct table_builder *builder) {
+    CLEANUP(spans_clear) struct spans code = find_code(&builder->image);
+    const struct spans *rows = &builder->rows;
     struct spans gaps = {0};
     VECTOR_FOREACH (range, &code) {
         uint64_t at = range->start;
         for (size_t i = spans_before(rows, at);
              i < rows->count && rows->items[i].start < span_end(range); i++) {
-            if (rows->items[i].value == DRAFT_UNKNOWN)
+            if (rows->items[i].value == RULE_UNKNOWN)
                 continue;
             spans_add(&gaps, at, rows->items[i].start, 0);
             at = span_end(&rows->items[i]);
@@ -70,7 +70,8 @@ static void mark_symbols_of(struct gaps *gaps, Elf *elf, const char *section_nam
     }
 }
 
-void gaps_init(struct gaps *gaps, struct spans *ranges, const struct draft *draft, Elf *debug) {
+void gaps_init(struct gaps *gaps, struct spans *ranges, const struct table_builder *builder,
+               Elf *debug) {
     *gaps = (struct gaps){0};
     uint32_t total = 0;
     VECTOR_FOREACH (range, ranges) {
@@ -82,10 +83,10 @@ void gaps_init(struct gaps *gaps, struct spans *ranges, const struct draft *draf
     spans_clear(ranges);
     gaps->bytes = xcalloc(total, sizeof(*gaps->bytes));
 
-    VECTOR_FOREACH (function, &draft->functions)
+    VECTOR_FOREACH (function, &builder->functions)
         mark_function(gaps, function->start, function->size);
-    mark_symbols_of(gaps, draft->image.elf, ".dynsym");
-    mark_symbols_of(gaps, draft->image.elf, ".symtab");
+    mark_symbols_of(gaps, builder->image.elf, ".dynsym");
+    mark_symbols_of(gaps, builder->image.elf, ".symtab");
     mark_symbols_of(gaps, debug, ".symtab");
 }
 

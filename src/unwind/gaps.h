@@ -1,10 +1,10 @@
 /* The code that no unwind data describes, and what has been learnt about each byte of it. */
 #pragma once
 
-#include "unwind/draft.h"
+#include "unwind/table_builder.h"
 
 struct gap_byte {
-    uint32_t rule : UNWIND_RULE_BITS; /* DRAFT_UNKNOWN until one is found */
+    uint32_t rule : UNWIND_RULE_BITS; /* RULE_UNKNOWN until one is found */
     bool is_start : 1;                /* of a function */
     bool is_end : 1;                  /* a function's last byte precedes it */
     bool is_jump_target : 1;
@@ -20,12 +20,13 @@ struct gaps {
     struct gap_byte *bytes;
 };
 
-/* The parts of executable sections that have no row, or DRAFT_UNKNOWN. */
-struct spans gaps_find(const struct draft *draft);
+/* The parts of executable sections that have no row, or RULE_UNKNOWN. */
+struct spans gaps_find(const struct table_builder *builder);
 
 /* Empties `ranges`, and drops those that exceed a limit on memory. Marks the functions known from
- * the draft, and from the symbols of the binary and of `debug`, which may be NULL. */
-void gaps_init(struct gaps *gaps, struct spans *ranges, const struct draft *draft, Elf *debug);
+ * the builder, and from the symbols of the binary and of `debug`, which may be NULL. */
+void gaps_init(struct gaps *gaps, struct spans *ranges, const struct table_builder *builder,
+               Elf *debug);
 void gaps_clear(struct gaps *gaps);
 
 /* NULL outside the gaps. */

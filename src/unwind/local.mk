@@ -3,7 +3,7 @@ libstackd_a_SOURCES += \
 	src/unwind/cfi_program.c src/unwind/cfi_program.h \
 	src/unwind/compile.c src/unwind/compile.h \
 	src/unwind/cursor.h \
-	src/unwind/draft.c src/unwind/draft.h \
+	src/unwind/table_builder.c src/unwind/table_builder.h \
 	src/unwind/gaps.c src/unwind/gaps.h \
 	src/unwind/gopclntab.c src/unwind/gopclntab.h \
 	src/unwind/image.c src/unwind/image.h \

@@ -1,12 +1,12 @@
 /* The stacks of a range, for the page or as a file. assets/api.js describes the reply. */
+#include "analysis/top.h"
 #include "formats/export.h"
 #include "render/flame.h"
-#include "source/top.h"
 #include "util/compare.h"
 #include "util/json_value.h"
 #include "util/text.h"
 #include "util/time_format.h"
-#include "web/question.h"
+#include "web/api_query.h"
 #include "web/routes.h"
 
 enum {
@@ -54,15 +54,15 @@ static json_t *describe_top(const struct selection *selection, bool by_cum) {
 }
 
 unsigned handle_profile(struct request *request) {
-    CLEANUP(question_clear) struct question question = {0};
-    unsigned status = question_ask(&question, request);
+    CLEANUP(api_query_clear) struct api_query api_query = {0};
+    unsigned status = api_query_ask(&api_query, request);
     if (status)
         return status;
 
-    const struct selection *selection = question.selection;
+    const struct selection *selection = api_query.selection;
     json_t *summary =
         json_pack("{so sO so so so}", "found", json_range(selection->found), "warnings",
-                  question.warnings, "threads", describe_threads(selection), "top",
+                  api_query.warnings, "threads", describe_threads(selection), "top",
                   describe_top(selection, false), "top_cum", describe_top(selection, true));
     /* The flame graph is too large to build as JSON values, so it is written in among them. */
     fputs("{\"flame\":", request->reply);
@@ -82,12 +82,12 @@ unsigned handle_download(struct request *request) {
     if (!export && !html && !text_equal(format, "svg"))
         return request_fail(request, MHD_HTTP_BAD_REQUEST,
                             "format must be html, svg, folded, pprof or speedscope");
-    CLEANUP(question_clear) struct question question = {0};
-    unsigned status = question_ask(&question, request);
+    CLEANUP(api_query_clear) struct api_query api_query = {0};
+    unsigned status = api_query_ask(&api_query, request);
     if (status)
         return status;
 
-    const struct selection *selection = question.selection;
+    const struct selection *selection = api_query.selection;
     struct flame_options options = {.reverse = request_parameter(request, "reverse") != NULL};
     struct error error;
     int r = export ? export_write(export, selection, export->gzipped, request->reply, &error) : 0;

@@ -4,12 +4,12 @@
 #include <sys/stat.h>
 #include <sys/utsname.h>
 
+#include "formats/time_text.h"
 #include "source/directory.h"
-#include "source/time_text.h"
 #include "util/clock.h"
 #include "util/json_value.h"
+#include "web/api_query.h"
 #include "web/history.h"
-#include "web/question.h"
 #include "web/routes.h"
 
 enum {
@@ -121,7 +121,7 @@ unsigned handle_timeline(struct request *request) {
     /* `last` counts back from the newest window, so that a target that has stopped still shows. */
     struct time_range range = {0};
     if (r >= 0)
-        r = question_range(request, "", extent.until ?: clock_now(CLOCK_REALTIME), &range, &error);
+        r = api_query_range(request, "", extent.until ?: clock_now(CLOCK_REALTIME), &range, &error);
     json_t *points = r >= 0 ? describe_points(&windows, range) : NULL;
     VECTOR_CLEAR(&windows);
     if (r < 0)

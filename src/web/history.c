@@ -5,8 +5,8 @@
 #include <sys/stat.h>
 
 #include "config/config.h"
+#include "formats/time_text.h"
 #include "source/directory.h"
-#include "source/time_text.h"
 #include "util/text.h"
 
 enum {

@@ -4,7 +4,7 @@
 
 #include "control/client.h"
 #include "formats/folded_read.h"
-#include "source/time_text.h"
+#include "formats/time_text.h"
 #include "util/clock.h"
 #include "util/file.h"
 #include "util/json_value.h"

@@ -15,7 +15,7 @@ libstackd_a_SOURCES += \
 	src/web/live.c src/web/live.h \
 	src/web/metrics.c \
 	src/web/page.c \
-	src/web/question.c src/web/question.h \
+	src/web/api_query.c src/web/api_query.h \
 	src/web/remote_gperftools.c \
 	src/web/remote_pprof.c \
 	src/web/request.c src/web/request.h \

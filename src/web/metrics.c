@@ -1,5 +1,5 @@
 /* The daemon's status in Prometheus' text format. */
-#include "source/time_text.h"
+#include "formats/time_text.h"
 #include "util/clock.h"
 #include "util/json_value.h"
 #include "util/text.h"

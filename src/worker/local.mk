@@ -1,8 +1,6 @@
 libstackd_a_SOURCES += \
-	src/worker/index_draft.c src/worker/index_draft.h \
 	src/worker/protocol.c src/worker/protocol.h \
 	src/worker/sandbox.c src/worker/sandbox.h \
-	src/worker/work.c \
 	src/worker/worker.c src/worker/worker.h
 
 unit_tests += tests/unit/test_worker

@@ -1,6 +1,6 @@
 #include <string.h>
 
-#include "source/annotate.h"
+#include "analysis/annotate.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

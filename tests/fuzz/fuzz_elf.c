@@ -3,9 +3,9 @@
 #include <xxhash.h>
 
 #include "binary/index.h"
+#include "binary/index_builder.h"
 #include "symbols/source.h"
 #include "util/file.h"
-#include "worker/index_draft.h"
 
 enum {
     PLACES = 64
@@ -25,16 +25,16 @@ static struct object *open_object(int *fd) {
 
 /* Whatever the input, the daemon must accept the index. */
 static void make_index(struct object *object, bool unwind) {
-    CLEANUP(index_draft_clear) struct index_draft draft = {.object = object};
+    CLEANUP(index_builder_clear) struct index_builder builder = {.object = object};
     if (unwind)
-        index_draft_add_unwind_table(&draft);
-    index_draft_add_names(&draft);
-    index_draft_add_inlines(&draft);
+        index_builder_add_unwind_table(&builder);
+    index_builder_add_names(&builder);
+    index_builder_add_inlines(&builder);
 
     CLEANUP(closep) int output = memfd_create("index", MFD_CLOEXEC);
     CLEANUP(binary_index_freep) struct binary_index *index = NULL;
     size_t size;
-    if (index_draft_write(&draft, output, &size) == 0 &&
+    if (index_builder_write(&builder, output, &size) == 0 &&
         binary_index_open(output, size, &index) < 0)
         abort();
 }

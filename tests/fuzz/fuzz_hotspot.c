@@ -3,7 +3,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#include "bpf/hotspot_step.h"
+#include "bpf/runtime/hotspot/step.h"
 #include "runtime/hotspot/layout.h"
 #include "runtime/hotspot/methods.h"
 #include "runtime/hotspot/objects.h"

@@ -1,4 +1,4 @@
-#include "source/time_text.h"
+#include "formats/time_text.h"
 #include "util/alloc.h"
 #include "util/clock.h"
 

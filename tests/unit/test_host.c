@@ -1,4 +1,4 @@
-#include "sampler/host.h"
+#include "kernel/host.h"
 #include "scratch.h"
 
 static struct kernel_version version_of(const char *release, const char *version,

@@ -7,7 +7,7 @@
 
 #include <cmocka.h>
 
-#include "bpf/hotspot_step.h"
+#include "bpf/runtime/hotspot/step.h"
 #include "util/base.h"
 
 /* Addresses in a made-up JVM. */

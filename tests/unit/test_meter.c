@@ -5,7 +5,7 @@
 
 #include <cmocka.h>
 
-#include "bpf/meter.h"
+#include "bpf/sums/meter.h"
 #include "util/base.h"
 
 #define MS UINT64_C(1000000)

@@ -1,10 +1,10 @@
+#include "naming/stack_namer.h"
 #include "profile/frame.h"
-#include "sampler/stack_namer.h"
 #include "scratch.h"
 
 enum {
     DEPTH = 500,
-    PROCESSES = SLICE_MAX_PROFILE_BYTES / (DEPTH * sizeof(uint32_t)) + 1000,
+    PROCESSES = WINDOW_PART_MAX_PROFILE_BYTES / (DEPTH * sizeof(uint32_t)) + 1000,
 };
 
 static void add_deep_stack(struct stack_namer *namer, uint32_t pid, uint64_t weight) {
@@ -30,14 +30,14 @@ static void test_past_the_budget_only_new_stacks_are_lost(void **state UNUSED) {
     for (uint32_t pid = 1; pid <= PROCESSES; pid++)
         add_deep_stack(namer, pid, 1);
     add_deep_stack(namer, 1, 10);
-    CLEANUP(slice_freep) struct slice *slice = stack_namer_finish(namer);
+    CLEANUP(window_part_freep) struct window_part *part = stack_namer_finish(namer);
     runtimes_free(sources.runtimes);
 
-    const struct profile *profile = slice->profiles[PROFILE_CPU];
+    const struct profile *profile = part->profiles[PROFILE_CPU];
     size_t kept = profile_stack_count(profile) - 1;
     struct profile_stack lost = profile_stack(profile, kept);
-    assert_in_range(profile_bytes(profile), SLICE_MAX_PROFILE_BYTES,
-                    SLICE_MAX_PROFILE_BYTES + (64 << 10));
+    assert_in_range(profile_bytes(profile), WINDOW_PART_MAX_PROFILE_BYTES,
+                    WINDOW_PART_MAX_PROFILE_BYTES + (64 << 10));
     assert_string_equal(profile_frame_name(profile, lost.frames[0]), FRAME_LOST);
     assert_int_equal(lost.weight, PROCESSES - kept);
     assert_int_equal(profile_stack(profile, 0).weight, 11);

@@ -5,7 +5,7 @@
 
 #include <cmocka.h>
 
-#include "source/time_text.h"
+#include "formats/time_text.h"
 #include "util/clock.h"
 
 /* 2026-12-25 15:30:00 in Berlin. */

@@ -7,7 +7,7 @@
 
 #include <cmocka.h>
 
-#include "bpf/x86_64/unwind_step.h"
+#include "bpf/arch/x86_64/unwind_step.h"
 #include "unwind/binary.h"
 #include "unwind/cfi.h"
 #include "unwind/gopclntab.h"
@@ -127,11 +127,11 @@ static void compare_at(const struct binary *binary, Dwarf_Frame *frame, uint64_t
 
 /* The table as the CFI gives it, before any repairs. */
 static void compile_cfi_alone(struct binary *binary) {
-    CLEANUP(draft_clear) struct draft draft = {0};
-    assert_int_equal(draft_init(&draft, binary->elf), 0);
-    cfi_add_eh_frame(&draft);
+    CLEANUP(table_builder_clear) struct table_builder builder = {0};
+    assert_int_equal(table_builder_init(&builder, binary->elf), 0);
+    cfi_add_eh_frame(&builder);
     unwind_table_clear(&binary->table);
-    assert_int_equal(draft_pack(&draft, &binary->table), 0);
+    assert_int_equal(table_builder_pack(&builder, &binary->table), 0);
 }
 
 /* libdw is asked about every byte outside its rows too, so no FDE can go missing unseen. */
@@ -242,15 +242,15 @@ static void test_debug_frame_of_a_debug_file(UNUSED void **state) {
     binary_open(&debug, PROGRAMS "scenes-debug-frame");
     open_without_sections(&stripped, PROGRAMS "scenes-debug-frame", PT_NULL);
 
-    CLEANUP(draft_clear) struct draft draft = {0};
-    assert_int_equal(draft_init(&draft, stripped.elf), 0);
+    CLEANUP(table_builder_clear) struct table_builder builder = {0};
+    assert_int_equal(table_builder_init(&builder, stripped.elf), 0);
     size_t size = 0;
     CLEANUP(freep) char *bytes = binary_read(PROGRAMS "scenes-debug-frame", &size);
     Elf *still_compressed = elf_memory(bytes, size);
-    cfi_add_debug_frame(&draft, still_compressed);
+    cfi_add_debug_frame(&builder, still_compressed);
     elf_end(still_compressed);
     unwind_table_clear(&stripped.table);
-    assert_int_equal(draft_pack(&draft, &stripped.table), 0);
+    assert_int_equal(table_builder_pack(&builder, &stripped.table), 0);
     assert_same_rules(&stripped, &debug);
 }
 

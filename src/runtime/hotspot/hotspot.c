@@ -3,7 +3,7 @@
 #include <bpf/bpf.h>
 #include <fcntl.h>
 
-#include "bpf/shared.h"
+#include "bpf/abi/shared.h"
 #include "process/procfs.h"
 #include "runtime/hotspot/layout.h"
 #include "runtime/hotspot/methods.h"

@@ -1,7 +1,7 @@
 /* Works out from a JVM's tables what the kernel needs in order to walk its stacks. */
 #pragma once
 
-#include "bpf/hotspot_layout.h"
+#include "bpf/runtime/hotspot/layout.h"
 #include "runtime/hotspot/jvm.h"
 #include "util/error.h"
 

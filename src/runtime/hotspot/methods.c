@@ -2,7 +2,7 @@
 
 #include <xxhash.h>
 
-#include "bpf/shared.h"
+#include "bpf/abi/shared.h"
 #include "runtime/hotspot/scopes.h"
 #include "util/text.h"
 

@@ -1,7 +1,7 @@
 /* Names a JVM's frames, and remembers the names for when the code or the JVM is gone. */
 #pragma once
 
-#include "bpf/hotspot_layout.h"
+#include "bpf/runtime/hotspot/layout.h"
 #include "runtime/hotspot/jvm.h"
 #include "runtime/runtime.h"
 

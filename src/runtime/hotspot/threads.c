@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "bpf/shared.h"
+#include "bpf/abi/shared.h"
 #include "process/procfs.h"
 #include "runtime/hotspot/objects.h"
 #include "util/file.h"

@@ -13,7 +13,7 @@
 #define ENTRY_DEPTH 8
 
 struct analysis {
-    struct draft *draft;
+    struct table_builder *builder;
     struct gaps gaps;
     struct trace trace;
     struct frame_state entry;
@@ -43,10 +43,10 @@ static void remember_switch(struct analysis *analysis, const struct frame_state 
 static void set_rule(struct analysis *analysis, uint64_t start, uint64_t end,
                      const struct frame_state *state) {
     struct unwind_rule rule = frame_state_rule(state);
-    uint32_t number = draft_rule(analysis->draft, &rule);
+    uint32_t number = table_builder_rule(analysis->builder, &rule);
     for (uint64_t at = start; at < end; at++) {
         struct gap_byte *byte = gaps_at(&analysis->gaps, at);
-        if (byte && byte->rule == DRAFT_UNKNOWN && (at == start || !byte->is_start))
+        if (byte && byte->rule == RULE_UNKNOWN && (at == start || !byte->is_start))
             byte->rule = number;
     }
 }
@@ -112,7 +112,7 @@ static bool first_case_confirms(struct analysis *analysis) {
             continue;
         struct frame_state state = node->state;
         uint64_t next = node->address + node->instruction.length;
-        next = instruction_skip_padding(&analysis->draft->image, next, next + MAX_PADDING);
+        next = instruction_skip_padding(&analysis->builder->image, next, next + MAX_PADDING);
         const struct gap_byte *byte = gaps_at(&analysis->gaps, next);
         return byte && !byte->is_start &&
                trace_run(&analysis->trace, next, &state) == TRACE_CONFIRMED;
@@ -154,11 +154,11 @@ static uint64_t skip_block(struct analysis *analysis, uint64_t at, uint64_t end)
     while (analysis->trace.budget > 0) {
         analysis->trace.budget--;
         struct instruction instruction;
-        if (!instruction_decode(&instruction, &analysis->draft->image, at))
+        if (!instruction_decode(&instruction, &analysis->builder->image, at))
             return at + 1;
         for (uint8_t i = 0; i < instruction.length; i++) {
             const struct gap_byte *byte = ++at < end ? gaps_at(&analysis->gaps, at) : NULL;
-            if (!byte || byte->is_start || byte->is_end || byte->rule != DRAFT_UNKNOWN)
+            if (!byte || byte->is_start || byte->is_end || byte->rule != RULE_UNKNOWN)
                 return at;
         }
         if (instruction.flow != FLOW_NEXT && instruction.flow != FLOW_BRANCH)
@@ -171,9 +171,9 @@ static uint64_t skip_block(struct analysis *analysis, uint64_t at, uint64_t end)
 static uint64_t skip_padding(const struct analysis *analysis, uint64_t at, uint64_t end) {
     while (at < end) {
         const struct gap_byte *byte = gaps_at(&analysis->gaps, at);
-        if (byte->is_start || byte->rule != DRAFT_UNKNOWN)
+        if (byte->is_start || byte->rule != RULE_UNKNOWN)
             break;
-        uint64_t next = instruction_skip_padding(&analysis->draft->image, at, at + 1);
+        uint64_t next = instruction_skip_padding(&analysis->builder->image, at, at + 1);
         if (next == at)
             break;
         at = next;
@@ -189,7 +189,7 @@ static void analyse_range(struct analysis *analysis, const struct span *range) {
     for (uint64_t at = range->start; at < end && analysis->trace.budget > 0;) {
         struct gap_byte *byte = &bytes[at - range->start];
         uint64_t code = skip_padding(analysis, at, end);
-        if (byte->rule != DRAFT_UNKNOWN || code > at) {
+        if (byte->rule != RULE_UNKNOWN || code > at) {
             at = code > at ? code : at + 1;
             continue;
         }
@@ -197,19 +197,19 @@ static void analyse_range(struct analysis *analysis, const struct span *range) {
             analyse_function(analysis, at, byte);
         else
             analyse_orphan(analysis, at, byte);
-        if (byte->rule == DRAFT_UNKNOWN)
+        if (byte->rule == RULE_UNKNOWN)
             at = skip_block(analysis, at, end);
     }
 }
 
-static uint32_t final_rule(const struct draft *draft, uint64_t address,
+static uint32_t final_rule(const struct table_builder *builder, uint64_t address,
                            const struct gap_byte *byte) {
-    if (byte->rule > DRAFT_STOP)
+    if (byte->rule > RULE_STOP)
         return byte->rule;
-    const struct span *fallback = spans_find(&draft->fallbacks, address);
+    const struct span *fallback = spans_find(&builder->fallbacks, address);
     if (fallback)
         return fallback->value;
-    return byte->keeps_frame_pointer ? DRAFT_UNKNOWN : DRAFT_STOP;
+    return byte->keeps_frame_pointer ? RULE_UNKNOWN : RULE_STOP;
 }
 
 static void add_results(const struct analysis *analysis, const struct span *range,
@@ -218,7 +218,7 @@ static void add_results(const struct analysis *analysis, const struct span *rang
     struct span *function = NULL;
     for (uint32_t i = 0; i < range->size; i++) {
         uint64_t at = range->start + i;
-        uint32_t rule = final_rule(analysis->draft, at, &bytes[i]);
+        uint32_t rule = final_rule(analysis->builder, at, &bytes[i]);
         if (i > 0 && rows->items[rows->count - 1].value == rule)
             rows->items[rows->count - 1].size++;
         else
@@ -229,28 +229,28 @@ static void add_results(const struct analysis *analysis, const struct span *rang
             function = &functions->items[functions->count - 1];
         } else if (bytes[i].is_end) {
             function = NULL;
-        } else if (function && bytes[i].rule != DRAFT_UNKNOWN) {
+        } else if (function && bytes[i].rule != RULE_UNKNOWN) {
             function->size = (uint32_t)(at + 1 - function->start);
         }
     }
 }
 
-void analysis_fill_gaps(struct draft *draft, Elf *debug) {
-    struct analysis analysis = {.draft = draft};
-    struct spans rows = gaps_find(draft);
-    survey_absorb_padding(draft, &rows);
-    struct spans code = survey_find_code(&draft->image, &rows);
-    gaps_init(&analysis.gaps, &code, draft, debug);
-    survey_mark_references(&draft->image, &analysis.gaps);
+void analysis_fill_gaps(struct table_builder *builder, Elf *debug) {
+    struct analysis analysis = {.builder = builder};
+    struct spans rows = gaps_find(builder);
+    survey_absorb_padding(builder, &rows);
+    struct spans code = survey_find_code(&builder->image, &rows);
+    gaps_init(&analysis.gaps, &code, builder, debug);
+    survey_mark_references(&builder->image, &analysis.gaps);
     VECTOR_FOREACH (gap, &rows)
-        gap->value = DRAFT_STOP;
-    spans_override(&draft->rows, &rows);
+        gap->value = RULE_STOP;
+    spans_override(&builder->rows, &rows);
 
     uint64_t budget = MIN_BUDGET;
     VECTOR_FOREACH (range, &analysis.gaps.ranges)
         budget += (uint64_t)range->size * BUDGET_PER_BYTE;
     analysis.trace =
-        (struct trace){draft, &analysis.gaps, budget < MAX_BUDGET ? budget : MAX_BUDGET};
+        (struct trace){builder, &analysis.gaps, budget < MAX_BUDGET ? budget : MAX_BUDGET};
     frame_state_init(&analysis.entry);
     frame_state_init_framed(&analysis.framed);
 
@@ -260,8 +260,8 @@ void analysis_fill_gaps(struct draft *draft, Elf *debug) {
     struct spans functions = {0};
     VECTOR_FOREACH (range, &analysis.gaps.ranges)
         add_results(&analysis, range, &rows, &functions);
-    spans_override(&draft->rows, &rows);
-    spans_fill(&draft->functions, &functions);
+    spans_override(&builder->rows, &rows);
+    spans_fill(&builder->functions, &functions);
     trace_clear(&analysis.trace);
     gaps_clear(&analysis.gaps);
 }

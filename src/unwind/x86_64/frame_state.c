@@ -1,6 +1,6 @@
 #include "unwind/x86_64/frame_state.h"
 
-#include "bpf/x86_64/unwind_step.h"
+#include "bpf/arch/x86_64/unwind_step.h"
 #include "unwind/x86_64/cfi_rule.h"
 
 #define MAX_OFFSET (1 << 30)

@@ -1,7 +1,7 @@
 /* What is certain about a function's registers and stack before one of its instructions. */
 #pragma once
 
-#include "bpf/x86_64/unwind_rule.h"
+#include "bpf/arch/x86_64/unwind_rule.h"
 #include "unwind/x86_64/instruction.h"
 
 #define FRAME_MAX_SLOTS 10

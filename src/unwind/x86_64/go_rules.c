@@ -25,18 +25,18 @@ static struct unwind_rule frame_rule(int32_t size) {
 
 /* The rule for where a function has left its caller's stack, and no register leads back. That is
  * the bottom of the system stack. But C code keeps r14, the goroutine that called it. */
-static uint32_t switched_rule(struct draft *draft, const struct go_function *function) {
+static uint32_t switched_rule(struct table_builder *builder, const struct go_function *function) {
     if (!is_named(function, "runtime.asmcgocall"))
-        return DRAFT_END;
-    struct cursor code = image_at(&draft->image, function->start);
+        return RULE_END;
+    struct cursor code = image_at(&builder->image, function->start);
     if (cursor_accept(&code, PUSH_RBP)) /* since Go 1.21, when the frame pointer leads back */
-        return DRAFT_STOP;
+        return RULE_STOP;
     struct unwind_rule rule = frame_rule(0);
     rule.kind = UNWIND_CFA_INDIRECT;
     rule.base = UNWIND_R14;
     rule.offset = G_SAVED_SP;
     rule.addend = 8;
-    return draft_rule(draft, &rule);
+    return table_builder_rule(builder, &rule);
 }
 
 /* These save registers for C, or pass C's on. */
@@ -54,12 +54,13 @@ static bool is_bottom(const struct go_function *function) {
 }
 
 /* Before Go 1.21 a frame is made first, and then gets rbp by mov %rbp, offset(%rsp). */
-static void add_range(struct draft *draft, const struct go_frame_size *range, struct spans *rows) {
+static void add_range(struct table_builder *builder, const struct go_frame_size *range,
+                      struct spans *rows) {
     enum {
         WITH_SHORT_OFFSET = 0x246c8948,
         WITH_LONG_OFFSET = 0x24ac8948
     };
-    struct cursor code = image_at(&draft->image, range->start);
+    struct cursor code = image_at(&builder->image, range->start);
     uint64_t first = cursor_unsigned(&code, 4);
     uint64_t saved_at = range->start + (first == WITH_SHORT_OFFSET  ? 5
                                         : first == WITH_LONG_OFFSET ? 8
@@ -69,39 +70,40 @@ static void add_range(struct draft *draft, const struct go_frame_size *range, st
     if (saved_at > range->start) {
         struct unwind_rule unsaved = rule;
         unsaved.saved[SAVED_RBP] = UNWIND_SAVED_SAME;
-        spans_add(rows, range->start, saved_at, draft_rule(draft, &unsaved));
+        spans_add(rows, range->start, saved_at, table_builder_rule(builder, &unsaved));
     }
-    spans_add(rows, saved_at, range->end, draft_rule(draft, &rule));
+    spans_add(rows, saved_at, range->end, table_builder_rule(builder, &rule));
 }
 
-static void add_function(struct draft *draft, struct go_function *function, struct spans *rows) {
+static void add_function(struct table_builder *builder, struct go_function *function,
+                         struct spans *rows) {
     if (borders_on_c(function)) {
-        spans_add(rows, function->start, function->end, DRAFT_UNKNOWN);
+        spans_add(rows, function->start, function->end, RULE_UNKNOWN);
     } else if (is_bottom(function)) {
-        spans_add(rows, function->start, function->end, DRAFT_END);
+        spans_add(rows, function->start, function->end, RULE_END);
     } else if (function->flags & GO_WRITES_SP) {
-        spans_add(rows, function->start, function->end, DRAFT_UNKNOWN);
-        spans_add(&draft->fallbacks, function->start, function->end,
-                  switched_rule(draft, function));
+        spans_add(rows, function->start, function->end, RULE_UNKNOWN);
+        spans_add(&builder->fallbacks, function->start, function->end,
+                  switched_rule(builder, function));
     } else {
         for (struct go_frame_size range = {0}; go_function_next_frame_size(function, &range);)
-            add_range(draft, &range, rows);
+            add_range(builder, &range, rows);
     }
 }
 
-void go_rules_add(struct draft *draft) {
+void go_rules_add(struct table_builder *builder) {
     struct gopclntab table;
-    if (!gopclntab_open(&table, draft->image.elf))
+    if (!gopclntab_open(&table, builder->image.elf))
         return;
 
     struct spans rows = {0};
     struct spans functions = {0};
     for (struct go_function function; gopclntab_next(&table, &function);) {
-        if (!image_is_code(&draft->image, function.start, function.end))
+        if (!image_is_code(&builder->image, function.start, function.end))
             continue;
         spans_add(&functions, function.start, function.end, 0);
-        add_function(draft, &function, &rows);
+        add_function(builder, &function, &rows);
     }
-    spans_fill(&draft->rows, &rows);
-    spans_fill(&draft->functions, &functions);
+    spans_fill(&builder->rows, &rows);
+    spans_fill(&builder->functions, &functions);
 }

@@ -2,7 +2,7 @@
 
 #include <Zydis/Zydis.h>
 
-#include "bpf/x86_64/unwind_step.h"
+#include "bpf/arch/x86_64/unwind_step.h"
 
 #define INT3 0xcc
 

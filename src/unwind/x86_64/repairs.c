@@ -1,6 +1,6 @@
 #include "unwind/x86_64/repairs.h"
 
-#include "bpf/x86_64/unwind_step.h"
+#include "bpf/arch/x86_64/unwind_step.h"
 #include "unwind/x86_64/cfi_rule.h"
 #include "unwind/x86_64/instruction.h"
 
@@ -12,7 +12,7 @@
 #define REX_B 0x41
 
 struct repairs {
-    struct draft *draft;
+    struct table_builder *builder;
     struct spans rows;
     uint32_t entry_rule;
     uint64_t decoded_bytes;
@@ -20,7 +20,7 @@ struct repairs {
 
 static bool decode(struct repairs *repairs, struct instruction *instruction, uint64_t address) {
     if (repairs->decoded_bytes > MAX_DECODED_BYTES ||
-        !instruction_decode(instruction, &repairs->draft->image, address))
+        !instruction_decode(instruction, &repairs->builder->image, address))
         return false;
     repairs->decoded_bytes += instruction->length;
     return true;
@@ -59,7 +59,7 @@ static void check_single_row(struct repairs *repairs, const struct span *row, st
     for (uint64_t at = row->start; at < span_end(row) && decode(repairs, &instruction, at);
          at += instruction.length) {
         if (moves_rsp(&instruction)) {
-            spans_add(&repairs->rows, row->start, span_end(row), DRAFT_UNKNOWN);
+            spans_add(&repairs->rows, row->start, span_end(row), RULE_UNKNOWN);
             return;
         }
     }
@@ -80,7 +80,7 @@ static void check_realigned_exit(struct repairs *repairs, const struct span *row
         has_left = instruction.move == MOVE_LEAVE ||
                    (instruction.move == MOVE_POP && instruction.reg == UNWIND_RBP);
     }
-    spans_add(&repairs->rows, at, span_end(row), draft_rule(repairs->draft, &restored));
+    spans_add(&repairs->rows, at, span_end(row), table_builder_rule(repairs->builder, &restored));
 }
 
 /* Some of OpenSSL's epilogues adjust the depth by the wrong amount. */
@@ -92,7 +92,7 @@ static void check_return(struct repairs *repairs, const struct span *row, struct
 
 static void check_row(struct repairs *repairs, const struct span *row, const struct span *function,
                       struct cursor code) {
-    const struct unwind_rule rule = repairs->draft->rules.items[row->value];
+    const struct unwind_rule rule = repairs->builder->rules.items[row->value];
     if (rule.kind != UNWIND_CFA || rule.return_offset != -8)
         return;
     if (row->value == repairs->entry_rule && row->size == function->size)
@@ -103,18 +103,19 @@ static void check_row(struct repairs *repairs, const struct span *row, const str
         check_return(repairs, row, code);
 }
 
-void repairs_apply(struct draft *draft) {
+void repairs_apply(struct table_builder *builder) {
     struct unwind_rule entry = cfi_rule_at_depth(8);
-    struct repairs repairs = {.draft = draft, .entry_rule = draft_rule(draft, &entry)};
+    struct repairs repairs = {.builder = builder,
+                              .entry_rule = table_builder_rule(builder, &entry)};
     size_t next = 0;
-    VECTOR_FOREACH (function, &draft->functions) {
-        struct cursor code = image_at(&draft->image, function->start);
-        for (; next < draft->rows.count && draft->rows.items[next].start < span_end(function);
+    VECTOR_FOREACH (function, &builder->functions) {
+        struct cursor code = image_at(&builder->image, function->start);
+        for (; next < builder->rows.count && builder->rows.items[next].start < span_end(function);
              next++) {
-            const struct span *row = &draft->rows.items[next];
+            const struct span *row = &builder->rows.items[next];
             struct cursor rest = cursor_from(code, row->start - function->start);
             check_row(&repairs, row, function, cursor_take(&rest, row->size));
         }
     }
-    spans_override(&draft->rows, &repairs.rows);
+    spans_override(&builder->rows, &repairs.rows);
 }

@@ -66,7 +66,7 @@ static bool matches(const struct stub *stub, struct cursor code, uint64_t addres
     return !stub->alignment || address % stub->alignment == 0;
 }
 
-static void add_rows(struct draft *draft, const struct stub *stub, uint64_t address,
+static void add_rows(struct table_builder *builder, const struct stub *stub, uint64_t address,
                      struct spans *rows) {
     for (const struct stub_row *row = stub->rows; row->kind != UNWIND_UNKNOWN; row++) {
         struct unwind_rule rule = {.kind = row->kind};
@@ -75,35 +75,35 @@ static void add_rows(struct draft *draft, const struct stub *stub, uint64_t addr
             rule.kind = row->kind;
         }
         spans_add(rows, address + (uint64_t)row->start, address + (uint64_t)row->end,
-                  draft_rule(draft, &rule));
+                  table_builder_rule(builder, &rule));
     }
 }
 
-static void search_gaps(struct draft *draft, struct spans *rows) {
+static void search_gaps(struct table_builder *builder, struct spans *rows) {
     bool starts_stub[UINT8_MAX + 1] = {0};
     for (size_t i = 0; i < COUNT_OF(undescribed_stubs); i++)
         starts_stub[undescribed_stubs[i].code[0]] = true;
 
-    CLEANUP(spans_clear) struct spans gaps = gaps_find(draft);
+    CLEANUP(spans_clear) struct spans gaps = gaps_find(builder);
     VECTOR_FOREACH (gap, &gaps) {
-        struct cursor code = image_at(&draft->image, gap->start);
+        struct cursor code = image_at(&builder->image, gap->start);
         code = cursor_take(&code, gap->size);
         for (uint64_t at = gap->start; cursor_left(&code) > 0; at++, code.at++) {
             for (size_t i = 0; i < COUNT_OF(undescribed_stubs) && starts_stub[*code.at]; i++) {
                 if (matches(&undescribed_stubs[i], code, at))
-                    add_rows(draft, &undescribed_stubs[i], at, rows);
+                    add_rows(builder, &undescribed_stubs[i], at, rows);
             }
         }
     }
 }
 
-static void search_functions(struct draft *draft, struct spans *rows) {
-    VECTOR_FOREACH (function, &draft->functions) {
+static void search_functions(struct table_builder *builder, struct spans *rows) {
+    VECTOR_FOREACH (function, &builder->functions) {
         for (size_t i = 0; i < COUNT_OF(misdescribed_stubs); i++) {
             const struct stub *stub = &misdescribed_stubs[i];
             if (function->size == (uint32_t)stub->rows[0].end &&
-                matches(stub, image_at(&draft->image, function->start), function->start))
-                add_rows(draft, stub, function->start, rows);
+                matches(stub, image_at(&builder->image, function->start), function->start))
+                add_rows(builder, stub, function->start, rows);
         }
     }
 }
@@ -127,24 +127,24 @@ static uint64_t find_entry_end(const struct image *image) {
     return at;
 }
 
-static void add_entry(struct draft *draft, struct spans *rows) {
-    const struct image *image = &draft->image;
+static void add_entry(struct table_builder *builder, struct spans *rows) {
+    const struct image *image = &builder->image;
     if (!image->entry || !image_is_code(image, image->entry, image->entry + 1) ||
         !image_is_program(image))
         return;
-    const struct span *function = spans_find(&draft->functions, image->entry);
+    const struct span *function = spans_find(&builder->functions, image->entry);
     uint64_t end = function ? span_end(function) : find_entry_end(image);
-    spans_add(rows, image->entry, end, DRAFT_END);
+    spans_add(rows, image->entry, end, RULE_END);
 
     struct spans functions = {0};
     spans_add(&functions, image->entry, end, 0);
-    spans_fill(&draft->functions, &functions);
+    spans_fill(&builder->functions, &functions);
 }
 
-void stubs_add(struct draft *draft) {
+void stubs_add(struct table_builder *builder) {
     struct spans rows = {0};
-    search_gaps(draft, &rows);
-    search_functions(draft, &rows);
-    add_entry(draft, &rows);
-    spans_override(&draft->rows, &rows);
+    search_gaps(builder, &rows);
+    search_functions(builder, &rows);
+    add_entry(builder, &rows);
+    spans_override(&builder->rows, &rows);
 }

@@ -21,15 +21,15 @@ struct survey {
     VECTOR(struct jump) jumps; /* ascending */
 };
 
-void survey_absorb_padding(struct draft *draft, struct spans *ranges) {
+void survey_absorb_padding(struct table_builder *builder, struct spans *ranges) {
     size_t kept = 0;
     VECTOR_FOREACH (range, ranges) {
-        size_t before = spans_before(&draft->rows, range->start);
-        struct span *row = before > 0 ? &draft->rows.items[before - 1] : NULL;
+        size_t before = spans_before(&builder->rows, range->start);
+        struct span *row = before > 0 ? &builder->rows.items[before - 1] : NULL;
         uint64_t end = span_end(range);
         if (row && span_end(row) == range->start && end - row->start <= UINT32_MAX &&
-            (before == draft->rows.count || row[1].start >= end) &&
-            instruction_skip_padding(&draft->image, range->start, end) == end)
+            (before == builder->rows.count || row[1].start >= end) &&
+            instruction_skip_padding(&builder->image, range->start, end) == end)
             row->size += range->size;
         else
             ranges->items[kept++] = *range;

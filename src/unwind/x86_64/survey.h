@@ -5,7 +5,7 @@
 
 /* Removes the ranges that are only padding, and gives each the rule before it: code can fall
  * through padding, and the table gets shorter. */
-void survey_absorb_padding(struct draft *draft, struct spans *ranges);
+void survey_absorb_padding(struct table_builder *builder, struct spans *ranges);
 
 /* The ranges without the large tables that assembly keeps among its code. */
 struct spans survey_find_code(const struct image *image, const struct spans *ranges);

@@ -29,13 +29,13 @@ static void judge(struct trace *trace, enum frame_verdict verdict, uint64_t susp
 static void leave(struct trace *trace, const struct trace_node *arrival,
                   const struct gap_byte *byte) {
     static const struct unwind_rule entry = {.kind = UNWIND_CFA, .base = UNWIND_RSP, .offset = 8};
-    const struct draft *draft = trace->draft;
-    const struct span *row = byte ? NULL : spans_find(&draft->rows, arrival->address);
+    const struct table_builder *builder = trace->builder;
+    const struct span *row = byte ? NULL : spans_find(&builder->rows, arrival->address);
     if (!byte && !row) {
         refute(trace, arrival->suspect);
         return;
     }
-    const struct unwind_rule *rule = &draft->rules.items[byte ? byte->rule : row->value];
+    const struct unwind_rule *rule = &builder->rules.items[byte ? byte->rule : row->value];
     if (byte && byte->is_start)
         rule = &entry;
     else if (byte)
@@ -108,7 +108,7 @@ static void add_node(struct trace *trace, const struct trace_node *arrival) {
     table_put(&trace->node_numbers, arrival->address, (void *)trace->nodes.count);
 
     struct trace_node *node = &trace->nodes.items[trace->nodes.count - 1];
-    if (!instruction_decode(&node->instruction, &trace->draft->image, node->address)) {
+    if (!instruction_decode(&node->instruction, &trace->builder->image, node->address)) {
         trace->nodes.count--;
         refute(trace, arrival->suspect);
     }
@@ -122,7 +122,7 @@ static bool is_beyond_function(const struct trace *trace, const struct trace_nod
     uint64_t at = arrival->address;
     return arrival->instruction.is_padding && at % FUNCTION_ALIGNMENT == 0 &&
            !byte->is_jump_target && !trace->start.has_end &&
-           instruction_skip_padding(&trace->draft->image, at, at + 1) == at;
+           instruction_skip_padding(&trace->builder->image, at, at + 1) == at;
 }
 
 static void arrive(struct trace *trace, const struct trace_node *arrival) {
@@ -133,7 +133,7 @@ static void arrive(struct trace *trace, const struct trace_node *arrival) {
     uintptr_t known = (uintptr_t)table_get(&trace->node_numbers, arrival->address);
     if (known)
         meet(trace, (uint32_t)known - 1, arrival);
-    else if (!byte || byte->is_start || byte->rule != DRAFT_UNKNOWN)
+    else if (!byte || byte->is_start || byte->rule != RULE_UNKNOWN)
         leave(trace, arrival, byte);
     else
         add_node(trace, arrival);

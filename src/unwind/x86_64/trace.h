@@ -24,7 +24,7 @@ struct trace_node {
 
 /* Set the first three fields and zero the rest. One trace serves any number of runs. */
 struct trace {
-    const struct draft *draft;
+    const struct table_builder *builder;
     const struct gaps *gaps;
     uint64_t budget; /* the instructions that may yet be visited */
 

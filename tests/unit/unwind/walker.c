@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <sys/uio.h>
 
-#include "bpf/x86_64/unwind_step.h"
+#include "bpf/arch/x86_64/unwind_step.h"
 
 struct walker_file {
     char *path;

@@ -1,0 +1,38 @@
+/* Calls, system calls and address spaces on x86-64, as the memory kinds need them. */
+#pragma once
+
+#include "bpf/arch/x86_64/registers.h"
+
+enum system_call {
+    CALL_MMAP = 9,
+    CALL_MUNMAP = 11,
+    CALL_BRK = 12,
+    CALL_MREMAP = 25,
+    CALL_MADVISE = 28,
+    CALL_EXECVE = 59,
+    CALL_EXIT = 60,
+    CALL_EXIT_GROUP = 231,
+};
+
+/* The first three are the same for functions and for system calls. */
+#define FIRST_ARGUMENT(registers) ((registers)->rdi)
+#define SECOND_ARGUMENT(registers) ((registers)->rsi)
+#define THIRD_ARGUMENT(registers) ((registers)->rdx)
+#define RETURN_VALUE(registers) ((registers)->rax)
+#define STACK_POINTER(registers) ((registers)->rsp)
+
+/* The verifier lets a program read its way through these. */
+static __always_inline const struct user_registers *user_registers_of(struct task_struct *task) {
+    return (const struct user_registers *)bpf_task_pt_regs(task);
+}
+
+/* Negative in a page fault. */
+static __always_inline __s64 system_call_of(struct task_struct *task) {
+    const struct user_registers *registers = user_registers_of(task);
+    return registers_are_32_bit(registers) ? -1 : registers->system_call;
+}
+
+/* Unlike its address, this is never reused. */
+static __always_inline __u64 address_space_id(struct mm_struct *mm) {
+    return BPF_CORE_READ(mm, context.ctx_id);
+}

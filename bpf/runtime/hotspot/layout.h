@@ -1,0 +1,99 @@
+/* Where one HotSpot JVM keeps things. User space fills this in from the JVM's own tables, and both
+ * sides find their way by it. */
+#pragma once
+
+#include "bpf/arch/x86_64/unwind_step.h"
+
+#define HOTSPOT_MAX_JVMS 256
+#define HOTSPOT_MAX_HEAPS 4
+/* Every field below lies within this much of a code blob's start. */
+#define HOTSPOT_BLOB_BYTES 384
+
+/* An unsigned field of a C++ object. One that this JVM lacks has a size of 0. */
+struct hotspot_field {
+    __u16 offset;
+    __u16 size;
+};
+
+struct hotspot_heap {
+    __u64 start;
+    __u64 size;
+    __u64 segment_map;
+};
+
+struct hotspot_layout {
+    __u64 code_start;
+    __u64 code_size;
+    struct hotspot_heap heaps[HOTSPOT_MAX_HEAPS];
+    __u64 interpreter_start;
+    __u64 interpreter_size;
+    __u64 call_stub_return;
+    __u16 segment_shift;
+    __u16 block_header_size;
+    __u16 nmethod_size;
+
+    /* Of a blob. Those that stand for addresses are offsets if they are not 8 bytes wide. */
+    struct hotspot_field size;
+    struct hotspot_field header_size;
+    struct hotspot_field frame_size;
+    struct hotspot_field name;
+    struct hotspot_field code_begin;
+    struct hotspot_field verified_entry;
+    struct hotspot_field deopt_handler;
+    struct hotspot_field deopt_mh_handler;
+    struct hotspot_field original_pc;
+    struct hotspot_field compile_id;
+
+    /* Offsets along the way from a Method to its name and its class's. */
+    __u16 const_method;
+    __u16 constants;
+    __u16 name_index;
+    __u16 pool_size;
+    __u16 pool_holder;
+    __u16 klass_name;
+};
+
+/* The detail of a compiled frame. No two compilations in one JVM have the same id. */
+#define HOTSPOT_COMPILED(id, exact, pc_offset)                                                     \
+    ((__u64)(id) << 32 | (__u64)(exact) << 31 | ((pc_offset)&0x7fffffff))
+#define HOTSPOT_COMPILE_ID(detail) ((__u32)((detail) >> 32))
+#define HOTSPOT_PC_OFFSET(detail) ((__u32)(detail)&0x7fffffff)
+
+/* Copies from the JVM's memory, or else fills with zeros. */
+typedef void (*hotspot_copy_fn)(void *memory, void *to, __u32 size, __u64 from);
+
+UNWIND_INLINE __u64 hotspot_peek(hotspot_copy_fn copy, void *memory, __u64 address) {
+    __u64 word;
+    copy(memory, &word, sizeof(word), address);
+    return word;
+}
+
+struct hotspot_symbols {
+    __u64 klass;
+    __u64 method;
+};
+
+UNWIND_INLINE struct hotspot_symbols hotspot_symbols_of(const struct hotspot_layout *layout,
+                                                        __u64 method, hotspot_copy_fn copy,
+                                                        void *memory) {
+    __u64 constant = hotspot_peek(copy, memory, method + layout->const_method);
+    __u64 index = (__u16)hotspot_peek(copy, memory, constant + layout->name_index);
+    __u64 pool = hotspot_peek(copy, memory, constant + layout->constants);
+    __u64 name = hotspot_peek(copy, memory, pool + layout->pool_size + index * sizeof(__u64));
+    __u64 klass = hotspot_peek(copy, memory, pool + layout->pool_holder);
+    return (struct hotspot_symbols){hotspot_peek(copy, memory, klass + layout->klass_name), name};
+}
+
+/* Tells a Method from one that later takes its address, and is 0 for what is no Method. A Symbol
+ * starts with a reference count, which changes, then 16 random bits, a length and its text.
+ * Those bits are too few for generated classes, whose names tend to differ only at the end. */
+UNWIND_INLINE __u64 hotspot_fingerprint(struct hotspot_symbols symbols, hotspot_copy_fn copy,
+                                        void *memory) {
+    __u64 klass = hotspot_peek(copy, memory, symbols.klass) >> 16;
+    __u64 method = hotspot_peek(copy, memory, symbols.method) >> 16;
+    __u64 length = (__u16)(klass >> 16);
+    __u64 ending =
+        hotspot_peek(copy, memory, symbols.klass + length - 2) & unwind_mask(length >> 2);
+    return ((klass << 32 | (__u32)method) ^ ending * 0x9e3779b97f4a7c15ULL) & unwind_mask(klass) &
+           unwind_mask(method);
+}

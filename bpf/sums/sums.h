@@ -1,0 +1,121 @@
+/* Adds weights to stacks. Each stack is stored once per buffer, at its real length, and a weight
+ * that finds no room is added to its target's losses. */
+#pragma once
+
+#include "bpf/walk/walk.h"
+
+/* Per buffer. User space sets both to suit the config. */
+const volatile __u32 block_count = 1;
+const volatile __u32 counter_count = 1;
+
+struct counter_map {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(max_entries, 1);
+    __type(key, struct counter_key);
+    __type(value, struct counter);
+} counters_0 SEC(".maps"), counters_1 SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(map_flags, BPF_F_MMAPABLE);
+    __uint(max_entries, 2);
+    __type(key, __u32);
+    __type(value, struct stack_block);
+} stack_blocks SEC(".maps");
+
+#define NOT_STORED (~0ULL)
+
+/* Where the weights of one walk go. Read the buffer before the clock: a program that sees the new
+ * buffer then also sees a time past the edge that the old one is drained for. */
+struct deposit {
+    __u32 buffer;
+    struct counter_key key;
+    __u64 stack_at;
+};
+
+static __always_inline __u32 active_buffer(void) {
+    return READ_ONCE(control.active_buffer) & 1;
+}
+
+static __always_inline __u64 hash_name(__u64 hash, const char name[COMM_SIZE]) {
+    return hash_mix(hash_mix(hash, ((const __u64 *)name)[0]), ((const __u64 *)name)[1]);
+}
+
+/* Threads that the target's files will not tell apart share their counters. */
+static __always_inline struct deposit deposit_for(const struct walk *walk,
+                                                  const struct target_slot *target, __u32 buffer) {
+    const struct stack_header *header = &walk->stack.header;
+    __u64 hash = hash_name(walk->hash, header->process_name);
+    if (target->flags & TARGET_BY_THREAD_NAME)
+        hash = hash_name(hash, header->thread_name);
+    __u64 pid = header->pid & unwind_mask(target->flags & TARGET_BY_PID);
+    __u64 has_own_name =
+        unwind_mask(target->flags & TARGET_BY_THREAD_NAME) & header->flags & STACK_THREAD_NAMED;
+    __u64 tid = header->tid & unwind_mask((target->flags & TARGET_BY_TID) | has_own_name);
+    return (struct deposit){
+        .buffer = buffer,
+        .key = {.stack_hash = hash_mix(hash, pid << 32 | tid), .run = target->run},
+        .stack_at = NOT_STORED,
+    };
+}
+
+__noinline int sums_lose(__u32 buffer, __u32 run, __u32 side, __u64 charge, __u64 weight) {
+    if (BOUNDED(charge, CHARGE_KINDS))
+        __sync_fetch_and_add(&control.buffers[buffer & 1].lost[TARGET_SLOT(run)][side & 1][charge],
+                             weight);
+    return 0;
+}
+
+static __always_inline __u64 store_stack(const struct stack *stack, __u32 buffer) {
+    __u64 size = stack_size(&stack->header, sizeof(*stack));
+    __u64 at = __sync_fetch_and_add(&control.buffers[buffer].bytes_used, size);
+    if (at >= (__u64)block_count * STACK_BLOCK_SIZE)
+        return NOT_STORED;
+    __u32 index = buffer * block_count + at / STACK_BLOCK_SIZE;
+    struct stack_block *block = bpf_map_lookup_elem(&stack_blocks, &index);
+    if (!block || !BOUNDED(size, sizeof(*stack) + 1) ||
+        bpf_probe_read_kernel(&block->bytes[at % STACK_BLOCK_SIZE], size, stack) != 0)
+        return NOT_STORED;
+    return at;
+}
+
+static __always_inline void request_drain_if_half_full(struct buffer_state *buffer) {
+    if (!buffer->drain_requested &&
+        (buffer->counters_used > counter_count / 2 ||
+         buffer->bytes_used > (__u64)block_count * STACK_BLOCK_SIZE / 2))
+        buffer->drain_requested = event_send(&(struct event){.type = EVENT_DRAIN_WANTED});
+}
+
+static __always_inline struct counter *counter_find_or_add(void *counters, struct walk *walk,
+                                                           struct deposit *deposit) {
+    struct counter_key key = deposit->key;
+    struct counter *counter = bpf_map_lookup_elem(counters, &key);
+    if (counter)
+        return counter;
+
+    __u32 buffer = deposit->buffer & 1;
+    if (deposit->stack_at == NOT_STORED)
+        deposit->stack_at = store_stack(&walk->stack, buffer);
+    __sync_fetch_and_add(&control.buffers[buffer].counters_used, 1);
+    request_drain_if_half_full(&control.buffers[buffer]);
+    if (deposit->stack_at == NOT_STORED)
+        return NULL;
+
+    struct counter empty = {.stack_at = deposit->stack_at};
+    bpf_map_update_elem(counters, &key, &empty, BPF_NOEXIST);
+    return bpf_map_lookup_elem(counters, &key);
+}
+
+__noinline int sums_add(struct walk *walk, struct deposit *deposit, __u32 side, __u32 charge,
+                        __u64 weight) {
+    if (!walk || !deposit || weight == 0)
+        return 0;
+    deposit->key.side = side;
+    deposit->key.charge = charge;
+    struct counter *counter = deposit->buffer ? counter_find_or_add(&counters_1, walk, deposit)
+                                              : counter_find_or_add(&counters_0, walk, deposit);
+    if (!counter)
+        return sums_lose(deposit->buffer, deposit->key.run, side, charge, weight);
+    __sync_fetch_and_add(&counter->weight, weight);
+    return 0;
+}

@@ -1,0 +1,204 @@
+/* Finds what a process has mapped at an address, in the kernel's own tree of its mappings.
+ *
+ * A copy kept by user space would always be a little behind dlopen and exec; the tree never is.
+ * bpf_find_vma would take the target's mmap_lock, and works once per interrupt, so this reads the
+ * tree without the lock and then checks that the answer holds the address. */
+#pragma once
+
+#include "bpf/walk/threads.h"
+
+/* The maple tree's encoding, unchanged since Linux 6.1. The `identify` program tries it on the
+ * daemon's own mappings at start-up. */
+enum {
+    MAPLE_NODE_MASK = 0xff,
+    MAPLE_TYPE_SHIFT = 3,
+    MAPLE_TYPE_MASK = 0xf,
+    MAPLE_LEAF = 1,
+    MAPLE_RANGE = 2,
+    MAPLE_GAP_RANGE = 3,
+    MAPLE_RANGE_PIVOTS = 15,
+    MAPLE_GAP_RANGE_PIVOTS = 9,
+    MAPLE_MAX_HEIGHT = 10,
+};
+
+#define BINARY_ASK_AGAIN_NS 2000000
+#define BINARY_SEEN_PRECISION_NS 1000000000
+
+struct mapping {
+    __u64 start;
+    __u64 end;
+    __u64 file_offset;
+    __u32 binary; /* 0 for generated code */
+    __u32 state;
+    struct table_place table;
+};
+
+struct mapping_query {
+    __u64 mm;
+    __u64 address;
+    __u32 pid; /* who to name when asking for a binary; 0 to stay silent */
+    __u32 tid;
+    __u64 needed_flags; /* VM_ bits */
+    struct mapping result;
+    struct binary_key key;
+    __u64 pivots[MAPLE_RANGE_PIVOTS];
+};
+
+struct {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(max_entries, MAX_BINARIES);
+    __type(key, struct binary_key);
+    __type(value, struct binary_entry);
+} binaries SEC(".maps");
+
+/* Functions that are not static are verified once, rather than on each path that calls them. The
+ * verifier then wants every pointer argument checked. */
+
+/* A node is its parent's address, its pivots, and then one more slot than it has pivots. */
+__noinline __u64 maple_descend(struct mapping_query *query, __u64 entry) {
+    __u32 type = entry >> MAPLE_TYPE_SHIFT & MAPLE_TYPE_MASK;
+    __u64 *pivots = (__u64 *)(entry & ~(__u64)MAPLE_NODE_MASK) + 1;
+    if (!query || type < MAPLE_LEAF || type > MAPLE_GAP_RANGE ||
+        bpf_probe_read_kernel(query->pivots, sizeof(query->pivots), pivots) != 0)
+        return 0;
+
+    __u32 count = type == MAPLE_GAP_RANGE ? MAPLE_GAP_RANGE_PIVOTS : MAPLE_RANGE_PIVOTS;
+    __u32 slot = 0;
+    while (slot < count && query->pivots[slot] < query->address && query->pivots[slot] != 0)
+        slot++;
+    bpf_probe_read_kernel(&entry, sizeof(entry), pivots + count + slot);
+    return entry;
+}
+
+static __always_inline struct vm_area_struct *find_area(struct mapping_query *query) {
+    struct mm_struct *mm = (struct mm_struct *)query->mm;
+    __u64 entry = (__u64)BPF_CORE_READ(mm, mm_mt.ma_root);
+    for (int level = 0; level < MAPLE_MAX_HEIGHT && entry; level++) {
+        bool is_leaf = (entry >> MAPLE_TYPE_SHIFT & MAPLE_TYPE_MASK) == MAPLE_LEAF;
+        entry = maple_descend(query, entry);
+        if (is_leaf)
+            return (struct vm_area_struct *)entry;
+    }
+    return NULL;
+}
+
+/* A number that moves whenever the process's mappings change, or -1 if the kernel keeps none. */
+static __always_inline __s64 mappings_version(struct mm_struct *mm) {
+    struct mm_struct___until_6_13 *older = (void *)mm;
+    if (bpf_core_field_exists(mm->mm_lock_seq.sequence))
+        return BPF_CORE_READ(mm, mm_lock_seq.sequence);
+    if (bpf_core_field_exists(older->mm_lock_seq))
+        return (__u32)BPF_CORE_READ(older, mm_lock_seq);
+    return -1;
+}
+
+/* Not the change time, which an upgrade moves when it unlinks a file that is still in use. */
+static __always_inline __u64 modified_at(struct inode *inode) {
+    if (bpf_core_field_exists(inode->i_mtime))
+        return BPF_CORE_READ(inode, i_mtime.tv_sec) << 30 | BPF_CORE_READ(inode, i_mtime.tv_nsec);
+    if (bpf_core_field_exists(inode->__i_mtime))
+        return BPF_CORE_READ(inode, __i_mtime.tv_sec) << 30 |
+               BPF_CORE_READ(inode, __i_mtime.tv_nsec);
+    return BPF_CORE_READ(inode, i_mtime_sec) << 30 | BPF_CORE_READ(inode, i_mtime_nsec);
+}
+
+static __always_inline void key_from_file(struct binary_key *key, struct file *file) {
+    struct inode *inode = BPF_CORE_READ(file, f_inode);
+    key->inode = BPF_CORE_READ(inode, i_ino);
+    key->size = BPF_CORE_READ(inode, i_size);
+    key->modified = modified_at(inode);
+    key->device = BPF_CORE_READ(inode, i_sb, s_dev);
+    key->generation = BPF_CORE_READ(inode, i_generation);
+}
+
+/* A binary gets its id at first sight, so its frames can be named once it has been read. */
+static __always_inline struct binary_entry *binary_find_or_add(struct binary_key *key) {
+    struct binary_entry *binary = bpf_map_lookup_elem(&binaries, key);
+    if (binary)
+        return binary;
+    __u32 serial = __sync_fetch_and_add(&control.last_binary_id, 1);
+    struct binary_entry wanted = {
+        .id = BINARY_ID_VDSO + 1 + serial % (FRAME_BINARY_ID_MASK - BINARY_ID_VDSO),
+    };
+    if (bpf_map_update_elem(&binaries, key, &wanted, BPF_NOEXIST) == -E2BIG)
+        control.binaries_overflowed = true;
+    return bpf_map_lookup_elem(&binaries, key);
+}
+
+static __always_inline void binary_note_use(struct binary_entry *binary,
+                                            const struct mapping_query *query) {
+    bool wanted = binary->state == BINARY_WANTED;
+    __u64 now = bpf_ktime_get_ns();
+    if (!query->pid ||
+        now - binary->last_seen < (wanted ? BINARY_ASK_AGAIN_NS : BINARY_SEEN_PRECISION_NS))
+        return;
+    binary->last_seen = now;
+    if (wanted)
+        event_send(&(struct event){.type = EVENT_BINARY_WANTED,
+                                   .pid = query->pid,
+                                   .tid = query->tid,
+                                   .start = query->result.start,
+                                   .end = query->result.end});
+}
+
+__noinline int mapping_find_binary(struct mapping_query *query) {
+    if (!query)
+        return false;
+    struct binary_key key = query->key; /* Linux 6.1 takes no map key from an argument's memory */
+    struct binary_entry *binary = binary_find_or_add(&key);
+    if (!binary)
+        return false;
+    query->result.state = binary->state;
+    query->result.binary = binary->state == BINARY_NOT_ELF ? 0 : binary->id;
+    query->result.table = binary->table;
+    binary_note_use(binary, query);
+    return true;
+}
+
+/* Fills in query->result. Fails where the process has no such memory. */
+__noinline int mapping_find(struct mapping_query *query) {
+    struct vm_area_struct *area = query ? find_area(query) : NULL;
+    if (!area)
+        return false;
+
+    struct mapping *found = &query->result;
+    struct mm_struct *mm = BPF_CORE_READ(area, vm_mm);
+    found->start = BPF_CORE_READ(area, vm_start);
+    found->end = BPF_CORE_READ(area, vm_end);
+    if ((__u64)mm != query->mm || query->address < found->start || query->address >= found->end ||
+        ~BPF_CORE_READ(area, vm_flags) & query->needed_flags)
+        return false;
+
+    struct file *file = BPF_CORE_READ(area, vm_file);
+    if (file) {
+        found->file_offset = BPF_CORE_READ(area, vm_pgoff) << PAGE_SHIFT;
+        key_from_file(&query->key, file);
+    } else if ((__u64)BPF_CORE_READ(mm, context.vdso) == found->start) {
+        found->file_offset = 0;
+        query->key = (struct binary_key){0};
+    } else {
+        found->binary = 0;
+        return true;
+    }
+    return mapping_find_binary(query);
+}
+
+/* Lets the daemon learn which binary a file is to these programs, by mapping it and asking. */
+SEC("syscall")
+int identify(struct identification *request) {
+    struct task_struct *task = (struct task_struct *)bpf_get_current_task();
+    struct pid *pid = BPF_CORE_READ(task, thread_pid);
+    __u32 level = BPF_CORE_READ(pid, level);
+    struct upid *number = upid_at(pid, level);
+    request->pid_level = level;
+    request->pid_namespace = (__u64)BPF_CORE_READ(number, ns);
+
+    struct mapping_query query = {.mm = (__u64)BPF_CORE_READ(task, mm),
+                                  .address = request->address};
+    if (!mapping_find(&query))
+        return 1;
+    request->key = query.key;
+    request->id = query.result.binary;
+    request->state = query.result.state;
+    return 0;
+}

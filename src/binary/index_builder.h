@@ -1,0 +1,25 @@
+/* An index in the making. Each stage adds to it, and it can be written out after any of them. */
+#pragma once
+
+#include "symbols/functions.h"
+#include "symbols/inlines.h"
+#include "symbols/probes.h"
+
+/* Set `object`, which stays the caller's, and zero the rest. */
+struct index_builder {
+    struct object *object;
+    struct unwind_table unwind;
+    struct names names;
+    step_vector functions;
+    struct inlines inlines;
+    probe_site_vector probe_sites;
+};
+
+/* The stages, in order. On failure the builder stays usable. */
+int index_builder_add_unwind_table(struct index_builder *builder);
+void index_builder_add_names(struct index_builder *builder);
+int index_builder_add_inlines(struct index_builder *builder);
+
+/* Writes at the file's position. Fails with -EFBIG past INDEX_MAX_SIZE. */
+int index_builder_write(const struct index_builder *builder, int fd, size_t *size);
+void index_builder_clear(struct index_builder *builder);

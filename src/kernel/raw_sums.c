@@ -1,0 +1,103 @@
+#include "kernel/raw_sums.h"
+
+#include <bpf/bpf.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include "util/failpoint.h"
+
+void raw_sums_clear(struct raw_sums *raw) {
+    VECTOR_CLEAR(&raw->sums);
+    VECTOR_CLEAR(&raw->storage);
+}
+
+size_t raw_sums_store(struct raw_sums *raw, const struct stack_header *header, const __u64 *words) {
+    size_t at = raw->storage.count;
+    size_t length = stack_bytes(header) / sizeof(uint64_t);
+    VECTOR_RESERVE(&raw->storage, length);
+    struct stack_header *copy = memcpy(&raw->storage.items[at], header, sizeof(*header));
+    memcpy(copy + 1, words, header->word_count * sizeof(*words));
+    raw->storage.count += length;
+    return at;
+}
+
+void raw_sums_absorb(struct raw_sums *raw, struct raw_sums *other) {
+    VECTOR_FOREACH (sum, &other->sums) {
+        if (sum->stack_at != RAW_SUMS_NO_STACK) {
+            const struct stack_header *stack = raw_sums_stack(other, sum);
+            sum->stack_at = raw_sums_store(raw, stack, stack_words(stack));
+        }
+        VECTOR_PUSH(&raw->sums, *sum);
+    }
+    raw_sums_clear(other);
+}
+
+static void add_counter(struct raw_sums *raw, const struct counter_key *key,
+                        const struct counter *counter, const struct stack_block *blocks) {
+    const struct stack_block *block = &blocks[counter->stack_at / STACK_BLOCK_SIZE];
+    const struct stack_header *header =
+        (const struct stack_header *)&block->bytes[counter->stack_at % STACK_BLOCK_SIZE];
+    size_t at = raw_sums_store(raw, header, stack_words(header));
+    VECTOR_PUSH(&raw->sums, (struct sum){key->run, key->side, key->charge, counter->weight, at,
+                                         key->stack_hash});
+}
+
+static int take_counters(struct raw_sums *raw, int counters_fd, const struct stack_block *blocks) {
+    enum {
+        BATCH = 1024
+    };
+    struct counter_key keys[BATCH];
+    struct counter counters[BATCH];
+    __u32 position = 0;
+    for (void *from = NULL;; from = &position) {
+        __u32 count = BATCH;
+        int r = bpf_map_lookup_and_delete_batch(counters_fd, from, &position, keys, counters,
+                                                &count, NULL);
+        if (r < 0 && r != -ENOENT)
+            return r;
+        for (__u32 i = 0; i < count; i++)
+            add_counter(raw, &keys[i], &counters[i], blocks);
+        if (r == -ENOENT)
+            return 0;
+    }
+}
+
+/* The blocks are mapped only meanwhile, so that they do not count twice as the daemon's memory. */
+static int take_stacks(struct raw_sums *raw, const struct programs *programs, unsigned buffer) {
+    size_t size = 2 * sizeof(struct stack_block) * programs->block_count;
+    struct stack_block *blocks =
+        mmap(NULL, size, PROT_READ, MAP_SHARED, programs->stack_blocks_fd, 0);
+    if (blocks == MAP_FAILED)
+        return negative_errno();
+    int r = take_counters(raw, programs->counters_fd[buffer],
+                          &blocks[(size_t)buffer * programs->block_count]);
+    munmap(blocks, size);
+    return r;
+}
+
+static void take_losses(struct raw_sums *raw, const struct buffer_state *state) {
+    for (uint32_t slot = 0; slot < TARGET_SLOTS; slot++)
+        for (uint16_t side = 0; side < 2; side++)
+            for (uint16_t charge = 0; charge < (uint16_t)CHARGE_KINDS; charge++)
+                if (state->lost[slot][side][charge])
+                    VECTOR_PUSH(&raw->sums,
+                                (struct sum){slot, side, charge, state->lost[slot][side][charge],
+                                             RAW_SUMS_NO_STACK});
+}
+
+int raw_sums_drain(struct raw_sums *raw, const struct programs *programs) {
+    struct control *control = programs->control;
+    unsigned buffer = __atomic_fetch_xor(&control->active_buffer, 1, __ATOMIC_SEQ_CST) & 1;
+    struct buffer_state *state = &control->buffers[buffer];
+
+    int r = failpoint("drain");
+    if (r >= 0)
+        r = programs_wait_for_hooks(programs);
+    if (r >= 0 && state->counters_used > 0)
+        r = take_stacks(raw, programs, buffer);
+    if (r < 0)
+        return r;
+    take_losses(raw, state);
+    memset(state, 0, sizeof(*state));
+    return 0;
+}

@@ -1,0 +1,40 @@
+/* Weights and raw stacks on their way from the kernel to being named. A zeroed one is empty. */
+#pragma once
+
+#include <stdint.h>
+
+#include "kernel/programs.h"
+#include "util/vector.h"
+
+/* For weight that was lost. Its `run` holds only a slot. */
+#define RAW_SUMS_NO_STACK SIZE_MAX
+
+struct sum {
+    uint32_t run;
+    uint16_t side;
+    uint16_t charge;
+    uint64_t weight;
+    size_t stack_at;
+    uint64_t stack_hash; /* only of those that were drained */
+};
+
+struct raw_sums {
+    VECTOR(struct sum) sums;
+    VECTOR(uint64_t) storage;
+};
+
+void raw_sums_clear(struct raw_sums *raw);
+/* Moves all that `other` holds to `raw`. */
+void raw_sums_absorb(struct raw_sums *raw, struct raw_sums *other);
+
+/* Copies a stack in, and returns the stack_at that finds it. */
+size_t raw_sums_store(struct raw_sums *raw, const struct stack_header *header, const __u64 *words);
+
+static inline const struct stack_header *raw_sums_stack(const struct raw_sums *raw,
+                                                        const struct sum *sum) {
+    return (const struct stack_header *)&raw->storage.items[sum->stack_at];
+}
+
+/* Sends the kernel to its other buffer, and moves all that the first holds here. Blocks for an RCU
+ * grace period. Only one thread may do this at a time. */
+int raw_sums_drain(struct raw_sums *raw, const struct programs *programs);

@@ -1,0 +1,10 @@
+libstackd_a_SOURCES += \
+	src/naming/binary_registry.c src/naming/binary_registry.h \
+	src/naming/kernel_names.c src/naming/kernel_names.h \
+	src/naming/mapped_files.c src/naming/mapped_files.h \
+	src/naming/mapping_scanner.c src/naming/mapping_scanner.h \
+	src/naming/stack_namer.c src/naming/stack_namer.h \
+	src/naming/window_part.c src/naming/window_part.h
+
+unit_tests += tests/unit/test_stack_namer
+tests_unit_test_stack_namer_LDADD = $(unit_libs)

@@ -1,0 +1,31 @@
+/* Opens the files that a process has mapped executable. All of this can block. */
+#pragma once
+
+#include "naming/binary_registry.h"
+#include "util/table.h"
+#include "util/vector.h"
+
+/* Each file holds two descriptors until the worker has read it. */
+#define MAPPED_FILES_MAX 64
+
+struct file_search {
+    int identify_fd;
+    pid_t pid;
+    pid_t tid;      /* a live thread, if one is known */
+    uint64_t start; /* one mapping that is wanted for sure, if not 0 */
+    uint64_t end;
+    bool all;           /* also read the process's whole list of mappings */
+    const char *names;  /* if set, a glob for the names of the files to take from that list */
+    const char *link;   /* if set, one more file, from the process's directory: "exe", say */
+    struct table known; /* marks of files that need not be opened again */
+    struct table only;  /* if not empty, the ids of the binaries to keep */
+
+    VECTOR(struct mapped_file) files;
+    VECTOR(uint64_t) marks; /* of the files that were opened */
+    bool unfinished;        /* it stopped at MAPPED_FILES_MAX */
+    bool has_runtime;       /* the list holds the library of a language runtime */
+    int denial;             /* a negative errno if a file could not be opened for lack of rights */
+};
+
+void file_search_run(struct file_search *search);
+void file_search_clear(struct file_search *search);

@@ -1,0 +1,287 @@
+#include "naming/stack_namer.h"
+
+#include <inttypes.h>
+#include <xxhash.h>
+
+#include "profile/frame.h"
+#include "util/text.h"
+
+typedef VECTOR(uint32_t) frame_list;
+
+enum frame_role {
+    ROLE_ORDINARY,
+    ROLE_NAMELESS,
+    ROLE_TRACING
+};
+
+/* The frames that one word stands for in one profile, outermost first. */
+struct naming {
+    enum frame_role role;
+    uint32_t count;
+    uint32_t frames[];
+};
+
+struct stack_namer {
+    struct name_sources sources;
+    enum process_frame processes;
+    enum thread_frame threads;
+    bool inlines;
+
+    struct window_part *part;
+    struct table namings[WINDOW_PART_PROFILES]; /* by word, or by a hash of a runtime's two */
+
+    /* The stack being built. */
+    int kind; /* a place in the part's profiles */
+    frame_list frames;
+    bool spelling;
+    VECTOR(struct spelled_frame) spelled;
+};
+
+static const struct {
+    int kind;
+    const char *last_frame;
+} charges[CHARGE_KINDS] = {
+    [CHARGE_CPU] = {PROFILE_CPU},
+    [CHARGE_SLEEP] = {PROFILE_OFFCPU, FRAME_SLEEP},
+    [CHARGE_UNINTERRUPTIBLE] = {PROFILE_OFFCPU, FRAME_UNINTERRUPTIBLE},
+    [CHARGE_STOPPED] = {PROFILE_OFFCPU, FRAME_STOPPED},
+    [CHARGE_RUNQUEUE] = {PROFILE_OFFCPU, FRAME_RUNQUEUE},
+    [CHARGE_GROWTH] = {PROFILE_MEMORY},
+    [CHARGE_LARGE] = {PROFILE_LARGE},
+    [CHARGE_LARGE_NEWS] = {PROFILE_LARGE},
+    [CHARGE_ALLOC] = {PROFILE_ALLOC},
+    [CHARGE_HEAP] = {PROFILE_HEAP},
+    [CHARGE_HEAP_ENDED] = {WINDOW_PART_HEAP_ENDED},
+};
+
+struct stack_namer *stack_namer_new(const struct name_sources *sources,
+                                    const struct target_config *config) {
+    struct stack_namer *namer = NEW(struct stack_namer);
+    *namer = (struct stack_namer){*sources, config->processes, config->threads, config->inlines};
+    namer->part = window_part_new();
+    return namer;
+}
+
+void stack_namer_free(struct stack_namer *namer) {
+    if (!namer)
+        return;
+    for (int kind = 0; kind < WINDOW_PART_PROFILES; kind++)
+        table_clear(&namer->namings[kind], free);
+    VECTOR_CLEAR(&namer->frames);
+    VECTOR_CLEAR(&namer->spelled);
+    window_part_free(namer->part);
+    free(namer);
+}
+
+struct window_part *stack_namer_finish(struct stack_namer *namer) {
+    struct window_part *part = TAKE(namer->part);
+    json_object_update_new(part->runtimes, runtimes_describe(namer->sources.runtimes));
+    stack_namer_free(namer);
+    return part;
+}
+
+static void push(struct stack_namer *namer, const char *name) {
+    uint32_t frame = profile_frame(namer->part->profiles[namer->kind], name, strlen(name));
+    VECTOR_PUSH(&namer->frames, frame);
+}
+
+static void push_owned(struct stack_namer *namer, char *name) {
+    push(namer, name);
+    free(name);
+}
+
+/* Moves the frames pushed since `mark` into the cache. */
+static const struct naming *cache_frames(struct stack_namer *namer, uint64_t word, size_t mark,
+                                         enum frame_role role) {
+    size_t count = namer->frames.count - mark;
+    struct naming *naming = xcalloc(1, sizeof(*naming) + count * sizeof(uint32_t));
+    *naming = (struct naming){role, (uint32_t)count};
+    for (size_t i = 0; i < count; i++)
+        naming->frames[i] = namer->frames.items[mark + i];
+    namer->frames.count = mark;
+    table_put(&namer->namings[namer->kind], word, naming);
+    return naming;
+}
+
+static void push_cached(struct stack_namer *namer, const struct naming *naming) {
+    for (uint32_t i = 0; i < naming->count; i++)
+        VECTOR_PUSH(&namer->frames, naming->frames[i]);
+}
+
+static void push_location(struct stack_namer *namer, const struct binary *binary, uint64_t offset) {
+    struct binary_location location;
+    binary_index_locate(binary->index, offset, namer->inlines, &location);
+    const struct module *module =
+        window_part_add_module(namer->part, binary->entry.id, binary->name, binary->path,
+                               binary_index_build_id(binary->index));
+    if (location.function)
+        push(namer, location.function);
+    else
+        push_owned(namer,
+                   xasprintf("%s+0x%" PRIx64, namer->spelling ? module->name : module->unique_name,
+                             location.function_start));
+    for (size_t i = 0; i < location.inlined_count; i++)
+        push_owned(namer, xasprintf("%s" FRAME_SUFFIX_INLINED, location.inlined[i]));
+}
+
+static void extend_spelling(struct stack_namer *namer) {
+    while (namer->spelled.count < namer->frames.count)
+        VECTOR_PUSH(&namer->spelled, (struct spelled_frame){0});
+}
+
+static void push_binary_frame(struct stack_namer *namer, uint64_t word) {
+    const struct binary *binary =
+        binary_registry_use(namer->sources.registry, FRAME_BINARY_ID(word));
+    if (!binary || !binary->index) {
+        push_owned(namer, binary ? xasprintf("[%s]", binary->name) : xstrdup(FRAME_UNKNOWN));
+        return;
+    }
+    const struct naming *naming = table_get(&namer->namings[namer->kind], word);
+    if (!naming) {
+        size_t mark = namer->frames.count;
+        push_location(namer, binary, FRAME_OFFSET(word));
+        naming = cache_frames(namer, word, mark, ROLE_ORDINARY);
+    }
+    push_cached(namer, naming);
+    if (namer->spelling) {
+        extend_spelling(namer);
+        namer->spelled.items[namer->spelled.count - 1].word = word;
+    }
+}
+
+static bool push_runtime_names(struct stack_namer *namer, uint64_t image, const __u64 words[2]) {
+    const struct runtime_frame *frame = runtimes_find(namer->sources.runtimes, image, words);
+    if (!frame || !frame->function) {
+        push(namer, FRAME_UNKNOWN FRAME_SUFFIX_JIT);
+        return false;
+    }
+    push_owned(namer, xasprintf("%s" FRAME_SUFFIX_JIT, frame->function));
+    for (size_t i = 0; namer->inlines && i < frame->inlined.count; i++)
+        push_owned(namer, xasprintf("%s" FRAME_SUFFIX_INLINED, frame->inlined.items[i]));
+    return true;
+}
+
+/* A Java frame's words say which code it is. Another's are only an address, which may be reused. */
+static void push_runtime_frame(struct stack_namer *namer, uint64_t image, const __u64 words[2]) {
+    uint64_t key = XXH3_64bits_withSeed(words, 2 * sizeof(*words), image);
+    const struct naming *naming = table_get(&namer->namings[namer->kind], key);
+    size_t mark = namer->frames.count;
+    if (!naming && push_runtime_names(namer, image, words) &&
+        runtime_frame_is_java(FRAME_RUNTIME_TYPE(words[0])))
+        naming = cache_frames(namer, key, mark, ROLE_ORDINARY);
+    if (naming)
+        push_cached(namer, naming);
+}
+
+static void push_user_frames(struct stack_namer *namer, const struct stack_header *stack) {
+    /* Frames are one or two words long, so their starts can be found only from the innermost. */
+    const __u64 *words = stack_words(stack);
+    uint16_t starts[STACK_MAX_WORDS];
+    size_t count = 0;
+    for (uint16_t at = stack->kernel_words; at < stack->word_count; at += FRAME_WORDS(words[at]))
+        starts[count++] = at;
+
+    while (count-- > 0) {
+        const __u64 *frame = &words[starts[count]];
+        if (*frame & FRAME_RUNTIME_BIT)
+            push_runtime_frame(namer, stack->image, frame);
+        else
+            push_binary_frame(namer, *frame);
+    }
+}
+
+static const struct naming *name_kernel_frame(struct stack_namer *namer, uint64_t address) {
+    const struct naming *naming = table_get(&namer->namings[namer->kind], address);
+    if (naming)
+        return naming;
+
+    char buffer[KALLSYMS_NAME_SIZE];
+    const char *name = kernel_names_find(namer->sources.kernel, address, buffer);
+    size_t mark = namer->frames.count;
+    if (name && (kernel_name_is_tracing(name) ||
+                 (namer->kind == PROFILE_OFFCPU && kernel_name_is_resuming(name))))
+        return cache_frames(namer, address, mark, ROLE_TRACING);
+    push_owned(namer, xasprintf("%s" FRAME_SUFFIX_KERNEL, name ? name : FRAME_UNKNOWN));
+    return cache_frames(namer, address, mark, name ? ROLE_ORDINARY : ROLE_NAMELESS);
+}
+
+static void push_kernel_frames(struct stack_namer *namer, const struct stack_header *stack) {
+    enum frame_role previous = ROLE_ORDINARY;
+    for (size_t at = stack->kernel_words; at-- > 0;) {
+        bool is_return_address = at > 0 || namer->kind != PROFILE_CPU;
+        const struct naming *naming =
+            name_kernel_frame(namer, stack_words(stack)[at] - is_return_address);
+        if (naming->role == ROLE_TRACING)
+            return;
+        if (naming->role != ROLE_NAMELESS || previous != ROLE_NAMELESS)
+            push_cached(namer, naming);
+        previous = naming->role;
+    }
+}
+
+/* `full_name` may be NULL. */
+static void push_task(struct stack_namer *namer, const char name[COMM_SIZE], const char *full_name,
+                      bool with_id, uint32_t id) {
+    char comm[COMM_SIZE] = {0};
+    memcpy(comm, name, COMM_SIZE - 1);
+    if (with_id)
+        push_owned(namer, xasprintf("%s/%" PRIu32, full_name ?: comm, id));
+    else
+        push(namer, full_name ?: comm);
+}
+
+static void push_stack(struct stack_namer *namer, const struct stack_header *stack) {
+    push_task(namer, stack->process_name, NULL, namer->processes == PROCESS_FRAME_PID, stack->pid);
+    if (namer->threads != THREAD_FRAME_NONE)
+        push_task(namer, stack->thread_name, runtimes_thread_name(namer->sources.runtimes, stack),
+                  namer->threads == THREAD_FRAME_TID, stack->tid);
+    if (stack->flags & STACK_TRUNCATED)
+        push(namer, FRAME_TRUNCATED);
+    if (stack->flags & STACK_UNSUPPORTED)
+        push(namer, FRAME_UNSUPPORTED);
+    push_user_frames(namer, stack);
+    push_kernel_frames(namer, stack);
+}
+
+void stack_namer_add(struct stack_namer *namer, const struct stack_header *stack,
+                     enum charge charge, uint64_t weight) {
+    namer->kind = charges[charge].kind;
+    namer->frames.count = 0;
+    if (stack)
+        push_stack(namer, stack);
+    else
+        push(namer, FRAME_LOST);
+    if (charges[charge].last_frame)
+        push(namer, charges[charge].last_frame);
+
+    struct profile *profile = namer->part->profiles[namer->kind];
+    if (stack && profile_bytes(profile) > WINDOW_PART_MAX_PROFILE_BYTES &&
+        !profile_has_stack(profile, namer->frames.items, namer->frames.count))
+        stack_namer_add(namer, NULL, charge, weight);
+    else
+        profile_add(profile, namer->frames.items, namer->frames.count, (double)weight);
+}
+
+const struct spelled_frame *stack_namer_spell(struct stack_namer *namer,
+                                              const struct stack_header *stack, enum charge charge,
+                                              size_t *count) {
+    namer->spelling = true;
+    namer->kind = charges[charge].kind;
+    namer->frames.count = namer->spelled.count = 0;
+    push_stack(namer, stack);
+    extend_spelling(namer);
+    for (size_t i = 0; i < namer->frames.count; i++)
+        namer->spelled.items[i].name =
+            profile_frame_name(namer->part->profiles[namer->kind], namer->frames.items[i]);
+    *count = namer->spelled.count;
+    return namer->spelled.items;
+}
+
+char *stack_namer_last_frame(const struct stack_namer *namer, size_t depth) {
+    size_t owners = namer->threads == THREAD_FRAME_NONE ? 1 : 2;
+    if (depth + owners >= namer->frames.count)
+        return NULL;
+    uint32_t frame = namer->frames.items[namer->frames.count - 1 - depth];
+    return window_part_shorten_frame(namer->part,
+                                     profile_frame_name(namer->part->profiles[namer->kind], frame));
+}

@@ -1,0 +1,44 @@
+/* Turns raw stacks into named ones, and gathers them in a part. */
+#pragma once
+
+#include "config/config.h"
+#include "kernel/raw_sums.h"
+#include "naming/binary_registry.h"
+#include "naming/kernel_names.h"
+#include "naming/window_part.h"
+#include "runtime/runtimes.h"
+
+struct name_sources {
+    struct binary_registry *registry;
+    struct kernel_names *kernel;
+    struct runtimes *runtimes;
+};
+
+struct stack_namer;
+
+/* Copies what it needs of `config`. */
+struct stack_namer *stack_namer_new(const struct name_sources *sources,
+                                    const struct target_config *config);
+void stack_namer_free(struct stack_namer *namer);
+
+/* `stack` is NULL for weight that was lost. */
+void stack_namer_add(struct stack_namer *namer, const struct stack_header *stack,
+                     enum charge charge, uint64_t weight);
+
+/* A frame of the stack that was added last, from 0 for the innermost; NULL past the outermost.
+ * It is spelled as in the files, and the caller frees it. */
+char *stack_namer_last_frame(const struct stack_namer *namer, size_t depth);
+
+struct spelled_frame {
+    const char *name;
+    uint64_t word; /* for the innermost of the frames that a place in a binary gives; else 0 */
+};
+
+/* Names a stack without adding it: the process, the thread, and then outermost first. The result is
+ * valid until the next call. Use a namer either for this or for adding. */
+const struct spelled_frame *stack_namer_spell(struct stack_namer *namer,
+                                              const struct stack_header *stack, enum charge charge,
+                                              size_t *count);
+
+/* Frees the namer. */
+struct window_part *stack_namer_finish(struct stack_namer *namer);

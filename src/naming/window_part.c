@@ -1,0 +1,127 @@
+#include "naming/window_part.h"
+
+#include <xxhash.h>
+
+#include "profile/frame.h"
+#include "util/text.h"
+#include "util/vector.h"
+
+struct window_part *window_part_new(void) {
+    struct window_part *part = NEW(struct window_part);
+    for (int kind = 0; kind < WINDOW_PART_PROFILES; kind++)
+        part->profiles[kind] = profile_new();
+    part->runtimes = json_object();
+    return part;
+}
+
+static void module_free(void *object) {
+    struct module *module = object;
+    free(module->name);
+    free(module->path);
+    free(module->build_id);
+    free(module->unique_name);
+    free(module);
+}
+
+void window_part_free(struct window_part *part) {
+    if (!part)
+        return;
+    for (int kind = 0; kind < WINDOW_PART_PROFILES; kind++)
+        profile_free(part->profiles[kind]);
+    table_clear(&part->modules, module_free);
+    json_decref(part->runtimes);
+    free(part);
+}
+
+const struct module *window_part_add_module(struct window_part *part, uint32_t binary,
+                                            const char *name, const char *path,
+                                            const char *build_id) {
+    struct module *module = table_get(&part->modules, binary);
+    if (module)
+        return module;
+    module = NEW(struct module);
+    *module = (struct module){binary, xstrdup(name), xstrdup(path), xstrdup(build_id)};
+    frame_name_sanitize(module->name, strlen(module->name));
+    text_make_printable(module->path);
+    module->unique_name = *build_id ? xasprintf("%s@%.8s", module->name, build_id)
+                                    : xasprintf("%s@%08x", module->name, binary);
+    table_put(&part->modules, binary, module);
+    return module;
+}
+
+void window_part_merge(struct window_part *part, const struct window_part *other) {
+    profile_free(part->profiles[PROFILE_HEAP]);
+    part->profiles[PROFILE_HEAP] = profile_new();
+    part->sampled_since = other->sampled_since;
+    for (int kind = 0; kind < WINDOW_PART_PROFILES; kind++)
+        profile_merge(part->profiles[kind], other->profiles[kind], 1);
+    const struct module *module;
+    TABLE_FOREACH (module, &other->modules)
+        window_part_add_module(part, module->binary, module->name, module->path, module->build_id);
+    json_object_update(part->runtimes, other->runtimes);
+    if (other->offcpu_resolution > part->offcpu_resolution)
+        part->offcpu_resolution = other->offcpu_resolution;
+}
+
+static uint64_t hash_of(const char *text, size_t length) {
+    return XXH3_64bits(text, length);
+}
+
+/* Returns the modules whose name no other build has, by the hash of their unique_name. */
+static struct table find_unambiguous(const struct window_part *part) {
+    struct table by_name = {0};
+    struct table ambiguous = {0};
+    struct table found = {0};
+    struct module *module;
+    TABLE_FOREACH (module, &part->modules) {
+        uint64_t name = hash_of(module->name, strlen(module->name));
+        const struct module *other = table_put(&by_name, name, module);
+        if (other && !text_equal(other->unique_name, module->unique_name))
+            table_put(&ambiguous, name, module);
+    }
+    TABLE_FOREACH (module, &part->modules)
+        if (!table_get(&ambiguous, hash_of(module->name, strlen(module->name))))
+            table_put(&found, hash_of(module->unique_name, strlen(module->unique_name)), module);
+    table_clear(&by_name, NULL);
+    table_clear(&ambiguous, NULL);
+    return found;
+}
+
+static char *shorten(const char *frame, const struct table *unambiguous) {
+    const char *offset = strrchr(frame, '+');
+    const struct module *module =
+        offset ? table_get(unambiguous, hash_of(frame, (size_t)(offset - frame))) : NULL;
+    return module ? xasprintf("%s%s", module->name, offset) : xstrdup(frame);
+}
+
+char *window_part_shorten_frame(const struct window_part *part, const char *frame) {
+    struct table unambiguous = strchr(frame, '@') ? find_unambiguous(part) : (struct table){0};
+    char *name = shorten(frame, &unambiguous);
+    table_clear(&unambiguous, NULL);
+    return name;
+}
+
+static struct profile *shorten_frames(const struct profile *profile,
+                                      const struct table *unambiguous) {
+    struct profile *shortened = profile_new();
+    CLEANUP(freep) uint32_t *renumbered = xcalloc(profile_frame_count(profile), sizeof(uint32_t));
+    for (uint32_t frame = 0; frame < profile_frame_count(profile); frame++) {
+        CLEANUP(freep) char *name = shorten(profile_frame_name(profile, frame), unambiguous);
+        renumbered[frame] = profile_frame(shortened, name, strlen(name));
+    }
+    profile_merge_renumbered(shortened, profile, renumbered, 1);
+    return shortened;
+}
+
+void window_part_shorten_module_names(struct window_part *part) {
+    struct table unambiguous = find_unambiguous(part);
+    for (int kind = 0; kind < WINDOW_PART_PROFILES; kind++) {
+        CLEANUP(profile_freep) struct profile *old = part->profiles[kind];
+        part->profiles[kind] = shorten_frames(old, &unambiguous);
+    }
+    struct module *module;
+    TABLE_FOREACH (module, &part->modules)
+        if (table_get(&unambiguous, hash_of(module->unique_name, strlen(module->unique_name))))
+            module->unique_name[strlen(module->name)] = '\0';
+    table_clear(&unambiguous, NULL);
+}

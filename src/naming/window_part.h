@@ -1,0 +1,51 @@
+/* What one target did between two edges, named but not yet rounded. */
+#pragma once
+
+#include <jansson.h>
+
+#include "profile/kind.h"
+#include "profile/profile.h"
+#include "util/table.h"
+
+/* Past this, the weight of stacks that a profile does not have yet is lost. */
+#define WINDOW_PART_MAX_PROFILE_BYTES ((size_t)64 << 20)
+
+/* A binary that has frames in a part. */
+struct module {
+    uint32_t binary;
+    char *name;
+    char *path;
+    char *build_id;
+    char *unique_name; /* name@build, which is how unnamed frames are spelled in a part */
+};
+
+/* The heap is a level, so a later part's replaces an earlier one's. What processes held as they
+ * ended is kept apart from it, and adds up. */
+enum {
+    WINDOW_PART_HEAP_ENDED = PROFILE_KIND_COUNT,
+    WINDOW_PART_PROFILES,
+};
+
+struct window_part {
+    struct profile *profiles[WINDOW_PART_PROFILES]; /* times are in nanoseconds */
+    struct table modules;                           /* by binary */
+    uint64_t offcpu_resolution;                     /* the coarsest that was in force */
+    uint64_t sampled_since;                         /* without a pause; monotonic */
+    json_t *runtimes;                               /* what they say of their processes, by PID */
+};
+
+struct window_part *window_part_new(void);
+void window_part_free(struct window_part *part);
+DEFINE_CLEANUP(struct window_part, window_part_free)
+
+const struct module *window_part_add_module(struct window_part *part, uint32_t binary,
+                                            const char *name, const char *path,
+                                            const char *build_id);
+/* `other` is the later one. */
+void window_part_merge(struct window_part *part, const struct window_part *other);
+
+/* Drops the build from the unique_name of each module, and from its frames, unless another build
+ * has the same name. Nothing may be added afterwards. */
+void window_part_shorten_module_names(struct window_part *part);
+/* What that would now make of one frame's name. The caller frees it. */
+char *window_part_shorten_frame(const struct window_part *part, const char *frame);

@@ -1,0 +1,146 @@
+#include "profiler/collector.h"
+
+#include <string.h>
+
+#include "util/clock.h"
+#include "util/log.h"
+#include "util/timer.h"
+
+/* A short-lived program's index is worth a moment's delay, and a huge one's is not. */
+#define INDEX_PATIENCE (200 * USEC_PER_MSEC)
+#define INDEX_POLL (5 * USEC_PER_MSEC)
+
+struct collector {
+    struct pool *pool;
+    struct programs *programs;
+    struct held_stacks *heap;
+    struct name_sources sources;
+    struct collector_listener listener;
+
+    uint64_t requested;
+    uint64_t started;
+    uint64_t finished;
+    struct raw_sums next;
+    struct raw_sums current; /* the job's own while it runs */
+    bool job_running;
+    int result;
+
+    struct timer index_timer;
+    uint64_t index_deadline;
+};
+
+static void start(struct collector *collector);
+
+static const struct stack_header *stack_of(const struct collector *collector,
+                                           const struct sum *sum) {
+    return sum->stack_at == RAW_SUMS_NO_STACK ? NULL : raw_sums_stack(&collector->current, sum);
+}
+
+static void hand_over(void *data) {
+    struct collector *collector = data;
+    VECTOR_FOREACH (sum, &collector->current.sums)
+        collector->listener.sum(collector->listener.data, sum, stack_of(collector, sum));
+    raw_sums_clear(&collector->current);
+    runtimes_release(collector->sources.runtimes);
+
+    collector->listener.drained(collector->listener.data, collector->started);
+    collector->finished = collector->started;
+    if (collector->requested > collector->finished)
+        start(collector);
+}
+
+static void name_runtime_frames(struct collector *collector) {
+    VECTOR_FOREACH (sum, &collector->current.sums) {
+        const struct stack_header *stack = stack_of(collector, sum);
+        if (stack && stack->flags & STACK_HAS_RUNTIME)
+            runtimes_want(collector->sources.runtimes, stack);
+    }
+    runtimes_resolve(collector->sources.runtimes, hand_over, collector);
+}
+
+static bool any_stack(const struct collector *collector,
+                      bool (*test)(const struct stack_header *)) {
+    VECTOR_FOREACH (sum, &collector->current.sums)
+        if (stack_of(collector, sum) && test(stack_of(collector, sum)))
+            return true;
+    return false;
+}
+
+static bool awaits_table(const struct stack_header *stack) {
+    return stack->flags & STACK_AWAITS_TABLE;
+}
+
+static bool has_kernel_frames(const struct stack_header *stack) {
+    return stack->kernel_words > 0;
+}
+
+static void wait_for_indexes(void *data) {
+    struct collector *collector = data;
+    if (binary_registry_pending(collector->sources.registry) > 0 &&
+        any_stack(collector, awaits_table) &&
+        clock_now(CLOCK_MONOTONIC) < collector->index_deadline)
+        timer_set_in(&collector->index_timer, INDEX_POLL);
+    else
+        name_runtime_frames(collector);
+}
+
+static void run_drain(void *data) {
+    struct collector *collector = data;
+    held_stacks_count(collector->heap);
+    collector->result = raw_sums_drain(&collector->current, collector->programs);
+    held_stacks_answer(collector->heap, &collector->current);
+    if (any_stack(collector, has_kernel_frames))
+        kernel_names_refresh(collector->sources.kernel);
+}
+
+static void on_drained(void *data, bool abandoned) {
+    struct collector *collector = data;
+    collector->job_running = false;
+    if (abandoned)
+        return;
+    if (collector->result < 0)
+        log_error("cannot read the kernel's sums, so they will appear in a later window: %s",
+                  strerror(-collector->result));
+    collector->index_deadline = clock_now(CLOCK_MONOTONIC) + INDEX_PATIENCE;
+    wait_for_indexes(collector);
+}
+
+static void start(struct collector *collector) {
+    collector->started = collector->requested;
+    collector->current = collector->next;
+    collector->next = (struct raw_sums){0};
+    held_stacks_begin(collector->heap);
+    collector->job_running = true;
+    pool_submit_urgent(collector->pool, run_drain, on_drained, collector);
+}
+
+uint64_t collector_request(struct collector *collector, struct raw_sums *extra) {
+    if (extra)
+        raw_sums_absorb(&collector->next, extra);
+    collector->requested = collector->started + 1;
+    if (collector->finished == collector->started)
+        start(collector);
+    return collector->requested;
+}
+
+struct collector *collector_new(sd_event *loop, struct pool *pool, struct programs *programs,
+                                struct held_stacks *heap, const struct name_sources *sources,
+                                const struct collector_listener *listener) {
+    struct collector *collector = NEW(struct collector);
+    *collector = (struct collector){pool, programs, heap, *sources, *listener};
+    timer_init(&collector->index_timer, loop, wait_for_indexes, collector);
+    return collector;
+}
+
+void collector_free(struct collector *collector) {
+    if (!collector)
+        return;
+    timer_clear(&collector->index_timer);
+    raw_sums_clear(&collector->next);
+    raw_sums_clear(&collector->current);
+    free(collector);
+}
+
+bool collector_is_in_use(const struct collector *collector) {
+    return collector && collector->job_running;
+}

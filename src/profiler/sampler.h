@@ -1,0 +1,100 @@
+/* The kernel side as the daemon sees it. Each target has a target sampler: processes are adopted
+ * into it, and cutting it at an edge yields a part of named stacks. Times are on the monotonic
+ * clock. */
+#pragma once
+
+#include <jansson.h>
+#include <systemd/sd-event.h>
+
+#include "bpf/abi/shared.h"
+#include "config/config.h"
+#include "naming/window_part.h"
+#include "util/pool.h"
+
+struct sampler;
+struct target_sampler;
+
+/* News of processes. `owner` is that of the process's target sampler, or NULL. A NULL event means
+ * that some news was lost. */
+typedef void (*process_event_fn)(void *data, const struct event *event, void *owner);
+
+/* Checks the host and starts to load the programs. Sizes the buffers for `config`. Even on failure,
+ * free the sampler, after the pool. */
+int sampler_new(sd_event *loop, struct pool *pool, const struct config *config,
+                process_event_fn on_process, void *data, struct sampler **sampler,
+                struct error *error);
+/* Waits for the programs that the first config needs, and tries them, so that a host which cannot
+ * sample says so at start-up and not when a target first appears. Later calls do nothing. */
+int sampler_finish_loading(struct sampler *sampler, struct error *error);
+/* Free the pool and the target samplers first. */
+void sampler_free(struct sampler *sampler);
+
+struct sampler_status {
+    const char *resume_hook;
+    size_t binaries;
+    size_t table_bytes;
+    size_t counters; /* in the buffer that is filling */
+    size_t counter_limit;
+};
+
+struct sampler_status sampler_status(const struct sampler *sampler);
+
+/* Forks outside targets are reported only on request. */
+void sampler_report_all_forks(struct sampler *sampler, bool wanted);
+
+/* Puts a process in `sampling`, or in none, unless it started after `matched_at` or is gone, which
+ * gives -ESRCH. Without `survives_exec` it leaves again when it runs another program. `image`, if
+ * not NULL, gets what sampler_prepare needs. */
+int sampler_adopt(struct sampler *sampler, pid_t pid, struct target_sampler *sampling,
+                  bool survives_exec, uint64_t matched_at, uint64_t *image);
+/* Prepares the unwind tables of a process ahead of its samples, and the heap probes that
+ * `sampling` wants, unless that is NULL. */
+void sampler_prepare(struct sampler *sampler, pid_t pid, uint64_t image,
+                     struct target_sampler *sampling);
+/* Whether those of all prepared processes are ready. */
+bool sampler_is_prepared(const struct sampler *sampler);
+/* Whether some heap probes could not be attached. The cause has been logged. */
+bool sampler_heap_has_failed(const struct sampler *sampler);
+
+/* A stopped target sampler. There can be CONFIG_MAX_TARGETS. */
+struct target_sampler *target_sampler_new(struct sampler *sampler,
+                                          const struct target_config *config, void *owner);
+void target_sampler_free(struct target_sampler *sampling);
+
+/* News of processes comes only while some target sampler is watching, as a new one is. */
+void target_sampler_set_watching(struct target_sampler *sampling, bool watching);
+/* Timers and hooks are attached only while a started target sampler is populated. */
+void target_sampler_set_populated(struct target_sampler *sampling, bool populated);
+
+/* Starts the target sampler, or changes its rate. Returns the frequency that the kernel allows.
+ * `extra_kinds` may add cpu and offcpu to the config's. After a start or such an addition, adopt
+ * each process again, so that the threads that are asleep are noticed. */
+unsigned target_sampler_sample(struct target_sampler *sampling, unsigned frequency,
+                               uint64_t offcpu_resolution, unsigned extra_kinds);
+uint64_t target_sampler_started_at(const struct target_sampler *sampling);
+/* Drops all that came after the last cut. */
+void target_sampler_stop(struct target_sampler *sampling);
+
+/* Sets the next edge, or moves one that has not yet passed. Returns where it is: never earlier than
+ * now, unless it had passed already. */
+uint64_t target_sampler_set_edge(struct target_sampler *sampling, uint64_t time);
+
+/* Call once the edge has passed. `done` takes the part that ends there, and may set the next edge
+ * or free the target sampler. It is never called from inside this call. */
+typedef void (*window_part_fn)(void *owner, struct window_part *part);
+void target_sampler_cut(struct target_sampler *sampling, window_part_fn done);
+
+enum snapshot_flag {
+    SNAPSHOT_RUNNING = 1 << 0, /* also catch running threads, by a brief burst of sampling */
+    SNAPSHOT_LINES = 1 << 1,
+};
+
+/* `snapshot` is borrowed; formats/threads_write.h says what it holds. It is NULL if the target
+ * sampler is being freed. */
+typedef void (*snapshot_fn)(void *data, json_t *snapshot);
+
+/* Takes the stack of every thread of these processes, which must be the target sampler's, without
+ * stopping any. Works on a stopped target sampler too. `done` is never called from inside this
+ * call. */
+void target_sampler_snapshot(struct target_sampler *sampling, const pid_list *pids, unsigned flags,
+                             snapshot_fn done, void *data);
