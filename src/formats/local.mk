@@ -32,3 +32,5 @@ src/formats/%.pb-c.c src/formats/%.pb-c.h: $(srcdir)/src/formats/%.proto
 pprof_objects = src/formats/pprof_decode.$(OBJEXT) src/formats/pprof_export.$(OBJEXT)
 $(pprof_objects): src/formats/profile.pb-c.h
 endif
+
+dist_man_MANS += man/stackd-formats.7

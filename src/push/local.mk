@@ -1,3 +1,5 @@
+dist_man_MANS += man/stackd-push.8
+
 if HAVE_CURL
 AM_CPPFLAGS += $(CURL_CFLAGS)
 LDADD += $(CURL_LIBS)

@@ -12,7 +12,7 @@ struct api_query {
     char *incident_path;
 };
 
-/* Takes the parameters that stackctl(1) lists for the API. Gives up if the client leaves.
+/* Takes the parameters that stackd-web(8) lists for the API. Gives up if the client leaves.
  * Returns 0 with a selection, or fails the request with a status. */
 unsigned api_query_ask(struct api_query *api_query, struct request *request);
 /* For CLEANUP, on a zeroed or asked query. */

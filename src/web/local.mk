@@ -2,6 +2,7 @@ web_scripts = $(addprefix src/web/assets/, api.js time.js lanes.js timeline.js t
 	snapshot.js controls.js layout.js app.js main.js)
 EXTRA_DIST += $(web_scripts) $(addprefix src/web/assets/, icon.svg index.html page.css)
 EXTRA_DIST += man/web.png tests/bench/page_speed.py
+dist_man_MANS += man/stackd-web.8
 
 if HAVE_MICROHTTPD
 AM_CPPFLAGS += $(MICROHTTPD_CFLAGS)

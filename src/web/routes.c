@@ -70,7 +70,7 @@ unsigned route_find(struct request *request, const struct route **route) {
     }
     if (!other_method)
         return request_fail(request, MHD_HTTP_NOT_FOUND,
-                            "nothing is at this path; stackctl(1) lists the routes");
+                            "nothing is at this path; stackd-web(8) lists the routes");
     request_add_header(request, MHD_HTTP_HEADER_ALLOW, "%s", other_method->method);
     return request_fail(request, MHD_HTTP_METHOD_NOT_ALLOWED, "this path takes %s",
                         other_method->method);
