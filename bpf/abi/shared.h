@@ -3,6 +3,7 @@
 
 #include <linux/types.h>
 
+#include "bpf/abi/runtime.h"
 #include "bpf/abi/unwind_table.h"
 
 #define COMM_SIZE 16
@@ -85,21 +86,6 @@ struct target_slot {
     ((__u64)(id) << FRAME_OFFSET_BITS | ((offset) & ((1ULL << FRAME_OFFSET_BITS) - 1)))
 #define FRAME_BINARY_ID(word) ((__u32)((word) >> FRAME_OFFSET_BITS))
 #define FRAME_OFFSET(word) ((word) & ((1ULL << FRAME_OFFSET_BITS) - 1))
-
-/* A frame in generated code is two: this bit, a type and an address; then a runtime's detail. */
-#define FRAME_RUNTIME_BIT (1ULL << 63)
-#define FRAME_IN_RUNTIME(type, address) (FRAME_RUNTIME_BIT | (__u64)(type) << 56 | (address))
-#define FRAME_WORDS(first_word) ((first_word)&FRAME_RUNTIME_BIT ? 2 : 1)
-#define FRAME_RUNTIME_TYPE(word) ((__u32)((word) >> 56 & 0x7f))
-#define FRAME_RUNTIME_ADDRESS(word) ((word) & ((1ULL << 56) - 1))
-
-enum runtime_frame_type {
-    RUNTIME_FRAME_CODE,             /* an address in code that was walked by its frame pointer */
-    RUNTIME_FRAME_JAVA_INTERPRETED, /* a Method, and its fingerprint */
-    RUNTIME_FRAME_JAVA_COMPILED,    /* an nmethod, and HOTSPOT_COMPILED */
-    RUNTIME_FRAME_JAVA_STUB,        /* a blob's name, and the first bytes of that */
-    RUNTIME_FRAME_THREAD,           /* in no stack: how user space asks for the name of a TID */
-};
 
 enum stack_flag {
     STACK_TRUNCATED = 1 << 0,

@@ -104,7 +104,7 @@ __noinline int walk_enter_frame(struct walk *walk) {
     if (!mapping->binary) {
         if (java_owns(&walk->java, walk->stack.header.image, address))
             return FRAME_IS_JAVA;
-        walk_push(walk, FRAME_IN_RUNTIME(RUNTIME_FRAME_CODE, address));
+        walk_push(walk, FRAME_IN_RUNTIME(RUNTIME_PERF_MAP, 0, address));
         walk_push(walk, 0);
         walk->stack.header.flags |= STACK_HAS_RUNTIME;
         walk->rule.rule.kind = UNWIND_UNKNOWN;

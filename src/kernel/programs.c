@@ -105,7 +105,8 @@ static void note_descriptors(struct programs *programs) {
     programs->binaries_fd = bpf_map__fd(skeleton->maps.binaries);
     programs->first_chunk_fd = bpf_map__fd(skeleton->maps.first_chunk);
     programs->table_chunks_fd = bpf_map__fd(skeleton->maps.table_chunks);
-    programs->jvms_fd = bpf_map__fd(skeleton->maps.jvms);
+    programs->runtime_claims_fd = bpf_map__fd(skeleton->maps.runtime_claims);
+    programs->runtime_layouts_fd = bpf_map__fd(skeleton->maps.runtime_layouts);
     programs->events_fd = bpf_map__fd(skeleton->maps.events);
     programs->snapshot_readers_fd = bpf_map__fd(skeleton->maps.snapshot_readers);
     programs->list_threads_fd = bpf_program__fd(skeleton->progs.list_threads);

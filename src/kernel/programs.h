@@ -43,7 +43,8 @@ struct programs {
     int binaries_fd;
     int first_chunk_fd;
     int table_chunks_fd;
-    int jvms_fd;
+    int runtime_claims_fd;
+    int runtime_layouts_fd;
     int events_fd;
     int snapshot_readers_fd;
     int barrier_fd;

@@ -161,13 +161,11 @@ static bool push_runtime_names(struct stack_namer *namer, uint64_t image, const 
     return true;
 }
 
-/* A Java frame's words say which code it is. Another's are only an address, which may be reused. */
 static void push_runtime_frame(struct stack_namer *namer, uint64_t image, const __u64 words[2]) {
     uint64_t key = XXH3_64bits_withSeed(words, 2 * sizeof(*words), image);
     const struct naming *naming = table_get(&namer->namings[namer->kind], key);
     size_t mark = namer->frames.count;
-    if (!naming && push_runtime_names(namer, image, words) &&
-        runtime_frame_is_java(FRAME_RUNTIME_TYPE(words[0])))
+    if (!naming && push_runtime_names(namer, image, words) && runtimes_name_lasts(words[0]))
         naming = cache_frames(namer, key, mark, ROLE_ORDINARY);
     if (naming)
         push_cached(namer, naming);

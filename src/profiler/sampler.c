@@ -179,7 +179,7 @@ static int assemble(struct sampler *sampler, sd_event *loop, struct pool *pool,
 
     struct collector_listener listener = {sampler_on_sum, sampler_on_drained, sampler};
     sampler->names.kernel = &sampler->kernel_names;
-    sampler->names.runtimes = runtimes_new(loop, pool, programs->jvms_fd, drain, sampler);
+    sampler->names.runtimes = runtimes_new(loop, pool, programs, drain, sampler);
     sampler->scanner =
         mapping_scanner_new(loop, pool, programs, sampler->names.registry, sampler->names.runtimes);
     sampler->open_waits = open_waits_new(loop, pool, programs, sampler_on_waits_charged, sampler);

@@ -151,7 +151,7 @@ void perf_map_name(struct perf_map *map, struct runtime_frame *frames, size_t co
              i < count && frames[i].address - entry->start < entry->size; i++) {
             if (visits_left-- == 0)
                 return;
-            if (!frames[i].function && frames[i].type == RUNTIME_FRAME_CODE)
+            if (!frames[i].function && frames[i].runtime == RUNTIME_PERF_MAP)
                 frames[i].function = read_name(map, entry);
         }
     }

@@ -12,21 +12,22 @@ struct runtime_process {
     struct process_facts facts;
     uint64_t image; /* as in struct stack_header */
     int thread_fd;  /* a live thread's directory in /proc; negative once the process is gone */
-    int jvms_fd;    /* the kernel's map, through which its unwinder learns of a JVM */
+    int claims_fd;
+    int layouts_fd;
 };
 
+/* In no stack: the runtime of a request for the name of the thread whose TID is its address. */
+#define RUNTIME_THREAD RUNTIME_IDS
+
 struct runtime_frame {
-    uint32_t type; /* enum runtime_frame_type */
+    uint16_t runtime; /* enum runtime_id */
+    uint16_t kind;
     uint64_t address;
     uint64_t detail;
 
     char *function;      /* NULL until a runtime has named it */
     string_list inlined; /* outermost first */
 };
-
-static inline bool runtime_frame_is_java(uint32_t type) {
-    return type != RUNTIME_FRAME_CODE && type != RUNTIME_FRAME_THREAD;
-}
 
 struct runtime {
     /* Returns the runtime's state for a process, or NULL. It is asked again before each naming. */
@@ -45,6 +46,9 @@ struct runtime {
     void (*describe)(void *state, json_t *details);
     /* Whether a process that maps this file should be looked at ahead of its samples. */
     bool (*is_library)(const char *path);
+
+    /* A frame's words say which code it is, and not only an address that may be reused. */
+    bool names_last;
 };
 
 extern const struct runtime hotspot_runtime;

@@ -13,8 +13,10 @@
 
 #define PATIENCE USEC_PER_SEC
 
-/* In the order in which they get to name a frame. */
-static const struct runtime *const all_runtimes[] = {&hotspot_runtime, &perf_map_runtime};
+static const struct runtime *const all_runtimes[] = {
+    [RUNTIME_PERF_MAP] = &perf_map_runtime,
+    [RUNTIME_HOTSPOT] = &hotspot_runtime,
+};
 
 typedef VECTOR(struct runtime_frame) runtime_frames;
 
@@ -51,7 +53,7 @@ struct runtimes {
     void *data;
     bool limit_reported;
 
-    int jvms_fd;
+    const struct programs *programs;
     struct timer next_round;
     uint64_t next_round_at;
     void (*want_round)(void *data);
@@ -90,7 +92,7 @@ static int compare_frames(const void *a, const void *b) {
     const struct runtime_frame *first = a;
     const struct runtime_frame *second = b;
     int order = COMPARE(first->address, second->address) ?: COMPARE(first->detail, second->detail);
-    return order ?: COMPARE(first->type, second->type);
+    return order ?: COMPARE(first->runtime, second->runtime) ?: COMPARE(first->kind, second->kind);
 }
 
 static bool is_alive(const struct host *host) {
@@ -192,10 +194,10 @@ static void on_host_done(void *data, bool abandoned) {
 }
 
 static struct host *add_host(struct runtimes *runtimes, pid_t pid, uint64_t image) {
-    if (runtimes->hosts.count >= RUNTIMES_MAX_PROCESSES) {
+    if (runtimes->hosts.count >= RUNTIME_MAX_PROCESSES) {
         if (!runtimes->limit_reported)
             log_warning("more than %d processes run generated code; in the rest it has no names",
-                        RUNTIMES_MAX_PROCESSES);
+                        RUNTIME_MAX_PROCESSES);
         runtimes->limit_reported = true;
         return NULL;
     }
@@ -207,7 +209,8 @@ static struct host *add_host(struct runtimes *runtimes, pid_t pid, uint64_t imag
                           pid,
                           .process_fd = process_fd,
                           .process.image = image,
-                          .process.jvms_fd = runtimes->jvms_fd,
+                          .process.claims_fd = runtimes->programs->runtime_claims_fd,
+                          .process.layouts_fd = runtimes->programs->runtime_layouts_fd,
                           .noticed_at = clock_now(CLOCK_MONOTONIC)};
     table_put(&runtimes->hosts, image, host);
     return host;
@@ -241,8 +244,8 @@ void runtimes_on_exec(struct runtimes *runtimes, pid_t pid, uint64_t image) {
 }
 
 static struct runtime_frame frame_from(const __u64 words[2]) {
-    return (struct runtime_frame){FRAME_RUNTIME_TYPE(words[0]), FRAME_RUNTIME_ADDRESS(words[0]),
-                                  words[1]};
+    return (struct runtime_frame){FRAME_RUNTIME_ID(words[0]), FRAME_RUNTIME_KIND(words[0]),
+                                  FRAME_RUNTIME_ADDRESS(words[0]), words[1]};
 }
 
 static void want_frame(struct host *host, const __u64 words[2]) {
@@ -260,7 +263,7 @@ void runtimes_want(struct runtimes *runtimes, const struct stack_header *stack) 
         if (words[at] & FRAME_RUNTIME_BIT)
             want_frame(host, &words[at]);
     if (host && stack->flags & STACK_THREAD_NAMED)
-        want_frame(host, (__u64[2]){FRAME_IN_RUNTIME(RUNTIME_FRAME_THREAD, stack->tid)});
+        want_frame(host, (__u64[2]){FRAME_IN_RUNTIME(RUNTIME_THREAD, 0, stack->tid)});
 }
 
 void runtimes_resolve(struct runtimes *runtimes, void (*done)(void *data), void *data) {
@@ -289,9 +292,13 @@ const struct runtime_frame *runtimes_find(const struct runtimes *runtimes, uint6
     return bsearch(&frame, host->named.items, host->named.count, sizeof(frame), compare_frames);
 }
 
+bool runtimes_name_lasts(__u64 word) {
+    return all_runtimes[FRAME_RUNTIME_ID(word)]->names_last;
+}
+
 const char *runtimes_thread_name(const struct runtimes *runtimes,
                                  const struct stack_header *stack) {
-    const __u64 words[2] = {FRAME_IN_RUNTIME(RUNTIME_FRAME_THREAD, stack->tid)};
+    const __u64 words[2] = {FRAME_IN_RUNTIME(RUNTIME_THREAD, 0, stack->tid)};
     const struct runtime_frame *thread =
         stack->flags & STACK_THREAD_NAMED ? runtimes_find(runtimes, stack->image, words) : NULL;
     if (!thread || !thread->function)
@@ -330,11 +337,11 @@ void runtimes_release(struct runtimes *runtimes) {
     VECTOR_CLEAR(&gone);
 }
 
-struct runtimes *runtimes_new(sd_event *loop, struct pool *pool, int jvms_fd,
+struct runtimes *runtimes_new(sd_event *loop, struct pool *pool, const struct programs *programs,
                               void (*want_round)(void *data), void *data) {
     struct runtimes *runtimes = NEW(struct runtimes);
     *runtimes =
-        (struct runtimes){pool, .jvms_fd = jvms_fd, .want_round = want_round, .owner = data};
+        (struct runtimes){pool, .programs = programs, .want_round = want_round, .owner = data};
     timer_init(&runtimes->next_round, loop, on_round_due, runtimes);
     timer_init(&runtimes->deadline, loop, finish_round, runtimes);
     return runtimes;

@@ -3,16 +3,14 @@
 #pragma once
 
 #include "bpf/abi/shared.h"
+#include "kernel/programs.h"
 #include "runtime/runtime.h"
 #include "util/pool.h"
-
-/* Each holds a descriptor or two. */
-#define RUNTIMES_MAX_PROCESSES 256
 
 struct runtimes;
 
 /* Calls `want_round` when names could be lost by waiting longer for one. */
-struct runtimes *runtimes_new(sd_event *loop, struct pool *pool, int jvms_fd,
+struct runtimes *runtimes_new(sd_event *loop, struct pool *pool, const struct programs *programs,
                               void (*want_round)(void *data), void *data);
 /* Free the pool first. */
 void runtimes_free(struct runtimes *runtimes);
@@ -32,6 +30,8 @@ void runtimes_want(struct runtimes *runtimes, const struct stack_header *stack);
 void runtimes_resolve(struct runtimes *runtimes, void (*done)(void *data), void *data);
 const struct runtime_frame *runtimes_find(const struct runtimes *runtimes, uint64_t image,
                                           const __u64 words[2]);
+/* Whether the frame that starts with this word will have the same name in later rounds. */
+bool runtimes_name_lasts(__u64 word);
 /* The full name of a stack's thread, or NULL if the kernel's is all there is. */
 const char *runtimes_thread_name(const struct runtimes *runtimes, const struct stack_header *stack);
 void runtimes_release(struct runtimes *runtimes);

@@ -50,8 +50,8 @@ static const struct {
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 static void name_frame(struct methods *methods, const __u64 words[2]) {
-    struct runtime_frame frame = {FRAME_RUNTIME_TYPE(words[0]), FRAME_RUNTIME_ADDRESS(words[0]),
-                                  words[1]};
+    struct runtime_frame frame = {FRAME_RUNTIME_ID(words[0]), FRAME_RUNTIME_KIND(words[0]),
+                                  FRAME_RUNTIME_ADDRESS(words[0]), words[1]};
     methods_name(methods, &frame, 1);
     free(frame.function);
     VECTOR_FOREACH (name, &frame.inlined)
@@ -71,13 +71,14 @@ static void walk_and_name(struct jvm *jvm) {
     for (int depth = 0; depth < MAX_DEPTH && hotspot_step(&walk, &state, jvm_copy, jvm); depth++)
         if (walk.frame[0])
             name_frame(methods, walk.frame);
-    name_frame(methods, (__u64[]){FRAME_IN_RUNTIME(RUNTIME_FRAME_JAVA_COMPILED, LIBRARY_BASE), 40});
+    name_frame(methods,
+               (__u64[]){FRAME_IN_RUNTIME(RUNTIME_HOTSPOT, HOTSPOT_NMETHOD, LIBRARY_BASE), 40});
     methods_free(methods);
 }
 
 static void name_thread(const struct jvm *jvm) {
     struct java_threads *threads = java_threads_new(jvm);
-    struct runtime_frame frame = {RUNTIME_FRAME_THREAD, 1};
+    struct runtime_frame frame = {.runtime = RUNTIME_THREAD, .address = 1};
     java_threads_name(threads, &(struct runtime_process){0}, &frame, 1);
     free(frame.function);
     java_threads_free(threads);

@@ -20,10 +20,17 @@ struct java_walk {
 
 struct {
     __uint(type, BPF_MAP_TYPE_HASH);
-    __uint(max_entries, HOTSPOT_MAX_JVMS);
+    __uint(max_entries, RUNTIME_MAX_PROCESSES);
     __type(key, __u64); /* an image */
-    __type(value, struct hotspot_layout);
-} jvms SEC(".maps");
+    __type(value, struct runtime_claims);
+} runtime_claims SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(max_entries, RUNTIME_MAX_PROCESSES);
+    __type(key, struct runtime_layout_key);
+    __type(value, struct runtime_layout);
+} runtime_layouts SEC(".maps");
 
 __noinline int java_owns(struct java_walk *java, __u64 image, __u64 address) {
     if (!java)
@@ -32,7 +39,8 @@ __noinline int java_owns(struct java_walk *java, __u64 image, __u64 address) {
         java->looked_up = true;
         java->jvm.stepped_to = 0;
         java->jvm.layout.code_size = 0;
-        const struct hotspot_layout *layout = bpf_map_lookup_elem(&jvms, &image);
+        struct runtime_layout_key key = {.image = image, .runtime = RUNTIME_HOTSPOT};
+        const struct hotspot_layout *layout = bpf_map_lookup_elem(&runtime_layouts, &key);
         if (layout)
             bpf_probe_read_kernel(&java->jvm.layout, sizeof(*layout), layout);
     }

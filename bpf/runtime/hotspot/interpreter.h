@@ -53,7 +53,7 @@ UNWIND_INLINE bool step_interpreted(HOTSPOT_STEP_PARAMETERS) {
         jvm->frame[1] = hotspot_fingerprint(
             hotspot_symbols_of(&jvm->layout, jvm->words[METHOD], copy, memory), copy, memory);
         if (jvm->frame[1] != 0) {
-            jvm->frame[0] = FRAME_IN_RUNTIME(RUNTIME_FRAME_JAVA_INTERPRETED,
+            jvm->frame[0] = FRAME_IN_RUNTIME(RUNTIME_HOTSPOT, HOTSPOT_INTERPRETED,
                                              FRAME_RUNTIME_ADDRESS(jvm->words[METHOD]));
             return_from(jvm, jvm->fp + 16, true);
             jvm->caller_sp = jvm->words[SENDER_SP];

@@ -2,9 +2,9 @@
  * sides find their way by it. */
 #pragma once
 
+#include "bpf/abi/runtime.h"
 #include "bpf/arch/x86_64/unwind_step.h"
 
-#define HOTSPOT_MAX_JVMS 256
 #define HOTSPOT_MAX_HEAPS 4
 /* Every field below lies within this much of a code blob's start. */
 #define HOTSPOT_BLOB_BYTES 384
@@ -51,6 +51,15 @@ struct hotspot_layout {
     __u16 pool_size;
     __u16 pool_holder;
     __u16 klass_name;
+};
+
+_Static_assert(sizeof(struct hotspot_layout) <= sizeof(struct runtime_layout), "it must fit");
+
+/* What a frame's address and detail are. */
+enum hotspot_frame_kind {
+    HOTSPOT_INTERPRETED, /* a Method, and its fingerprint */
+    HOTSPOT_NMETHOD,     /* an nmethod, and HOTSPOT_COMPILED */
+    HOTSPOT_STUB,        /* a blob's name, and the first bytes of that */
 };
 
 /* The detail of a compiled frame. No two compilations in one JVM have the same id. */

@@ -26,7 +26,7 @@ UNWIND_INLINE bool step_compiled(HOTSPOT_STEP_PARAMETERS) {
         state->ip == blob_address(jvm, &layout->deopt_mh_handler, jvm->blob))
         state->ip = PEEK(jvm->return_at + 8 - blob_frame_bytes(jvm) +
                          blob_field(jvm, &layout->original_pc));
-    jvm->frame[0] = FRAME_IN_RUNTIME(RUNTIME_FRAME_JAVA_COMPILED, jvm->blob);
+    jvm->frame[0] = FRAME_IN_RUNTIME(RUNTIME_HOTSPOT, HOTSPOT_NMETHOD, jvm->blob);
     jvm->frame[1] =
         HOTSPOT_COMPILED(blob_field(jvm, &layout->compile_id), state->exact, state->ip - jvm->blob);
     jvm->callee = CALLEE_METHOD;

@@ -91,7 +91,7 @@ UNWIND_INLINE bool step_stub(HOTSPOT_STEP_PARAMETERS) {
     __u64 name = jvm->words[0];
     if (jvm->callee == CALLEE_METHOD && name != BLOB_UPCALL)
         return false;
-    jvm->frame[0] = FRAME_IN_RUNTIME(RUNTIME_FRAME_JAVA_STUB, FRAME_RUNTIME_ADDRESS(name_at));
+    jvm->frame[0] = FRAME_IN_RUNTIME(RUNTIME_HOTSPOT, HOTSPOT_STUB, FRAME_RUNTIME_ADDRESS(name_at));
     jvm->frame[1] = name;
     jvm->callee = CALLEE_STUB;
 

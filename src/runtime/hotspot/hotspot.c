@@ -34,7 +34,8 @@ struct hotspot {
     uint64_t since;
     uint64_t look_again_at;
     uint64_t image;
-    int jvms_fd;
+    int claims_fd;
+    int layouts_fd;
 
     uint64_t library_base;
     struct jvm *jvm;
@@ -47,14 +48,16 @@ static void *detect(const struct runtime_process *process) {
     struct hotspot *hotspot = NEW(struct hotspot);
     hotspot->since = clock_now(CLOCK_MONOTONIC);
     hotspot->image = process->image;
-    hotspot->jvms_fd = process->jvms_fd;
+    hotspot->claims_fd = process->claims_fd;
+    hotspot->layouts_fd = process->layouts_fd;
     return hotspot;
 }
 
 static void free_state(void *state) {
     struct hotspot *hotspot = state;
-    if (hotspot->stage == WALKABLE)
-        bpf_map_delete_elem(hotspot->jvms_fd, &hotspot->image);
+    struct runtime_layout_key key = {.image = hotspot->image, .runtime = RUNTIME_HOTSPOT};
+    bpf_map_delete_elem(hotspot->claims_fd, &hotspot->image);
+    bpf_map_delete_elem(hotspot->layouts_fd, &key);
     methods_free(hotspot->methods);
     java_threads_free(hotspot->threads);
     jvm_free(hotspot->jvm);
@@ -117,13 +120,23 @@ static bool is_gone(const struct hotspot *hotspot) {
     return jvm_pointer(hotspot->jvm, hotspot->library_base) == 0;
 }
 
+static int publish(const struct hotspot *hotspot) {
+    struct runtime_layout_key key = {.image = hotspot->image, .runtime = RUNTIME_HOTSPOT};
+    struct runtime_layout layout = {0};
+    memcpy(&layout, &hotspot->layout, sizeof(hotspot->layout));
+    struct runtime_claims claims = {.ranges[0] = {.start = hotspot->layout.code_start,
+                                                  .size = hotspot->layout.code_size,
+                                                  .runtime = RUNTIME_HOTSPOT}};
+    return bpf_map_update_elem(hotspot->layouts_fd, &key, &layout, BPF_ANY)
+               ?: bpf_map_update_elem(hotspot->claims_fd, &hotspot->image, &claims, BPF_ANY);
+}
+
 static void describe_to_kernel(struct hotspot *hotspot, const struct runtime_process *process) {
     struct error error = {"it is not HotSpot, or has no gHotSpotVMStructs"};
     int r = jvm_load_tables(hotspot->jvm, hotspot->library_base);
     if (r >= 0)
         r = hotspot_layout_read(hotspot->jvm, &hotspot->layout, &error);
-    if (r >= 0 &&
-        bpf_map_update_elem(process->jvms_fd, &hotspot->image, &hotspot->layout, BPF_ANY) < 0)
+    if (r >= 0 && publish(hotspot) < 0)
         r = error_set(&error, negative_errno(), "the kernel has no room for it: %m");
     bool is_loading = clock_now(CLOCK_MONOTONIC) - hotspot->since < LOADING_TIME;
     if (r == -EAGAIN || (r < 0 && (is_loading || is_gone(hotspot))))
@@ -175,4 +188,5 @@ static void describe(void *state, json_t *details) {
     json_object_set_new(details, "jvm", jvm);
 }
 
-const struct runtime hotspot_runtime = {detect, name, free_state, follow, describe, is_library};
+const struct runtime hotspot_runtime = {detect,   name,       free_state,        follow,
+                                        describe, is_library, .names_last = true};

@@ -179,16 +179,15 @@ static size_t read_compiled(struct methods *methods, const struct runtime_frame 
 
 static const struct naming *find_naming(struct methods *methods,
                                         const struct runtime_frame *frame) {
-    uint64_t key = key_of(frame->type, frame->address, frame->detail);
+    uint64_t key = key_of(frame->kind, frame->address, frame->detail);
     const struct naming *naming = table_get(&methods->namings, key);
     if (naming)
         return naming;
 
     const char *names[SCOPES_MAX];
-    if (frame->type != RUNTIME_FRAME_JAVA_COMPILED) {
-        size_t count = frame->type == RUNTIME_FRAME_JAVA_STUB
-                           ? read_stub(methods, frame, names)
-                           : read_interpreted(methods, frame, names);
+    if (frame->kind != HOTSPOT_NMETHOD) {
+        size_t count = frame->kind == HOTSPOT_STUB ? read_stub(methods, frame, names)
+                                                   : read_interpreted(methods, frame, names);
         return count ? remember(methods, key, names, count) : NULL;
     }
 
@@ -215,7 +214,7 @@ static void name_frame(struct methods *methods, struct runtime_frame *frame) {
 void methods_name(struct methods *methods, struct runtime_frame *frames, size_t count) {
     methods->view = jvm_view_open(methods->jvm);
     for (size_t i = 0; i < count; i++)
-        if (runtime_frame_is_java(frames[i].type))
+        if (frames[i].runtime == RUNTIME_HOTSPOT)
             name_frame(methods, &frames[i]);
     jvm_view_close(&methods->view);
 }

@@ -87,7 +87,7 @@ void java_threads_name(struct java_threads *threads, const struct runtime_proces
     struct table live = {0};
     CLEANUP(freep) uint64_t *all = list_threads(threads->jvm, &live);
     for (struct runtime_frame *frame = frames; frame < frames + count; frame++) {
-        if (frame->type != RUNTIME_FRAME_THREAD)
+        if (frame->runtime != RUNTIME_THREAD)
             continue;
         uint64_t tid = inner_tid(process, frame->address);
         const uint64_t *thread = tid ? table_get(&live, tid) : NULL;

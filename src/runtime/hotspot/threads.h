@@ -11,6 +11,6 @@ struct java_threads;
 struct java_threads *java_threads_new(const struct jvm *jvm);
 void java_threads_free(struct java_threads *threads);
 
-/* Names the frames of type RUNTIME_FRAME_THREAD. One that has ended keeps the name it last had. */
+/* Names the frames of RUNTIME_THREAD. One that has ended keeps the name it last had. */
 void java_threads_name(struct java_threads *threads, const struct runtime_process *process,
                        struct runtime_frame *frames, size_t count);
