@@ -1,0 +1,42 @@
+# shellcheck shell=bash
+# What both kinds of guest share.
+
+# emulate WORK SECONDS KERNEL_FOLDER KERNEL_ARGUMENTS [QEMU_ARGUMENT...]
+# Shows what the guest writes to its second serial port, and returns the status that it ends with.
+emulate() {
+    local work=$1 seconds=$2 kernel=$3 arguments=$4 status
+    shift 4
+    # With one host thread per CPU, guests crash when tracepoints are switched.
+    timeout --foreground "$seconds" qemu-system-x86_64 -accel tcg,thread=single -cpu max -smp 2 \
+        -m 2048 -nodefaults -display none -nic none -no-reboot \
+        -serial "file:$work/console" -serial stdio -kernel "$kernel/vmlinuz" \
+        -append "console=ttyS0 quiet panic=-1 cryptomgr.notests mitigations=off tsc=reliable \
+            no_timer_check $arguments" "$@" </dev/null |
+        tee "$work/output" | sed -u '/^guest exit status: /d' || true
+
+    # QEMU exits with 0 even after a panic, so only the guest's own word counts.
+    status=$(sed -n 's/.*guest exit status: \([0-9]*\).*/\1/p' "$work/output")
+    [[ -z $status ]] || return "$status"
+    tail -n 60 "$work/console" >&2
+    echo "The guest crashed, or did not finish in $seconds seconds." >&2
+    return 1
+}
+
+# make_payload FOLDER BUILD SCRIPT [ARG...] The guest runs FOLDER/start.
+make_payload() {
+    local payload=$1 build=$2 script=$3 file
+    shift 3
+    install -d "$payload"/{,bin,programs}
+    for file in "$build"/{stackd,stackctl,libstackd-heap.so}; do
+        [[ ! -f $file ]] || cp "$file" "$payload/bin"
+    done
+    [[ ! -d $build/tests/programs ]] || cp -R "$build/tests/programs/." "$payload/programs"
+    cp "$script" "$payload/script"
+    cat >"$payload/start" <<START
+stty -onlcr <&1
+cd /payload
+PATH=/payload/bin:\$PATH PAGER= SYSTEMD_COLORS=0 bash script ${*@Q}
+echo "guest exit status: \$?"
+stty onlcr <&1
+START
+}
