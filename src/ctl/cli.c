@@ -162,9 +162,11 @@ void cli_parse_no_operands(struct cli *cli, const struct cli_option *options) {
 
 unsigned cli_number(const struct cli *cli, const char *option, const char *text, unsigned least,
                     unsigned most) {
-    uint64_t number;
-    if (value_parse_number(text, &number, NULL) < 0 || number < least || number > most)
-        cli_usage_error(cli, "%s takes a number from %u to %u in plain digits, not \"%s\"", option,
+    /* Scripts that compute a whole number may spell it 1e3 or 10.0. */
+    char *end;
+    double number = strtod(text, &end);
+    if (end == text || *end || !(number >= least && number <= most) || number != (unsigned)number)
+        cli_usage_error(cli, "%s takes a number from %u to %u with no fraction, not \"%s\"", option,
                         least, most, text);
     return (unsigned)number;
 }

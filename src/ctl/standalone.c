@@ -4,11 +4,9 @@
 
 #include "kernel/host.h"
 #include "profiler/loop.h"
-#include "util/text.h"
 
 pid_t standalone_pid(const struct cli *cli, const char *text) {
-    /* ps pads the PIDs that it prints. */
-    return (pid_t)cli_number(cli, "-p", text_skip_spaces(text), 1, INT_MAX);
+    return (pid_t)cli_number(cli, "-p", text, 1, INT_MAX);
 }
 
 static int check_process(pid_t pid) {

@@ -247,10 +247,25 @@ def test_list_shows_targets_and_windows(config, target):
     ("top - --focus (", "not a regular expression"), ("top - -n many", "-n takes a number"),
     ("top - --last 1h", "no window metadata"), ("top - --base -", "only once"),
     ("top - --normalize", "--base"), ("export - -o x.png", "does not tell the format"),
-    ("top - -n 0.5", "plain digits"), ("threads -p 2147483.647e3", "plain digits"),
+    ("top - -n 0.5", "no fraction"), ("threads -p 2147483646.5", "no fraction"),
+    ("graph - --nodes 12.345", "no fraction"), ("top - -n nan", "-n takes a number"),
+    ("top - -n 1e30", "-n takes a number"), ("top - -n -1", "-n takes a number"),
 ])
 def test_wrong_usage(words, message):
     assert message in failure(*words.split(), status=2)
+
+
+@pytest.mark.parametrize("ten", ["10.0", "1e1", "1.0E+1", "010", " 10"])
+def test_a_whole_number_may_be_spelled_as_a_float(ten):
+    stacks = "".join(f"f{n} {n}\n" for n in range(1, 40))
+    for command in (["top", "-", "-n"], ["graph", "-", "--nodes"]):
+        with_ten, plain, with_nine = (stackctl(*command, number, stdin=stacks).stdout
+                                      for number in (ten, 10, 9))
+        assert with_ten == plain != with_nine
+
+
+def test_a_pid_may_be_spelled_as_a_float():
+    assert "there is no process 2147483647" in failure("threads", "-p", "2147483.647e3")
 
 
 def test_help_needs_nothing_else():
