@@ -38,7 +38,7 @@ AC_CHECK_HEADER([sys/sdt.h], [],
 
 AC_ARG_WITH([microhttpd], [AS_HELP_STRING([--without-microhttpd], [leave out `stackctl serve'])])
 AS_IF([test "$with_microhttpd" != no],
-      [PKG_CHECK_MODULES([MICROHTTPD], [libmicrohttpd >= 0.9.75], [with_microhttpd=yes],
+      [PKG_CHECK_MODULES([MICROHTTPD], [libmicrohttpd >= 0.9.72], [with_microhttpd=yes],
                          [AS_IF([test "$with_microhttpd" = yes],
                                 [AC_MSG_ERROR([libmicrohttpd was asked for, but is missing])],
                                 [AC_MSG_WARN([without libmicrohttpd, stackctl cannot serve])])])])
@@ -81,7 +81,7 @@ AM_CONDITIONAL([HAVE_PROTOBUF_C], [test "$have_protobuf_c" = yes])
 AC_ARG_WITH([libcurl], [AS_HELP_STRING([--without-libcurl], [leave out `stackctl push'])])
 have_curl=no
 AS_IF([test "$with_libcurl" != no],
-      [PKG_CHECK_MODULES([CURL], [libcurl >= 7.80], [have_curl=$have_protobuf_c], [:])])
+      [PKG_CHECK_MODULES([CURL], [libcurl >= 7.76], [have_curl=$have_protobuf_c], [:])])
 AS_IF([test "$have_curl" = yes], [AC_DEFINE([HAVE_CURL], [1], [Define to build `stackctl push'.])],
       [test "$with_libcurl" = yes], [AC_MSG_ERROR([pushing needs libcurl and protobuf-c])],
       [AC_MSG_WARN([without libcurl and protobuf-c, stackctl cannot push])])

@@ -1,7 +1,6 @@
 #include <ctype.h>
 #include <signal.h>
 #include <string.h>
-#include <sys/pidfd.h>
 #include <sys/stat.h>
 
 #include "config/keys.h"
@@ -14,6 +13,7 @@
 #include "store/metadata.h"
 #include "store/store.h"
 #include "util/clock.h"
+#include "util/pidfd.h"
 #include "util/timer.h"
 
 #define DEFAULT_LENGTH (30 * USEC_PER_SEC)
@@ -206,7 +206,7 @@ static int record(struct recorder *recorder, const struct cli *cli,
     struct standalone *standalone = &recorder->standalone;
     *standalone =
         (struct standalone){.ready = on_ready, .interrupted = on_interrupt, .data = recorder};
-    recorder->pidfd = pidfd_open(recorder->pid, 0);
+    recorder->pidfd = pidfd_of(recorder->pid);
     int status = standalone_init(standalone, cli, "record", recorder->pid);
     if (status == EXIT_SUCCESS) {
         standalone->settings->profiles = chosen->profiles;

@@ -8,6 +8,7 @@
 #include "push/stop.h"
 #include "util/clock.h"
 #include "util/log.h"
+#include "util/random.h"
 #include "util/text.h"
 
 #define POLL_INTERVAL USEC_PER_SEC
@@ -183,7 +184,7 @@ static int catch_up(struct pusher *pusher, struct error *error) {
 static uint64_t back_off(struct pusher *pusher) {
     uint64_t doubled = pusher->backoff ? 2 * pusher->backoff : SHORTEST_BACKOFF;
     pusher->backoff = doubled < LONGEST_BACKOFF ? doubled : LONGEST_BACKOFF;
-    uint64_t pause = pusher->backoff - arc4random_uniform((uint32_t)(pusher->backoff / 2));
+    uint64_t pause = pusher->backoff - (uint64_t)(random_fraction() * (double)pusher->backoff / 2);
     uint64_t asked = pyroscope_retry_after(pusher->server);
     return asked > pause ? asked : pause;
 }

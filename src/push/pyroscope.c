@@ -78,8 +78,10 @@ static int check_url(const char *url, struct error *error) {
     CURLU *parsed = curl_url();
     CURLUcode code = curl_url_set(parsed, CURLUPART_URL, url, 0);
     curl_url_cleanup(parsed);
+    if (code == CURLUE_BAD_PORT_NUMBER)
+        return error_set(error, -EINVAL, "url under [push]: Port must be a number up to 65535");
     if (code != CURLUE_OK)
-        return error_set(error, -EINVAL, "url under [push]: %s", curl_url_strerror(code));
+        return error_set(error, -EINVAL, "url under [push]: the host or the path is malformed");
     return 0;
 }
 

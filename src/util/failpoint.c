@@ -1,9 +1,8 @@
 #include "util/failpoint.h"
 
 #ifdef ENABLE_FAILPOINTS
-#include <stdint.h>
-
 #include "util/log.h"
+#include "util/random.h"
 #include "util/text.h"
 
 enum {
@@ -34,7 +33,7 @@ int failpoint(const char *name) {
         if (!text_equal(strsep(&entry, "="), name) || !entry)
             continue;
         const char *action = strsep(&entry, "@");
-        if (!entry || arc4random() < strtod(entry, NULL) * UINT32_MAX)
+        if (!entry || random_fraction() < strtod(entry, NULL))
             return act(name, action);
     }
     return 0;

@@ -8,7 +8,9 @@ libstackd_a_SOURCES += \
 	src/util/file.c src/util/file.h \
 	src/util/json_value.c src/util/json_value.h \
 	src/util/log.c src/util/log.h \
+	src/util/pidfd.h \
 	src/util/pool.c src/util/pool.h \
+	src/util/random.h \
 	src/util/rate_limit.h \
 	src/util/table.c src/util/table.h \
 	src/util/text.c src/util/text.h \

@@ -9,6 +9,10 @@
 
 #include "config/config.h"
 
+#ifndef MHD_HTTP_CONTENT_TOO_LARGE /* had another name before 0.9.74 */
+#define MHD_HTTP_CONTENT_TOO_LARGE 413
+#endif
+
 struct address_book;
 struct history;
 

@@ -4,13 +4,13 @@
 #include <inttypes.h>
 #include <poll.h>
 #include <spawn.h>
-#include <sys/pidfd.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
 #include "util/alloc.h"
 #include "util/clock.h"
 #include "util/error.h"
+#include "util/pidfd.h"
 #include "util/text.h"
 #include "worker/sandbox.h"
 
@@ -81,7 +81,7 @@ static int on_report(sd_event_source *source, int fd, uint32_t events UNUSED, vo
 /* Someone else may have reaped it; the result is then zeroed. */
 static siginfo_t reap(int pidfd) {
     siginfo_t info = {0};
-    waitid(P_PIDFD, (id_t)pidfd, &info, WEXITED | WNOHANG);
+    waitid(WAIT_FOR_PIDFD, (id_t)pidfd, &info, WEXITED | WNOHANG);
     return info;
 }
 
@@ -161,7 +161,7 @@ static int start_process(struct worker *worker) {
         return r;
 
     /* The worker waits for its order, so the number cannot have passed to another process. */
-    worker->pidfd = pidfd_open(pid, 0);
+    worker->pidfd = pidfd_of(pid);
     if (worker->pidfd < 0) {
         r = negative_errno();
         kill(pid, SIGKILL);
@@ -208,7 +208,7 @@ void worker_answer(struct worker *worker, const struct debug_candidates *candida
 void worker_kill_and_wait(struct worker *worker) {
     if (!worker || worker->pidfd < 0)
         return;
-    pidfd_send_signal(worker->pidfd, SIGKILL, NULL, 0);
+    pidfd_kill(worker->pidfd, SIGKILL);
     poll(&(struct pollfd){.fd = worker->pidfd, .events = POLLIN}, 1, FAREWELL_MSEC);
     reap(worker->pidfd);
     worker->exit_source = sd_event_source_disable_unref(worker->exit_source);
@@ -226,7 +226,7 @@ static int on_exit_awaited(sd_event_source *source, int fd, uint32_t events UNUS
 static void reap_later(struct worker *worker) {
     sd_event *loop = sd_event_source_get_event(worker->exit_source);
     worker->exit_source = sd_event_source_disable_unref(worker->exit_source);
-    pidfd_send_signal(worker->pidfd, SIGKILL, NULL, 0);
+    pidfd_kill(worker->pidfd, SIGKILL);
 
     sd_event_source *source;
     if (sd_event_add_io(loop, &source, worker->pidfd, EPOLLIN, on_exit_awaited, NULL) < 0) {
