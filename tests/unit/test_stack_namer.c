@@ -23,7 +23,7 @@ static void test_past_the_budget_only_new_stacks_are_lost(void **state UNUSED) {
     assert_int_equal(kallsyms_load("kallsyms", &kernel.symbols), 0);
     CLEANUP(sd_event_unrefp) sd_event *loop = NULL;
     assert_true(sd_event_new(&loop) >= 0);
-    struct name_sources sources = {NULL, &kernel, runtimes_new(loop, NULL, -1, NULL, NULL)};
+    struct name_sources sources = {NULL, &kernel, runtimes_new(loop, NULL, NULL, NULL, NULL)};
     struct target_config config = {.processes = PROCESS_FRAME_PID, .threads = THREAD_FRAME_NONE};
 
     struct stack_namer *namer = stack_namer_new(&sources, &config);
