@@ -30,8 +30,19 @@ PKG_CHECK_MODULES([DEPS], [libbpf >= 1.1 libelf libdw libsystemd >= 250 inih lib
                            libseccomp libxxhash])
 AC_CHECK_LIB([iberty], [cplus_demangle], [DEPS_LIBS="$DEPS_LIBS -liberty"],
              [AC_MSG_ERROR([libiberty is needed to demangle names])])
-AC_CHECK_LIB([Zydis], [ZydisDecoderDecodeOperands], [DEPS_LIBS="$DEPS_LIBS -lZydis"],
-             [AC_MSG_ERROR([Zydis 4 is needed to unwind code that has no unwind data])])
+
+AC_ARG_WITH([zydis],
+            [AS_HELP_STRING([--without-zydis], [truncate stacks in code that has no unwind data])])
+have_zydis=no
+AS_IF([test "$with_zydis" != no],
+      [AC_CHECK_LIB([Zydis], [ZydisDecoderDecodeOperands],
+                    [AC_CHECK_HEADER([Zydis/Zydis.h], [have_zydis=yes])])])
+AS_IF([test "$have_zydis" = yes],
+      [AC_DEFINE([HAVE_ZYDIS], [1], [Define to decode instructions.])
+       DEPS_LIBS="$DEPS_LIBS -lZydis"],
+      [test "$with_zydis" = yes], [AC_MSG_ERROR([Zydis 4 was asked for, but is missing])],
+      [AC_MSG_WARN([without Zydis 4, stacks are truncated in code that has no unwind data])])
+AM_CONDITIONAL([HAVE_ZYDIS], [test "$have_zydis" = yes])
 
 AC_CHECK_HEADER([sys/sdt.h], [],
                 [AC_MSG_ERROR([SystemTap's sys/sdt.h is needed for the heap library's probes])])

@@ -9,6 +9,7 @@
 #include <xxhash.h>
 
 #include "binary/index_format.h"
+#include "unwind/x86_64/instruction.h"
 #include "util/compare.h"
 #include "util/failpoint.h"
 #include "util/file.h"
@@ -66,7 +67,8 @@ static uint64_t hash_identity(const struct stat *status, uint64_t seed) {
 static uint64_t hash_program(void) {
     struct stat self = {0};
     stat("/proc/self/exe", &self);
-    const int64_t facts[] = {INDEX_MAGIC, self.st_size, self.st_mtim.tv_sec, self.st_mtim.tv_nsec};
+    const int64_t facts[] = {INDEX_MAGIC, instruction_has_decoder, self.st_size,
+                             self.st_mtim.tv_sec, self.st_mtim.tv_nsec};
     return XXH3_64bits_withSeed(facts, sizeof(facts),
                                 XXH3_64bits(PACKAGE_VERSION, sizeof(PACKAGE_VERSION)));
 }

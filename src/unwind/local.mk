@@ -12,18 +12,29 @@ libstackd_a_SOURCES += \
 	src/unwind/x86_64/cfi_rule.c src/unwind/x86_64/cfi_rule.h \
 	src/unwind/x86_64/frame_state.c src/unwind/x86_64/frame_state.h \
 	src/unwind/x86_64/go_rules.c src/unwind/x86_64/go_rules.h \
-	src/unwind/x86_64/instruction.c src/unwind/x86_64/instruction.h \
+	src/unwind/x86_64/instruction.h \
 	src/unwind/x86_64/repairs.c src/unwind/x86_64/repairs.h \
 	src/unwind/x86_64/stubs.c src/unwind/x86_64/stubs.h \
 	src/unwind/x86_64/survey.c src/unwind/x86_64/survey.h \
 	src/unwind/x86_64/trace.c src/unwind/x86_64/trace.h
 
-unit_tests += tests/unit/test_unwind_steps tests/unit/test_unwind_table
+if HAVE_ZYDIS
+libstackd_a_SOURCES += src/unwind/x86_64/instruction.c
+# These follow the true stack with Zydis, whichever way the tables are made.
+unit_tests += tests/unit/test_unwind_steps tests/unit/test_unwind_steps_no_zydis
+else
+libstackd_a_SOURCES += src/unwind/x86_64/instruction_no_zydis.c
+endif
+
+unit_tests += tests/unit/test_unwind_table
 tests_unit_test_unwind_steps_SOURCES = tests/unit/test_unwind_steps.c \
 	tests/unit/unwind/binary.c tests/unit/unwind/binary.h \
 	tests/unit/unwind/stepper.c tests/unit/unwind/stepper.h \
 	tests/unit/unwind/walker.c tests/unit/unwind/walker.h
 tests_unit_test_unwind_steps_LDADD = $(unit_libs)
+tests_unit_test_unwind_steps_no_zydis_SOURCES = $(tests_unit_test_unwind_steps_SOURCES) \
+	src/unwind/x86_64/instruction_no_zydis.c
+tests_unit_test_unwind_steps_no_zydis_LDADD = $(unit_libs)
 tests_unit_test_unwind_table_SOURCES = tests/unit/test_unwind_table.c \
 	tests/unit/unwind/binary.c tests/unit/unwind/binary.h
 tests_unit_test_unwind_table_LDADD = $(unit_libs)

@@ -9,6 +9,7 @@
 
 #include "unwind/stepper.h"
 #include "unwind/walker.h"
+#include "unwind/x86_64/instruction.h"
 
 #define EVERYDAY "library", "signals", "vfork", "thread", "realignment"
 
@@ -19,16 +20,19 @@ struct scenario {
     unsigned flags;
     /* How many instructions in the middle of a switch of stacks may have no way back. */
     size_t max_truncated;
+    /* The same for a build without Zydis, which may cost frames but never makes one wrong. It is
+     * set only where nearly all code has unwind data. */
+    size_t max_truncated_without_zydis;
 };
 
 static struct scenario scenarios[] = {
-    {"glibc, bound lazily", {"scenes", EVERYDAY}, 5000},
+    {"glibc, bound lazily", {"scenes", EVERYDAY}, 5000, .max_truncated_without_zydis = 30},
     {"glibc, static, from the first instruction", {"scenes-static"}, 1000, STEP_FROM_START},
     {"musl", {"scenes-musl", EVERYDAY}, 3000},
     {"musl, static and stripped", {"scenes-musl-static", EVERYDAY}, 3000},
     {"musl, static, from the first instruction", {"scenes-musl-static"}, 300, STEP_FROM_START},
     {"lld, stripped, with no unwind data", {"scenes-bare", "realignment", "signals"}, 500},
-    {"longjmp", {"scenes", "longjmp"}, 50, .max_truncated = 12},
+    {"longjmp", {"scenes", "longjmp"}, 50, .max_truncated = 12, .max_truncated_without_zydis = 30},
     {"makecontext", {"scenes", "context"}, 200, .max_truncated = 40},
     {"Boost.Context", {"scenes", "fiber"}, 50},
     {"GMP", {"scenes", "gmp"}, 5000},
@@ -45,6 +49,11 @@ static void test_scenario(void **state) {
         skip();
     }
     scenario.argv[0] = path;
+
+    if (!instruction_has_decoder) {
+        scenario.flags |= STEP_MAY_TRUNCATE;
+        scenario.max_truncated = scenario.max_truncated_without_zydis ?: SIZE_MAX;
+    }
 
     struct stepper_counts counts = stepper_run(scenario.argv, scenario.flags);
     assert_in_range(counts.steps, scenario.min_steps, SIZE_MAX);

@@ -200,6 +200,8 @@ static void open_without_sections(struct binary *binary, const char *path, uint3
 }
 
 static void test_analysis_rediscovers_the_cfi(UNUSED void **state) {
+    if (!instruction_has_decoder)
+        skip();
     CLEANUP(binary_close) struct binary described = {0};
     CLEANUP(binary_close) struct binary bare = {0};
     binary_open(&described, LIBRARIES "libstdc++.so.6");
@@ -276,8 +278,10 @@ static void test_only_programs_end_at_their_entry(UNUSED void **state) {
     CLEANUP(binary_close) struct binary loader = {0};
     binary_open(&loader, LIBRARIES "ld-linux-x86-64.so.2");
     uint64_t after_first_call = loader.image.entry + 8;
-    assert_int_equal(binary_rule_at(&loader, loader.image.entry).kind, UNWIND_END);
-    assert_int_equal(binary_rule_at(&loader, after_first_call).kind, UNWIND_END);
+    /* The loader's entry has no unwind data, so only its instructions tell where it ends. */
+    enum unwind_kind kind = instruction_has_decoder ? UNWIND_END : UNWIND_STOP;
+    assert_int_equal(binary_rule_at(&loader, loader.image.entry).kind, kind);
+    assert_int_equal(binary_rule_at(&loader, after_first_call).kind, kind);
 
     size_t size = 0;
     char *bytes = binary_read(LIBRARIES "libgmp.so.10", &size);

@@ -1,5 +1,7 @@
 #include "runtime/hotspot/loops.h"
 
+#ifdef HAVE_ZYDIS
+
 #include <Zydis/Zydis.h>
 
 enum {
@@ -43,3 +45,12 @@ uint64_t loop_find_poll(const struct jvm *jvm, uint64_t before, uint64_t address
     }
     return 0;
 }
+
+#else
+
+uint64_t loop_find_poll(const struct jvm *jvm UNUSED, uint64_t before UNUSED,
+                        uint64_t address UNUSED, uint64_t after UNUSED) {
+    return 0;
+}
+
+#endif

@@ -239,7 +239,9 @@ void analysis_fill_gaps(struct table_builder *builder, Elf *debug) {
     struct analysis analysis = {.builder = builder};
     struct spans rows = gaps_find(builder);
     survey_absorb_padding(builder, &rows);
-    struct spans code = survey_find_code(&builder->image, &rows);
+    /* With no decoder not even the fallbacks apply: they hold only past a switch of stacks. */
+    struct spans code =
+        instruction_has_decoder ? survey_find_code(&builder->image, &rows) : (struct spans){0};
     gaps_init(&analysis.gaps, &code, builder, debug);
     survey_mark_references(&builder->image, &analysis.gaps);
     VECTOR_FOREACH (gap, &rows)

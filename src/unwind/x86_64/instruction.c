@@ -6,6 +6,8 @@
 
 #define INT3 0xcc
 
+const bool instruction_has_decoder = true;
+
 /* The number of the general register that `reg` is all or part of. */
 static uint8_t containing_register(ZydisRegister reg) {
     static const uint8_t numbers[UNWIND_REGISTERS] = {

@@ -40,6 +40,9 @@ struct instruction {
     bool is_padding; /* of the kinds that fill the space between functions */
 };
 
+/* False in a build without Zydis, where nothing is an instruction or padding. */
+extern const bool instruction_has_decoder;
+
 /* Returns false for bytes that are no instruction of a user program. */
 bool instruction_decode(struct instruction *instruction, const struct image *image,
                         uint64_t address);

@@ -56,9 +56,8 @@ static void check_single_row(struct repairs *repairs, const struct span *row, st
     if (!may_move_rsp(code))
         return;
     struct instruction instruction;
-    for (uint64_t at = row->start; at < span_end(row) && decode(repairs, &instruction, at);
-         at += instruction.length) {
-        if (moves_rsp(&instruction)) {
+    for (uint64_t at = row->start; at < span_end(row); at += instruction.length) {
+        if (!decode(repairs, &instruction, at) || moves_rsp(&instruction)) {
             spans_add(&repairs->rows, row->start, span_end(row), RULE_UNKNOWN);
             return;
         }
@@ -74,8 +73,12 @@ static void check_realigned_exit(struct repairs *repairs, const struct span *row
     uint64_t at = row->start;
     for (bool has_left = rule->base == UNWIND_RSP; !has_left;) {
         struct instruction instruction;
-        if (at >= span_end(row) || !decode(repairs, &instruction, at))
+        if (at >= span_end(row))
             return;
+        if (!decode(repairs, &instruction, at)) {
+            spans_add(&repairs->rows, at, span_end(row), RULE_STOP);
+            return;
+        }
         at += instruction.length;
         has_left = instruction.move == MOVE_LEAVE ||
                    (instruction.move == MOVE_POP && instruction.reg == UNWIND_RBP);

@@ -1,5 +1,6 @@
 #include "stepper.h"
 
+#include <Zydis/Zydis.h>
 #include <setjmp.h>
 #include <signal.h>
 #include <stdarg.h>
@@ -11,7 +12,6 @@
 #include <cmocka.h>
 
 #include "unwind/gopclntab.h"
-#include "unwind/x86_64/instruction.h"
 #include "walker.h"
 
 #define MAX_REPORTS 40
@@ -37,7 +37,7 @@ struct thread {
     int signal; /* being delivered */
     const struct call *stack;
     struct user_regs_struct before; /* the last step */
-    struct instruction instruction;
+    ZydisDecodedInstruction instruction;
     VECTOR(struct doubt) doubts;
 };
 
@@ -94,9 +94,13 @@ static bool agrees(struct stepper *stepper, const struct walk *walk, uint64_t ad
 }
 
 static void report(struct stepper *stepper, const struct doubt *doubt, size_t *count) {
-    if (table_put(&stepper->reported, doubt->address, stepper) || ++*count > MAX_REPORTS)
+    bool is_wrong = count == &stepper->counts.wrong;
+    if (table_put(&stepper->reported, 2 * doubt->address + is_wrong, stepper) ||
+        ++*count > MAX_REPORTS)
         return;
-    fputs(count == &stepper->counts.wrong ? "wrong at" : "truncated at", stderr);
+    if (!is_wrong && (stepper->flags & STEP_MAY_TRUNCATE))
+        return;
+    fputs(is_wrong ? "wrong at" : "truncated at", stderr);
     walker_print(&stepper->walker, doubt->address);
     fputs("\n  found:", stderr);
     for (size_t i = 0; i < doubt->walk.depth; i++)
@@ -130,7 +134,7 @@ static bool starts_afresh(struct stepper *stepper, const struct thread *thread, 
 static void follow_transfer(struct stepper *stepper, struct thread *thread,
                             const struct user_regs_struct *now) {
     const struct call *call = table_get(&stepper->calls, call_key(now->rsp - 8, now->rip));
-    bool returns = thread->instruction.flow == FLOW_RETURN;
+    bool returns = thread->instruction.mnemonic == ZYDIS_MNEMONIC_RET;
     if (returns && thread->stack && thread->stack->return_address == now->rip)
         call = thread->stack;
     /* Go resumes a goroutine whose stack it has moved. */
@@ -155,19 +159,20 @@ static void follow_transfer(struct stepper *stepper, struct thread *thread,
 static void follow(struct stepper *stepper, struct thread *thread,
                    const struct user_regs_struct *now) {
     const struct user_regs_struct *before = &thread->before;
-    const struct instruction *instruction = &thread->instruction;
+    const ZydisDecodedInstruction *instruction = &thread->instruction;
     uint64_t next = before->rip + instruction->length;
     if (thread->signal) {
         push(stepper, thread, 0, before->rip);
         push(stepper, thread, now->rsp, peek(thread, now->rsp));
     } else if (now->rip == before->rip) {
         return; /* a repeated instruction, or a signal that came first */
-    } else if (instruction->flow == FLOW_CALL) {
+    } else if (instruction->mnemonic == ZYDIS_MNEMONIC_CALL) {
         push(stepper, thread, now->rsp, next);
-    } else if (instruction->flow == FLOW_RETURN ||
-               (instruction->flow == FLOW_JUMP && !instruction->target)) {
+    } else if (instruction->mnemonic == ZYDIS_MNEMONIC_RET ||
+               (instruction->mnemonic == ZYDIS_MNEMONIC_JMP &&
+                !instruction->raw.imm[0].is_relative)) {
         follow_transfer(stepper, thread, now);
-    } else if (instruction->flow == FLOW_NEXT && now->rip != next &&
+    } else if (instruction->mnemonic == ZYDIS_MNEMONIC_SYSCALL && now->rip != next &&
                before->rax == SYS_rt_sigreturn) {
         thread->stack = thread->stack->caller;
     }
@@ -185,7 +190,11 @@ static void check(struct stepper *stepper, struct thread *thread,
     uint64_t address = 0;
     const struct binary *binary = walker_locate(&stepper->walker, now->rip, &address);
     assert_non_null(binary);
-    assert_true(instruction_decode(&thread->instruction, &binary->image, address));
+    struct cursor code = image_at(&binary->image, address);
+    ZydisDecoder decoder;
+    ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+    assert_true(ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(
+        &decoder, NULL, code.at, cursor_left(&code), &thread->instruction)));
     thread->before = *now;
 }
 
@@ -193,7 +202,7 @@ static void check(struct stepper *stepper, struct thread *thread,
 static void start_stepping(struct stepper *stepper, struct thread *thread,
                            const struct user_regs_struct *now) {
     struct walk walk = walker_walk(&stepper->walker, now);
-    assert_true(walk.whole);
+    assert_true(walk.whole || (stepper->flags & STEP_MAY_TRUNCATE));
     *thread = (struct thread){.tid = thread->tid, .stepping = true, .doubts = thread->doubts};
     while (walk.depth > 0)
         push(stepper, thread, 0, walk.callers[--walk.depth]);

@@ -14,6 +14,7 @@ struct stepper_counts {
 enum stepper_flag {
     STEP_FROM_START = 1 << 0, /* as if the program began with a breakpoint */
     STEP_MAIN_ONLY = 1 << 1,  /* Go's other threads take up goroutines whose stacks are not known */
+    STEP_MAY_TRUNCATE = 1 << 2, /* even at the start; such walks are counted, but not shown */
 };
 
 /* Steps the main thread, and the threads and vfork children that it creates, between one breakpoint
