@@ -103,6 +103,14 @@ static void summarize(const struct recorder *recorder, const struct window *wind
     suggest_flame(recorder->directory, window);
 }
 
+/* The window comes as partial if anything but its time limit ended it. */
+static void note_ending(const struct recorder *recorder, struct window *window) {
+    bool is_whole_command = recorder->command.pid && window->partial && !recorder->interrupted;
+    json_object_set_new(window->details, "whole_command", json_boolean(is_whole_command));
+    if (recorder->length == 0)
+        window->partial = recorder->interrupted;
+}
+
 static void on_window(void *data, struct window *recorded) {
     struct recorder *recorder = data;
     CLEANUP(window_freep) struct window *window = recorded;
@@ -111,8 +119,8 @@ static void on_window(void *data, struct window *recorded) {
     timer_unset(&recorder->progress);
 
     struct error error = {"it ended before the recording began"};
-    if (window && recorder->length == 0)
-        window->partial = recorder->interrupted;
+    if (window)
+        note_ending(recorder, window);
     if (!window || store_write_to(recorder->directory, window, false, &error) < 0) {
         sd_event_exit(recorder->standalone.loop, cli_fail("%s", error.text));
         return;

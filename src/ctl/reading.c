@@ -44,6 +44,8 @@ void reading_parse(struct reading *reading, struct cli *cli, const struct cli_op
         {"base-at", 0, "TIME", "the one window of the baseline", .value = &base.at},
         {"normalize", 0, NULL, "scale it to the same total, not the same time",
          .flag = &query->normalize},
+        {"no-scale", 0, NULL, "take it as it is; the default for two recorded commands",
+         .flag = &query->no_scale},
         {0},
     };
     const struct cli_option symbols[] = {

@@ -162,7 +162,7 @@ static void emit_sample(struct encoder *encoder, const struct profile *profile,
     for (size_t i = 0; i < encoder->column_count; i++) {
         struct column *column = &encoder->columns[i];
         double exact = stack.weight * column->per_weight + column->carried;
-        double whole = fmax(round(exact), 0);
+        double whole = stack.weight < 0 ? round(exact) : fmax(round(exact), 0);
         column->carried = exact - whole;
         values[i] = profile == selection->base ? -(int64_t)whole : (int64_t)whole;
     }

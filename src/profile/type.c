@@ -7,7 +7,7 @@ const struct profile_type profile_types[TYPE_COUNT] = {
     [TYPE_CPU] = {"cpu", "on-CPU time", UNIT_SAMPLES},
     [TYPE_OFFCPU] = {"offcpu", "off-CPU time", UNIT_MICROSECONDS},
     [TYPE_WALL] = {"wall", "wall-clock time", UNIT_MICROSECONDS},
-    [TYPE_MEMORY] = {"memory", "resident growth", UNIT_BYTES},
+    [TYPE_MEMORY] = {"memory", "gross resident growth", UNIT_BYTES},
     [TYPE_HEAP] = {"heap", "live heap", UNIT_BYTES, .is_level = true},
     [TYPE_ALLOC] = {"alloc", "allocations", UNIT_BYTES},
     [TYPE_LARGE] = {"large", "large allocations", UNIT_BYTES},

@@ -20,28 +20,43 @@ static char *module_if_rebuilt(void *data, const char *name) {
     return xasprintf("[%.*s]", (int)length, name);
 }
 
-static char *scale(const struct dataset *dataset, struct dataset *base, bool normalize) {
-    double total = profile_total(base->profile);
-    double factor;
-    if (normalize && total > 0)
-        factor = profile_total(dataset->profile) / total;
-    else if (dataset->type && dataset->type->is_level)
-        return xstrdup("not scaled");
-    else if (dataset->has_untimed || base->has_untimed || !dataset->duration || !base->duration)
-        return xstrdup("not scaled (--normalize gives it the same total)");
-    else
-        factor = (double)dataset->duration / (double)base->duration;
-
+static char *scale_by(struct dataset *base, double factor, const char *measure) {
     profile_scale(base->profile, factor);
-    const char *measure = normalize ? "total" : "length of time";
     return fabs(factor - 1) < 0.0005 ? xasprintf("the same %s", measure)
                                      : xasprintf("scaled by %.4g to the same %s", factor, measure);
 }
 
-int baseline_align(struct dataset *dataset, struct dataset *base, bool normalize, char **how,
-                   struct error *error) {
+static bool is_of_commands(const struct dataset *dataset) {
+    return dataset->command_count == dataset->window_count + dataset->file_count;
+}
+
+static char *scale(const struct query *query, const struct dataset *dataset, struct dataset *base) {
+    if (query->normalize)
+        return scale_by(base, profile_total(dataset->profile) / profile_total(base->profile),
+                        "total");
+    if (query->no_scale || (dataset->type && dataset->type->is_level))
+        return xstrdup("not scaled");
+    /* Each run did the same work, however long it took. */
+    if (is_of_commands(dataset) && is_of_commands(base))
+        return dataset->command_count == base->command_count
+                   ? xstrdup("not scaled, since both sides are whole runs of a command")
+                   : scale_by(base, (double)dataset->command_count / (double)base->command_count,
+                              "number of runs");
+    if (dataset->has_untimed || base->has_untimed || !dataset->duration || !base->duration)
+        return xstrdup("not scaled (--normalize gives it the same total)");
+    return scale_by(base, (double)dataset->duration / (double)base->duration, "length of time");
+}
+
+int baseline_align(const struct query *query, struct dataset *dataset, struct dataset *base,
+                   char **how, struct error *error) {
+    if (!base->profile || profile_total(base->profile) <= 0) {
+        dataset_replace(base, profile_new());
+        *how = xstrdup("empty, so everything is new");
+        return 0;
+    }
+
     /* Shares can be compared whatever they are shares of. */
-    if (normalize)
+    if (query->normalize)
         base->unit = dataset->unit;
     struct error cause;
     int r = dataset_reconcile(dataset, base, &cause);
@@ -55,6 +70,6 @@ int baseline_align(struct dataset *dataset, struct dataset *base, bool normalize
     struct builds builds = {dataset->builds, base->builds};
     dataset_rename_frames(dataset, module_if_rebuilt, &builds);
     dataset_rename_frames(base, module_if_rebuilt, &builds);
-    *how = scale(dataset, base, normalize);
+    *how = scale(query, dataset, base);
     return 0;
 }

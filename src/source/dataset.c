@@ -131,6 +131,7 @@ int dataset_absorb(struct dataset *dataset, struct dataset *other, struct error 
         dataset->duration += other->duration;
         dataset->has_untimed |= other->has_untimed;
         dataset->window_count += other->window_count;
+        dataset->command_count += other->command_count;
         dataset->file_count += other->file_count;
         merge_builds(dataset, other->builds);
     }

@@ -15,6 +15,7 @@ struct dataset {
     uint64_t duration; /* the lengths of its windows or files, summed */
     bool has_untimed;  /* some input does not say how long it is */
     size_t window_count;
+    size_t command_count; /* how many of the windows are whole runs of a command */
     size_t file_count;
     json_t *builds; /* from module name to build ID, or to null if there were several; or NULL */
     bool has_named_unit; /* by the name of its file */

@@ -16,6 +16,7 @@
 struct loader {
     const struct query *query;
     const struct profile_type *type; /* NULL if none was asked for */
+    bool may_be_empty;
     char *name;
     struct filter *filter;
     struct namer *namer; /* NULL if frames are to stay as they are */
@@ -25,6 +26,7 @@ struct loader {
 
     struct dataset sum;
     bool had_weight; /* before filtering */
+    bool had_empty_file;
     size_t done;
 };
 
@@ -163,11 +165,29 @@ static void warn_of_half_walls(struct loader *loader) {
             loader->name, count);
 }
 
+/* Unlike a kind that was not recorded, this shows that nothing ran. */
+static bool had_no_process(const struct catalog *catalog) {
+    VECTOR_FOREACH (window, &catalog->windows)
+        for (int id = 0; id < TYPE_COUNT; id++)
+            if (window->parts[id].path)
+                return false;
+    return true;
+}
+
+static int count_empty_windows(struct loader *loader) {
+    loader->sum.window_count = loader->catalog.windows.count;
+    VECTOR_FOREACH (window, &loader->catalog.windows)
+        time_range_extend(&loader->sum.found, window->time);
+    return 0;
+}
+
 static int load_windows(struct loader *loader, struct error *error) {
     const struct profile_type *type;
     int r = choose_type(loader, &type, error);
     if (r < 0 && catalog_fall_back(&loader->catalog))
         r = choose_type(loader, &type, error);
+    if (r < 0 && loader->may_be_empty && had_no_process(&loader->catalog))
+        return count_empty_windows(loader);
     if (r < 0)
         return r;
     if (type->is_level)
@@ -250,6 +270,11 @@ static int load_file(struct loader *loader, const char *path, struct error *erro
     int r = input_new(fd, &input, &cause);
     if (r >= 0)
         r = import_read(input, &import, &cause);
+    if (r == -ENODATA && loader->may_be_empty && import.skipped.count == 0) {
+        observer_warn(&loader->query->observer, "%s: %s", name, cause.text);
+        loader->had_empty_file = true;
+        return 0;
+    }
     if (r >= 0)
         r = settle_type(loader, path, &import, &cause);
     if (r == -ENODATA && loader->catalog.windows.count + loader->files.count > 1) {
@@ -287,6 +312,8 @@ static int load_all(struct loader *loader, struct error *error) {
     }
     if (r < 0 || loader->had_weight)
         return r;
+    if (loader->may_be_empty && (loader->sum.window_count > 0 || loader->had_empty_file))
+        return 0;
     if (loader->sum.window_count == 0)
         return error_set(error, -ENODATA, "%s: no stacks were found", loader->name);
     bool is_cpu = loader->sum.type == PROFILE_TYPE(TYPE_CPU);
@@ -297,13 +324,14 @@ static int load_all(struct loader *loader, struct error *error) {
 }
 
 int load_input(const struct query *query, const struct query_input *input,
-               const struct profile_type *type, bool may_be_filtered_out, struct dataset *dataset,
+               const struct profile_type *type, bool may_be_empty, struct dataset *dataset,
                struct error *error) {
     bool names = query->name_frames || query->debug_dirs.count > 0 || query->binary;
     CLEANUP(loader_clear)
     struct loader loader = {
         .query = query,
         .type = type,
+        .may_be_empty = may_be_empty,
         .name = load_input_name(input),
         .catalog = {input->range, query_has_baseline(query) || names, &query->observer,
                     query->refuse_links},
@@ -322,7 +350,7 @@ int load_input(const struct query *query, const struct query_input *input,
         return r;
     if (loader.namer)
         namer_report(loader.namer);
-    if (!may_be_filtered_out && profile_total(loader.sum.profile) <= 0)
+    if (!may_be_empty && profile_total(loader.sum.profile) <= 0)
         return filter_explain_empty(loader.filter, error);
     return dataset_absorb(dataset, &loader.sum, error);
 }

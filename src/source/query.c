@@ -49,6 +49,8 @@ static void describe(const struct query *query, const struct dataset *dataset,
     append_each(&selection->description, "thread ", &query->threads);
     append_each(&selection->description, "focus ", &query->focus);
     append_each(&selection->description, "ignoring ", &query->ignore);
+    if (dataset->type && dataset->type->unit == UNIT_BYTES && !dataset->type->is_level)
+        append(&selection->description, "", "not memory held: what was freed still counts");
 }
 
 /* Without the stacks that weigh nothing, which a window's file may have. */
@@ -87,7 +89,7 @@ static int compare(const struct query *query, struct query_input input, struct d
     if (r < 0)
         return error_set(error, r, "baseline: %s", cause.text);
     CLEANUP(freep) char *how = NULL;
-    r = baseline_align(dataset, &base, query->normalize, &how, error);
+    r = baseline_align(query, dataset, &base, &how, error);
     if (r < 0)
         return r;
 
@@ -117,9 +119,12 @@ int query_run(const struct query *query, struct selection **selection, struct er
         return error_set(error, -EINVAL, "give a SOURCE: a target, a folder, files, or -");
     if (count_stdin(&query->input.sources) + count_stdin(&base.sources) > 1)
         return error_set(error, -EINVAL, "standard input can be read only once");
-    if (query->normalize && !compares)
+    if ((query->normalize || query->no_scale) && !compares)
         return error_set(error, -EINVAL,
-                         "--normalize scales a baseline; give one with --base or --base-since");
+                         "%s is about a baseline; give one with --base or --base-since",
+                         query->normalize ? "--normalize" : "--no-scale");
+    if (query->normalize && query->no_scale)
+        return error_set(error, -EINVAL, "give either --normalize or --no-scale");
 
     const struct profile_type *type;
     CLEANUP(dataset_clear) struct dataset dataset = {0};

@@ -35,12 +35,13 @@ struct query {
 
     struct query_input base; /* compared if it has a source or a range */
     bool normalize;
+    bool no_scale;
 
     text_list debug_dirs;
     const char *binary;
     bool name_frames; /* from the system's debug files; either of the above implies it */
 
-    /* For questions from strangers. */
+    /* For queries from strangers. */
     bool refuse_links;     /* leave out what a symbolic link in a folder leads to */
     uint64_t regex_budget; /* microseconds of CPU for matching, or 0; past it, -E2BIG */
 

@@ -77,8 +77,20 @@ static void read_summary(const json_t *root, struct window_info *info) {
 
     const json_t *processes = json_object_get(root, "processes");
     info->process_count = json_array_size(processes);
-    for (size_t i = 0; i < info->process_count; i++)
-        info->rss_bytes += number_member(json_array_get(processes, i), "rss_bytes");
+    bool all_gone = info->process_count > 0;
+    for (size_t i = 0; i < info->process_count; i++) {
+        const json_t *process = json_array_get(processes, i);
+        if (json_is_true(json_object_get(process, "gone")))
+            continue;
+        all_gone = false;
+        info->rss_bytes += number_member(process, "rss_bytes");
+    }
+
+    /* Older recordings do not say. Only a command's was whole although its processes had ended. */
+    const json_t *stated = json_object_get(root, "whole_command");
+    info->is_whole_command = stated
+                                 ? json_is_true(stated)
+                                 : text_equal(info->target, "record") && !info->partial && all_gone;
 }
 
 static int read_root(const json_t *root, struct window_info *info, struct error *error) {

@@ -29,6 +29,7 @@ struct window_info {
     char *host;
     struct time_range time;
     bool partial;
+    bool is_whole_command; /* `stackctl record` ran a command from its start to its exit */
     double frequency;
     struct owner_frames owners;
     struct window_part parts[TYPE_COUNT];
@@ -36,7 +37,7 @@ struct window_info {
     bool has_states;
     double states[WAIT_STATE_COUNT]; /* microseconds */
     size_t process_count;
-    double rss_bytes; /* of all processes */
+    double rss_bytes; /* of the processes that were there at its end */
     json_t *modules;  /* the array in the file, if asked for; or NULL */
 };
 

@@ -73,6 +73,7 @@ static int read_part(struct window_merge *merge, const struct window_part *part,
 static void count_window(struct window_merge *merge, const struct window_info *window) {
     struct dataset *dataset = &merge->dataset;
     dataset->window_count++;
+    dataset->command_count += window->is_whole_command;
     dataset->duration += window->time.until - window->time.since;
     time_range_extend(&dataset->found, window->time);
     for (size_t i = 0; i < json_array_size(window->modules); i++) {

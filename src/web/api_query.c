@@ -134,6 +134,7 @@ unsigned api_query_ask(struct api_query *api_query, struct request *request) {
         .output_dir = request->site->config->output_dir,
         .type = request_parameter(request, "type"),
         .normalize = request_parameter(request, "normalize") != NULL,
+        .no_scale = request_parameter(request, "no_scale") != NULL,
         .refuse_links = true,
         .regex_budget = regex_budget,
         .observer = {on_warning, on_progress, api_query},

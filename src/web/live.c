@@ -1,5 +1,6 @@
 #include "web/live.h"
 
+#include <math.h>
 #include <sys/mman.h>
 
 #include "control/client.h"
@@ -118,6 +119,49 @@ static int read_recording(const json_t *recording, const struct profile_type *ty
     return r;
 }
 
+static unsigned record(struct request *request, const struct profile_type *type, double seconds,
+                       struct selection *selection) {
+    json_t *order =
+        json_pack("{ss ss sf}", "command", "record", "target", request->target, "seconds", seconds);
+    json_auto_t *recording = NULL;
+    unsigned status = ask(request, order, seconds, &recording);
+    if (status)
+        return status;
+    struct error error;
+    if (read_recording(recording, type, selection, &error) < 0)
+        return request_fail(request, MHD_HTTP_INTERNAL_SERVER_ERROR, "%s", error.text);
+    return 0;
+}
+
+/* Leaves out the stacks that did not change. Rounding alone moves a weight by up to 1. */
+static struct profile *subtract(struct profile *after, const struct profile *before) {
+    profile_merge(after, before, -1);
+    struct profile *changes = profile_new();
+    for (uint32_t frame = 0; frame < profile_frame_count(after); frame++)
+        profile_frame(changes, profile_frame_name(after, frame),
+                      strlen(profile_frame_name(after, frame)));
+    for (size_t i = 0; i < profile_stack_count(after); i++) {
+        struct profile_stack stack = profile_stack(after, i);
+        if (fabs(stack.weight) > 1)
+            profile_add(changes, stack.frames, stack.depth, stack.weight);
+    }
+    return changes;
+}
+
+/* A recording has a level as it was at its end. */
+static unsigned record_growth(struct request *request, const struct profile_type *type,
+                              double seconds, struct selection *selection) {
+    CLEANUP(selection_freep) struct selection *before = NEW(struct selection);
+    unsigned status = record(request, type, SHORTEST_SECONDS, before)
+                          ?: record(request, type, seconds, selection);
+    if (status)
+        return status;
+    CLEANUP(profile_freep) struct profile *after = selection->profile;
+    selection->profile = subtract(after, before->profile);
+    selection->found.since = before->found.until;
+    return 0;
+}
+
 unsigned live_record(struct request *request, enum profile_type_id id,
                      struct selection **selection) {
     const struct profile_type *type = PROFILE_TYPE(id);
@@ -126,19 +170,11 @@ unsigned live_record(struct request *request, enum profile_type_id id,
     int r = request_number(request, "seconds", SHORTEST_SECONDS, LONGEST_SECONDS, &seconds, &error);
     if (r < 0)
         return request_fail_with(request, r, &error);
-    unsigned status = check_enabled(request, type);
-    if (status)
-        return status;
-
-    json_t *order =
-        json_pack("{ss ss sf}", "command", "record", "target", request->target, "seconds", seconds);
-    json_auto_t *recording = NULL;
-    status = ask(request, order, seconds, &recording);
-    if (status)
-        return status;
+    bool wants_growth = type->is_level && request_parameter(request, "seconds");
     CLEANUP(selection_freep) struct selection *made = NEW(struct selection);
-    if (read_recording(recording, type, made, &error) < 0)
-        return request_fail(request, MHD_HTTP_INTERNAL_SERVER_ERROR, "%s", error.text);
-    *selection = TAKE(made);
-    return 0;
+    unsigned status = check_enabled(request, type)
+                          ?: (wants_growth ? record_growth : record)(request, type, seconds, made);
+    if (!status)
+        *selection = TAKE(made);
+    return status;
 }

@@ -35,12 +35,17 @@ static void write_cpu(FILE *stream, const struct selection *selection, const uin
     WRITE_WORDS(stream, 0, 1, 0);
 }
 
-/* Of the four numbers only the bytes in use are known. "heapprofile" says not to scale them. */
+/* Of the four numbers only the bytes in use are known. "heapprofile" says not to scale them.
+ * The format has no negative numbers, so stacks that shrank are left out. */
 static void write_heap(FILE *stream, const struct selection *selection, const uint64_t *addresses) {
-    fprintf(stream, "heap profile: 0: %.0f [0: 0] @ heapprofile\n",
-            profile_total(selection->profile));
+    double total = 0;
+    for (size_t i = 0; i < profile_stack_count(selection->profile); i++)
+        total += fmax(profile_stack(selection->profile, i).weight, 0);
+    fprintf(stream, "heap profile: 0: %.0f [0: 0] @ heapprofile\n", total);
     for (size_t i = 0; i < profile_stack_count(selection->profile); i++) {
         struct profile_stack stack = profile_stack(selection->profile, i);
+        if (stack.weight < 0)
+            continue;
         fprintf(stream, "0: %.0f [0: 0] @", stack.weight);
         for (size_t level = stack.depth; level-- > 0;)
             fprintf(stream, " 0x%016" PRIx64, addresses[stack.frames[level]]);

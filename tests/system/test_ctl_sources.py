@@ -240,6 +240,23 @@ def test_list_shows_targets_and_windows(config, target):
         stackctl(*options).stdout.split())
 
 
+def test_list_leaves_out_the_memory_of_processes_that_are_gone(tmp_path):
+    write_window(tmp_path, 0, {"cpu": {"db;db;work": 1}}, processes=[
+        {"pid": 7, "rss_bytes": 3 << 20}, {"pid": 8, "rss_bytes": 97 << 20, "gone": True}])
+    window, = json.loads(stackctl("list", tmp_path, "--json").stdout)["targets"][0]["windows"]
+    assert (window["processes"], window["rss_bytes"]) == (2, 3 << 20)
+    assert " 3.00 MiB" in stackctl("list", tmp_path).stdout
+
+
+@pytest.mark.parametrize("kind", ["memory", "alloc", "large", "heap"])
+def test_only_the_heap_reads_as_memory_held(tmp_path, kind):
+    write_window(tmp_path, 0, {kind: {"db;db;grow": 4096}})
+    for command in "top", "flame", "graph":
+        text = stackctl(command, tmp_path, "--type", kind).stdout
+        assert ("not memory held" in text) == (kind != "heap")
+        assert ("gross resident growth" in text) == (kind == "memory")
+
+
 @pytest.mark.parametrize("words, message", [
     ("", "Usage:"), ("exprot", "did you mean 'export'"), ("top", "give a SOURCE"),
     ("top - --thraed x", "did you mean --thread?"), ("top - --since", "needs a value"),

@@ -27,7 +27,7 @@ def served():
         leaky.send("family")
         leaky.expect("^done family")
         daemon.settled_windows("spin", 20)
-        yield SimpleNamespace(lab=lab, daemon=daemon, site=Site(lab, daemon.config))
+        yield SimpleNamespace(lab=lab, daemon=daemon, leaky=leaky, site=Site(lab, daemon.config))
 
 
 def client(served, *argv, path, user="", status=0):
@@ -79,6 +79,28 @@ def test_google_pprof_heap(served):
     assert rows["count- -"][1] >= 256
     assert "add heap to profiles under [target spin]" in google_pprof(
         served, "spin/pprof/heap", status=1).stderr
+
+
+def test_the_heap_with_seconds_is_its_change_over_that_time(served):
+    def take(step):
+        done = served.leaky.log.count("done ")
+        served.leaky.send(step)
+        served.leaky.expect("^done ", done + 1)
+
+    def megabytes_during(step):
+        with ThreadPoolExecutor() as pool:
+            reply = pool.submit(fetch, served, "leaky/debug/pprof/heap", seconds=1)
+            time.sleep(0.5)
+            take(step)
+        return round(reply.result().total / 2**20)
+
+    held = fetch(served, "leaky/debug/pprof/heap", seconds=0.1)
+    assert (held.types, held.stacks) == (["inuse_space:bytes"], {})
+    assert served.site.request("/targets/leaky/pprof/heap", seconds=0.1).text.splitlines() == [
+        "heap profile: 0: 0 [0: 0] @ heapprofile"]
+    # On a busy machine a step may miss its second.
+    wait_for(lambda: (megabytes_during("release"), megabytes_during("family")) == (-256, 256),
+             "both steps in their profiles")
 
 
 def test_both_clients_can_send_the_token(served):

@@ -21,8 +21,9 @@ DB = "/api/targets/db/"
 
 def write_db(lab):
     folder = lab.dir / "output" / "db"
+    processes = [{"rss_bytes": 4096}, {"rss_bytes": 1 << 20, "gone": True}]
     for minute in range(3):
-        write_window(folder, START + 60 * minute, details={"processes": [{"rss_bytes": 4096}]},
+        write_window(folder, START + 60 * minute, details={"processes": processes},
                      cpu=f"db;io-1;read 600\ndb;io-2;write 1200\ndb;main;m{minute} 1200\n",
                      offcpu="db;main;wait;[sleep] 30000000\n")
     return folder

@@ -49,7 +49,7 @@ class Pprof:
         self.start, self.seconds, self.period = top[9][0] / 1e9, sum(top[10]) / 1e9, top[12][0]
         self.stacks = collections.Counter()
         for sample in map(_fields, top[2]):
-            values = list(_numbers(sample[2]))
+            values = [value - (value >> 63 << 64) for value in _numbers(sample[2])]
             assert len(values) == len(self.types)
             owners = [strings[label[2][0]] for label in map(_fields, sample[3])]
             frames = [names[location] for location in _numbers(sample[1])]
