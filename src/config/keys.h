@@ -41,8 +41,7 @@ struct key {
     const char *const *keywords; /* in the order of the field's enum, then NULL */
 };
 
-/* Ignores case. Prefers a key of `section`, but finds those of others too. NULL if there is none.
- */
+/* Ignores case. Prefers a key of `section`, but finds those of others too. NULL for none. */
 const struct key *key_find(enum section_kind section, const char *name);
 /* Whether the key may stand in `section`. [stackd] holds defaults for targets. */
 bool key_belongs(const struct key *key, enum section_kind section);

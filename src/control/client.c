@@ -34,11 +34,12 @@ static int explain(int code, const char *path, struct error *error) {
 
 int control_call(const char *path, json_t *request, uint64_t timeout, json_t **result,
                  struct error *error) {
-    return control_call_unless(-1, path, request, timeout, result, error);
+    return control_call_unless((struct control_cancel){.stop_fd = -1, .peer_fd = -1}, path, request,
+                               timeout, result, error);
 }
 
-int control_call_unless(int cancel_fd, const char *path, json_t *request, uint64_t timeout,
-                        json_t **result, struct error *error) {
+int control_call_unless(struct control_cancel cancel, const char *path, json_t *request,
+                        uint64_t timeout, json_t **result, struct error *error) {
     CLEANUP(freep) char *text = json_dumps(request, JSON_COMPACT);
     json_decref(request);
     if (!text)
@@ -50,10 +51,10 @@ int control_call_unless(int cancel_fd, const char *path, json_t *request, uint64
     /* A daemon that refuses this client does not read, but says why all the same. */
     CLEANUP(freep) char *line = xasprintf("%s\n", text);
     (void)send(fd, line, strlen(line), MSG_NOSIGNAL);
-    struct pollfd watched[] = {{fd, POLLIN}, {cancel_fd, POLLIN}};
-    if (cancel_fd >= 0 && poll(watched, COUNT_OF(watched), (int)(timeout / USEC_PER_MSEC)) == 0)
+    struct pollfd watched[] = {{fd, POLLIN}, {cancel.stop_fd, POLLIN}, {cancel.peer_fd, POLLRDHUP}};
+    if (poll(watched, COUNT_OF(watched), (int)(timeout / USEC_PER_MSEC)) == 0)
         return explain(-EAGAIN, path, error);
-    if (watched[1].revents)
+    if (watched[1].revents || watched[2].revents)
         return error_set(error, -ECANCELED, "stopped while waiting for stackd");
     CLEANUP(fclosep) FILE *stream = fdopen(take_fd(&fd), "r");
     errno = 0;

@@ -15,6 +15,13 @@
  * -EREMOTE if the daemon refused, and with -ENOTCONN if there is none. */
 int control_call(const char *path, json_t *request, uint64_t timeout, json_t **reply,
                  struct error *error);
-/* The same, but gives up with -ECANCELED once `cancel_fd` is readable. */
-int control_call_unless(int cancel_fd, const char *path, json_t *request, uint64_t timeout,
-                        json_t **reply, struct error *error);
+
+/* Reasons to stop waiting. A descriptor may be -1. */
+struct control_cancel {
+    int stop_fd; /* becomes readable */
+    int peer_fd; /* a socket whose other end closes */
+};
+
+/* The same, but hangs up and gives -ECANCELED at either. That ends a recording in the daemon. */
+int control_call_unless(struct control_cancel cancel, const char *path, json_t *request,
+                        uint64_t timeout, json_t **reply, struct error *error);

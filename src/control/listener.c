@@ -1,8 +1,7 @@
 #include "control/listener.h"
 
-#include <grp.h>
 #include <libgen.h>
-#include <limits.h>
+#include <stdbool.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -23,25 +22,7 @@ static void remove_if_abandoned(const struct sockaddr_un *address) {
         unlink(address->sun_path);
 }
 
-static gid_t find_admin_group(void) {
-    if (geteuid() != 0)
-        return getegid();
-    const struct group *group = getgrnam("stackd");
-    return group ? group->gr_gid : NO_GROUP;
-}
-
-/* A file has one group. With two, anyone may connect and is then told whether they may stay. */
-void listener_set_readers(struct listener *listener, gid_t reader_group) {
-    listener->reader_group = reader_group;
-    bool two_groups =
-        listener->reader_group != NO_GROUP && listener->reader_group != listener->admin_group;
-    bool has_group =
-        listener->admin_group != NO_GROUP && lchown(listener->path, -1, listener->admin_group) == 0;
-    chmod(listener->path, two_groups ? 0666 : has_group ? 0660 : 0600);
-}
-
-int listener_open(struct listener *listener, const char *path, gid_t reader_group,
-                  struct error *error) {
+int listener_open(const char *path, struct error *error) {
     CLEANUP(freep) char *directory = xstrdup(path);
     (void)mkdir(dirname(directory), 0755);
     struct sockaddr_un address = control_address(path);
@@ -53,39 +34,12 @@ int listener_open(struct listener *listener, const char *path, gid_t reader_grou
         return error_set(error, negative_errno(), "cannot listen on %s: %s", path,
                          errno == EADDRINUSE ? "another stackd does, or a file is in the way"
                                              : strerror(errno));
-    *listener = (struct listener){take_fd(&fd), xstrdup(path), find_admin_group()};
-    listener_set_readers(listener, reader_group);
-    return 0;
+    return take_fd(&fd);
 }
 
-void listener_close(struct listener *listener) {
-    if (!listener->path)
-        return;
-    unlink(listener->path);
-    closep(&listener->fd);
-    free(TAKE(listener->path));
-}
-
-static bool is_in_group(int client_fd, const struct ucred *client, gid_t group) {
-    if (group == NO_GROUP || client->gid == group)
-        return group != NO_GROUP;
-    socklen_t size = NGROUPS_MAX * sizeof(gid_t);
-    CLEANUP(freep) gid_t *groups = xreallocarray(NULL, size, 1);
-    if (getsockopt(client_fd, SOL_SOCKET, SO_PEERGROUPS, groups, &size) < 0)
-        return false;
-    for (size_t i = 0; i < size / sizeof(gid_t); i++)
-        if (groups[i] == group)
-            return true;
-    return false;
-}
-
-enum control_rights listener_rights_of(const struct listener *listener, int client_fd) {
-    struct ucred client;
-    socklen_t size = sizeof(client);
-    if (getsockopt(client_fd, SOL_SOCKET, SO_PEERCRED, &client, &size) < 0)
-        return RIGHTS_NONE;
-    if (client.uid == 0 || client.uid == geteuid() ||
-        is_in_group(client_fd, &client, listener->admin_group))
-        return RIGHTS_ALL;
-    return is_in_group(client_fd, &client, listener->reader_group) ? RIGHTS_READ : RIGHTS_NONE;
+/* A file has one group. With two, anyone may connect and is then told whether they may stay. */
+void listener_share(const char *path, const struct control_groups *groups) {
+    bool two_groups = groups->reader != NO_GROUP && groups->reader != groups->admin;
+    bool has_group = groups->admin != NO_GROUP && lchown(path, -1, groups->admin) == 0;
+    chmod(path, two_groups ? 0666 : has_group ? 0660 : 0600);
 }

@@ -3,7 +3,7 @@
 #include <stdarg.h>
 #include <sys/socket.h>
 
-#include "util/alloc.h"
+#include "control/listener.h"
 #include "util/clock.h"
 #include "util/json_value.h"
 #include "util/table.h"
@@ -16,9 +16,12 @@
 
 struct control_request {
     struct control_server *server;
-    int fd;
+    int fd; /* -1 once the client has left */
     uint64_t serial;
     enum control_rights rights;
+    const struct control_command *command; /* NULL until it has asked for one that it may use */
+    control_left_fn left;
+    void *left_data;
     sd_event_source *source;
     struct timer deadline;
 
@@ -32,21 +35,38 @@ struct control_request {
 
 struct control_server {
     sd_event *loop;
+    struct pool *pool;
     const struct control_command *commands;
     void *data;
-    struct listener listener;
-    sd_event_source *source;
+    char *path;
+    struct control_groups groups;
+    sd_event_source *source; /* owns the listening socket */
     struct timer pause;
-    struct table requests; /* by descriptor */
+    struct table requests; /* by serial */
     uint64_t admitted;
 };
 
+struct listen_job {
+    struct control_server *server;
+    control_listening_fn done;
+    char *old_path; /* NULL at first */
+    char *path;
+    struct control_groups groups;
+    int fd; /* -1 unless the socket is new */
+    struct error error;
+};
+
+static void disconnect(struct control_request *request) {
+    request->source = sd_event_source_disable_unref(request->source);
+    if (request->fd >= 0)
+        close(take_fd(&request->fd));
+}
+
 static void request_free(void *object) {
     struct control_request *request = object;
-    table_remove(&request->server->requests, (uint64_t)request->fd);
+    table_remove(&request->server->requests, request->serial);
     timer_clear(&request->deadline);
-    sd_event_source_disable_unref(request->source);
-    closep(&request->fd);
+    disconnect(request);
     json_decref(request->arguments);
     free(request->reply);
     free(request);
@@ -61,13 +81,17 @@ static void send_reply(struct control_request *request) {
 }
 
 void control_reply(struct control_request *request, json_t *reply) {
-    CLEANUP(freep) char *text = reply ? json_dumps(reply, JSON_COMPACT | JSON_WEIGHT_FLAGS) : NULL;
-    json_decref(reply);
+    json_auto_t *taken = reply;
+    if (request->fd < 0) {
+        request_free(request);
+        return;
+    }
+    CLEANUP(freep) char *text = taken ? json_dumps(taken, JSON_COMPACT | JSON_WEIGHT_FLAGS) : NULL;
+    json_decref(TAKE(taken));
     request->reply = xasprintf("%s\n", text ? text : "{}");
     request->reply_size = strlen(request->reply);
     timer_set_in(&request->deadline, REPLY_TIME_LIMIT);
     sd_event_source_set_io_events(request->source, EPOLLOUT);
-    sd_event_source_set_enabled(request->source, SD_EVENT_ON);
     send_reply(request);
 }
 
@@ -80,9 +104,64 @@ void control_refuse(struct control_request *request, const char *format, ...) {
     control_reply(request, json_pack("{so}", "error", json_printable(error.text)));
 }
 
+void control_on_leave(struct control_request *request, control_left_fn left, void *data) {
+    request->left = left;
+    request->left_data = data;
+}
+
+/* The others with the same rights and the same command, or with none yet. */
+struct rivals {
+    size_t count;
+    size_t connected;
+    struct control_request *oldest; /* of those that are connected */
+};
+
+static struct rivals rivals_of(const struct control_request *request,
+                               const struct control_command *command) {
+    struct rivals rivals = {0};
+    struct control_request *other;
+    TABLE_FOREACH (other, &request->server->requests) {
+        if (other == request || other->rights != request->rights || other->command != command)
+            continue;
+        rivals.count++;
+        rivals.connected += other->fd >= 0;
+        if (other->fd >= 0 && (!rivals.oldest || other->serial < rivals.oldest->serial))
+            rivals.oldest = other;
+    }
+    return rivals;
+}
+
+/* What it has asked for goes on. */
+static void turn_out(struct control_request *request) {
+    static const char farewell[] =
+        "{\"error\":\"too many wait for the same; stackd goes on with it, unwatched\"}\n";
+    if (!request->command || request->reply) {
+        request_free(request);
+        return;
+    }
+    (void)send(request->fd, farewell, strlen(farewell), MSG_NOSIGNAL);
+    disconnect(request);
+}
+
+static bool make_room(const struct control_request *request,
+                      const struct control_command *command) {
+    struct rivals rivals = rivals_of(request, command);
+    if (command && (command->is_costly || request->rights < RIGHTS_ALL))
+        return rivals.count < CONTROL_MAX_RIVALS;
+    if (rivals.connected >= CONTROL_MAX_RIVALS)
+        turn_out(rivals.oldest);
+    return true;
+}
+
+static void run(struct control_request *request, const struct control_command *command) {
+    request->command = command;
+    command->run(request->server->data, request, request->arguments);
+}
+
 static void dispatch(struct control_request *request, size_t length) {
     timer_unset(&request->deadline);
-    sd_event_source_set_enabled(request->source, SD_EVENT_OFF);
+    /* That leaves only the hang-up, which a client that just stops writing does not cause. */
+    sd_event_source_set_io_events(request->source, 0);
     request->arguments = json_loadb(request->line, length, 0, NULL);
     const char *name = json_string_value(json_object_get(request->arguments, "command"));
     const struct control_command *command = request->server->commands;
@@ -95,9 +174,13 @@ static void dispatch(struct control_request *request, size_t length) {
         control_refuse(request, "this stackd has no command \"%s\"; restart it after upgrades",
                        name);
     else if (request->rights < command->needs)
-        control_refuse(request, "%s needs root, or the group stackd", name);
+        control_refuse(request, "%s needs root, or the group stackd%s", name,
+                       request->rights == RIGHTS_RECORD ? " without stackd-view" : "");
+    else if (!make_room(request, command))
+        control_refuse(request, "stackd is busy with %d other requests for %s; try again",
+                       CONTROL_MAX_RIVALS, name);
     else
-        command->run(request->server->data, request, request->arguments);
+        run(request, command);
 }
 
 static void receive(struct control_request *request) {
@@ -115,25 +198,22 @@ static void receive(struct control_request *request) {
         control_refuse(request, "a request may be at most %d bytes", CONTROL_MAX_REQUEST);
 }
 
+static void on_hang_up(struct control_request *request) {
+    disconnect(request);
+    if (request->left)
+        request->left(request->left_data, request);
+}
+
 static int on_client(sd_event_source *source UNUSED, int fd UNUSED, uint32_t ready UNUSED,
                      void *data) {
     struct control_request *request = data;
     if (request->reply)
         send_reply(request);
+    else if (request->command)
+        on_hang_up(request);
     else
         receive(request);
     return 0;
-}
-
-/* So that clients who connect and say nothing cannot keep others out. */
-static void drop_one_silent_client(struct control_server *server) {
-    struct control_request *request;
-    struct control_request *oldest = NULL;
-    TABLE_FOREACH (request, &server->requests)
-        if (!request->arguments && (!oldest || request->serial < oldest->serial))
-            oldest = request;
-    if (oldest)
-        request_free(oldest);
 }
 
 static void admit(struct control_server *server, int fd) {
@@ -141,20 +221,17 @@ static void admit(struct control_server *server, int fd) {
     request->server = server;
     request->serial = server->admitted++;
     request->fd = fd;
-    request->rights = listener_rights_of(&server->listener, fd);
-    if (request->rights != RIGHTS_NONE && server->requests.count >= CONTROL_MAX_CLIENTS)
-        drop_one_silent_client(server);
-    table_put(&server->requests, (uint64_t)fd, request);
+    request->rights = control_rights_of(&server->groups, fd);
+    make_room(request, NULL);
+    table_put(&server->requests, request->serial, request);
     timer_init(&request->deadline, server->loop, request_free, request);
     timer_set_in(&request->deadline, REQUEST_TIME_LIMIT);
 
     if (sd_event_add_io(server->loop, &request->source, fd, EPOLLIN, on_client, request) < 0)
         request_free(request);
     else if (request->rights == RIGHTS_NONE)
-        control_refuse(request, "stackd talks only to root, the group stackd and output_group");
-    else if (server->requests.count > CONTROL_MAX_CLIENTS)
-        control_refuse(request, "stackd is busy with %d other requests; try again",
-                       CONTROL_MAX_CLIENTS);
+        control_refuse(request, "stackd talks only to root, the group stackd and output_group, "
+                                "and never to the group stackd-files");
     else
         receive(request);
 }
@@ -177,43 +254,80 @@ static void on_pause_over(void *data) {
     sd_event_source_set_enabled(((struct control_server *)data)->source, SD_EVENT_ON);
 }
 
-struct control_server *control_server_new(sd_event *loop, const struct control_command *commands,
+struct control_server *control_server_new(struct pool *pool, const struct control_command *commands,
                                           void *data) {
     struct control_server *server = NEW(struct control_server);
-    *server = (struct control_server){loop, commands, data};
-    timer_init(&server->pause, loop, on_pause_over, server);
+    *server = (struct control_server){.loop = pool_loop(pool),
+                                      .pool = pool,
+                                      .commands = commands,
+                                      .data = data,
+                                      .groups = CONTROL_NO_GROUPS};
+    timer_init(&server->pause, server->loop, on_pause_over, server);
     return server;
-}
-
-static void stop_listening(struct control_server *server) {
-    timer_unset(&server->pause);
-    server->source = sd_event_source_disable_unref(server->source);
-    listener_close(&server->listener);
 }
 
 void control_server_free(struct control_server *server) {
     if (!server)
         return;
-    stop_listening(server);
+    if (server->path)
+        unlink(server->path);
+    free(server->path);
+    sd_event_source_disable_unref(server->source);
     timer_clear(&server->pause);
     table_clear(&server->requests, request_free);
     free(server);
 }
 
-int control_server_listen(struct control_server *server, const char *path, gid_t reader_group,
-                          struct error *error) {
-    struct listener *listener = &server->listener;
-    if (listener->path && text_equal(listener->path, path)) {
-        listener_set_readers(listener, reader_group);
-        return 0;
+static void prepare_socket(void *data) {
+    struct listen_job *job = data;
+    control_groups_look_up(&job->groups);
+    if (!job->old_path || !text_equal(job->old_path, job->path)) {
+        job->fd = listener_open(job->path, &job->error);
+        if (job->fd < 0)
+            return;
+        if (job->old_path)
+            unlink(job->old_path);
     }
-    struct listener opened;
-    int r = listener_open(&opened, path, reader_group, error);
-    if (r < 0)
-        return r;
-    stop_listening(server);
-    *listener = opened;
-    r = sd_event_add_io(server->loop, &server->source, listener->fd, EPOLLIN, on_connection,
-                        server);
-    return r < 0 ? error_set(error, r, "cannot listen on %s: %s", path, strerror(-r)) : 0;
+    listener_share(job->path, &job->groups);
+}
+
+static void take_socket(struct control_server *server, struct listen_job *job) {
+    timer_unset(&server->pause);
+    server->source = sd_event_source_disable_unref(server->source);
+    free(TAKE(server->path));
+    int r = sd_event_add_io(server->loop, &server->source, job->fd, EPOLLIN, on_connection, server);
+    if (r < 0) {
+        error_format(&job->error, "cannot listen on %s: %s", job->path, strerror(-r));
+        return;
+    }
+    sd_event_source_set_io_fd_own(server->source, true);
+    take_fd(&job->fd);
+    server->path = TAKE(job->path);
+}
+
+static void on_socket_prepared(void *data, bool abandoned) {
+    CLEANUP(freep) struct listen_job *job = data;
+    struct control_server *server = job->server;
+    if (!abandoned) {
+        server->groups = job->groups;
+        if (job->fd >= 0)
+            take_socket(server, job);
+        job->done(server->data, *job->error.text ? job->error.text : NULL);
+    }
+    closep(&job->fd);
+    free(job->old_path);
+    free(job->path);
+}
+
+void control_server_listen(struct control_server *server, const char *path, gid_t reader_group,
+                           control_listening_fn done) {
+    struct listen_job job = {.server = server,
+                             .done = done,
+                             .old_path = server->path ? xstrdup(server->path) : NULL,
+                             .path = xstrdup(path),
+                             .groups = server->groups,
+                             .fd = -1};
+    job.groups.reader = reader_group;
+    pool_submit_urgent(server->pool, prepare_socket, on_socket_prepared,
+                       xmemdup(&job, sizeof(job)));
 }

@@ -26,7 +26,7 @@ static void run_status(void *data, struct control_request *request,
 
 static void run_reload(void *data, struct control_request *request,
                        const json_t *arguments UNUSED) {
-    daemon_reload(data, request);
+    reload_ask(data, request);
 }
 
 struct flush {
@@ -81,15 +81,24 @@ static void on_recorded(void *request, struct window *recorded) {
     control_reply(request, reply);
 }
 
+static void on_recorder_left(void *target, struct control_request *request) {
+    if (target_cancel_recording(target, request))
+        control_reply(request, NULL);
+}
+
 /* {"target": NAME, "seconds": N}: an extra window, which goes to the client and not to disk. */
 static void run_record(void *data, struct control_request *request, const json_t *arguments) {
     double seconds = json_number_value(json_object_get(arguments, "seconds"));
     struct target *target = target_asked_for(data, request, arguments);
-    if (target && (seconds < 0.001 || seconds > MAX_RECORD_SECONDS))
+    if (!target)
+        return;
+    if (seconds < 0.001 || seconds > MAX_RECORD_SECONDS) {
         control_refuse(request, "seconds must be from 0.001 to %d", MAX_RECORD_SECONDS);
-    else if (target)
-        target_record(target, (uint64_t)(seconds * USEC_PER_SEC), target_config(target)->frequency,
-                      0, on_recorded, request);
+        return;
+    }
+    control_on_leave(request, on_recorder_left, target);
+    target_record(target, (uint64_t)(seconds * USEC_PER_SEC), target_config(target)->frequency, 0,
+                  on_recorded, request);
 }
 
 static void on_snapshot(void *request, json_t *snapshot) {
@@ -142,11 +151,11 @@ static void run_trigger(void *data, struct control_request *request, const json_
 }
 
 const struct control_command daemon_commands[] = {
-    {"status", RIGHTS_READ, run_status},
-    {"threads", RIGHTS_READ, run_threads},
-    {"flush", RIGHTS_ALL, run_flush},
-    {"reload", RIGHTS_ALL, run_reload},
-    {"record", RIGHTS_ALL, run_record},
-    {"trigger", RIGHTS_ALL, run_trigger},
+    {.name = "status", .needs = RIGHTS_READ, .run = run_status},
+    {.name = "threads", .needs = RIGHTS_READ, .is_costly = true, .run = run_threads},
+    {.name = "record", .needs = RIGHTS_RECORD, .is_costly = true, .run = run_record},
+    {.name = "flush", .needs = RIGHTS_ALL, .run = run_flush},
+    {.name = "reload", .needs = RIGHTS_ALL, .run = run_reload},
+    {.name = "trigger", .needs = RIGHTS_ALL, .run = run_trigger},
     {0},
 };

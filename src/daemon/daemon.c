@@ -58,24 +58,11 @@ static void on_stop_limit(void *data) {
     sd_event_exit(((struct daemon *)data)->loop, EXIT_FAILURE);
 }
 
-/* `failure` is NULL for success. */
-static void answer_all(request_list *requests, const char *failure) {
-    VECTOR_FOREACH (request, requests) {
-        if (failure)
-            control_refuse(*request, "%s", failure);
-        else
-            control_reply(*request, NULL);
-    }
-    VECTOR_CLEAR(requests);
-}
-
-static void announce(struct daemon *daemon) {
+static void on_listening(void *data, const char *failure) {
+    struct daemon *daemon = data;
     const struct config *config = daemon->config;
-    struct error error;
-    int r = control_server_listen(daemon->control, config->control_socket, config->output_group,
-                                  &error);
-    if (r < 0)
-        log_warning("control_socket is not in force, but all else is: %s", error.text);
+    if (failure)
+        log_warning("control_socket is not in force, but all else is: %s", failure);
     size_t count = config->targets.count;
     if (count == 0)
         log_warning("%s has no [target NAME] section, so there is nothing to profile",
@@ -84,8 +71,7 @@ static void announce(struct daemon *daemon) {
         log_info("profiling %zu target%s into %s", count, count == 1 ? "" : "s",
                  config->output_dir);
     notify_status(daemon);
-    sd_notify(0, "READY=1");
-    answer_all(&daemon->reload_waiters, r < 0 ? error.text : NULL);
+    reload_end(daemon, failure);
 }
 
 static void on_configured(void *data) {
@@ -98,38 +84,19 @@ static void on_configured(void *data) {
     }
     daemon->configuring = false;
     tallies_keep(&daemon->tallies, daemon->config);
-    announce(daemon);
-
     if (daemon->stopping)
         profiler_finish(daemon->profiler, on_finished, daemon);
-    else if (daemon->reload_wanted)
-        daemon_reload(daemon, NULL);
+    else
+        control_server_listen(daemon->control, daemon->config->control_socket,
+                              daemon->config->output_group, on_listening);
 }
 
-void daemon_reload(struct daemon *daemon, struct control_request *asker) {
-    if (asker)
-        VECTOR_PUSH(&daemon->reload_askers, asker);
-    daemon->reload_wanted = daemon->configuring;
-    if (daemon->configuring || daemon->stopping)
-        return;
-
-    sd_notify(0, "RELOADING=1");
-    struct error error;
-    CLEANUP(config_freep) struct config *config = NULL;
-    if (config_load(daemon->config_path, &config, &error) < 0 ||
-        store_reconfigure(daemon->store, config, &error) < 0) {
-        log_error("not reloaded, and going on as before: %s", error.text);
-        answer_all(&daemon->reload_askers, error.text);
-        sd_notify(0, "READY=1");
-        return;
-    }
+void daemon_apply(struct daemon *daemon, struct config *config) {
     if (strcmp(config->cache_dir, daemon->config->cache_dir) != 0)
         log_warning("the new cache_dir takes effect at the next restart");
-    daemon->reload_waiters = daemon->reload_askers;
-    daemon->reload_askers = (request_list){0};
     daemon->configuring = true;
-    daemon->next_config = TAKE(config);
-    profiler_configure(daemon->profiler, daemon->next_config, on_configured, daemon);
+    daemon->next_config = config;
+    profiler_configure(daemon->profiler, config, on_configured, daemon);
 }
 
 static void stop(struct daemon *daemon) {
@@ -145,7 +112,7 @@ static void stop(struct daemon *daemon) {
 static int on_signal(sd_event_source *source UNUSED, const struct signalfd_siginfo *signal,
                      void *data) {
     if (signal->ssi_signo == SIGHUP)
-        daemon_reload(data, NULL);
+        reload_ask(data, NULL);
     else
         stop(data);
     return 0;
@@ -156,7 +123,8 @@ static int start(struct daemon *daemon, struct error *error) {
     if (r < 0)
         return r;
     sd_event_set_watchdog(daemon->loop, true);
-    daemon->control = control_server_new(daemon->loop, daemon_commands, daemon);
+    daemon->control = control_server_new(daemon->pool, daemon_commands, daemon);
+    reload_init(daemon);
     timer_init(&daemon->stop_timer, daemon->loop, on_stop_limit, daemon);
 
     r = profiler_new(daemon->loop, daemon->pool, daemon->config, on_window, daemon,
@@ -186,8 +154,8 @@ int daemon_run(const char *config_path, struct config *config) {
     triggers_free(daemon.triggers);
     store_free(daemon.store);
     control_server_free(daemon.control);
-    VECTOR_CLEAR(&daemon.reload_askers);
-    VECTOR_CLEAR(&daemon.reload_waiters);
+    VECTOR_CLEAR(&daemon.status_askers);
+    reload_clear(&daemon.reload);
     tallies_clear(&daemon.tallies);
     free(daemon.status_line);
     timer_clear(&daemon.stop_timer);

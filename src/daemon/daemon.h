@@ -2,13 +2,12 @@
 #pragma once
 
 #include "control/server.h"
+#include "daemon/reload.h"
 #include "daemon/tally.h"
 #include "profiler/profiler.h"
 #include "store/store.h"
 #include "trigger/triggers.h"
 #include "util/timer.h"
-
-typedef VECTOR(struct control_request *) request_list;
 
 struct daemon {
     const char *config_path;
@@ -25,10 +24,11 @@ struct daemon {
     struct tallies tallies;
     char *status_line; /* the last that systemd was sent */
 
+    control_request_list status_askers; /* who wait for the next report */
+    bool reporting;
+
+    struct reload reload;
     bool configuring;
-    bool reload_wanted;
-    request_list reload_askers;  /* who wait for the next reload */
-    request_list reload_waiters; /* who wait for the one under way */
     bool stopping;
     struct timer stop_timer;
 };
@@ -36,7 +36,7 @@ struct daemon {
 /* Takes `config`, which was read from `config_path`. Returns the exit code. */
 int daemon_run(const char *config_path, struct config *config);
 
-/* Reads the config again, once any reload under way is done. `asker` may be NULL. */
-void daemon_reload(struct daemon *daemon, struct control_request *asker);
+/* The second half of a reload, which ends in reload_end. Takes `config`, which the store has. */
+void daemon_apply(struct daemon *daemon, struct config *config);
 
 extern const struct control_command daemon_commands[];

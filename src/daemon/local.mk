@@ -2,6 +2,7 @@ libstackd_a_SOURCES += \
 	src/daemon/commands.c \
 	src/daemon/daemon.c src/daemon/daemon.h \
 	src/daemon/own_cost.c src/daemon/own_cost.h \
+	src/daemon/reload.c src/daemon/reload.h \
 	src/daemon/status.c src/daemon/status.h \
 	src/daemon/tally.c src/daemon/tally.h
 

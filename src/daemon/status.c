@@ -4,9 +4,11 @@
 #include "util/clock.h"
 #include "util/json_value.h"
 
-/* The part that takes reading /proc is finished on the pool. */
+/* The part that takes reading /proc is finished on the pool. One report is made at a time, for all
+ * who asked before it began, so that a crowd costs no more than one client. */
 struct report {
-    struct control_request *request;
+    struct daemon *daemon;
+    control_request_list askers;
     json_t *status;
     member_list members;
 };
@@ -46,10 +48,12 @@ static json_t *describe_target(const struct daemon *daemon, const struct target 
                        : json_pack("{so so so}", "start", json_time(disk.last_start), "end",
                                    json_time(disk.last_end), "profiles",
                                    describe_weights(tally.last, target_config_kinds(config)));
-    return json_pack("{ss sb si so s[] s[] so so so so}", "name", config->name, "sampling",
-                     target_is_sampling(target), "frequency", config->frequency, "interval_seconds",
-                     json_seconds(config->interval), "processes", "taken", "last_window", last,
-                     "profiles", describe_weights(tally.all, target_config_kinds(config)), "disk",
+    return json_pack("{ss sb so si so s[] s[] so so so so}", "name", config->name, "sampling",
+                     target_is_sampling(target), "recordings",
+                     json_count(target_extra_recordings(target)), "frequency", config->frequency,
+                     "interval_seconds", json_seconds(config->interval), "processes", "taken",
+                     "last_window", last, "profiles",
+                     describe_weights(tally.all, target_config_kinds(config)), "disk",
                      describe_disk_use(&disk, config->retention), "triggers",
                      triggers_describe(daemon->triggers, config->name));
 }
@@ -94,18 +98,30 @@ static void finish_report(void *data) {
     json_object_set_new(report->status, "cost", own_cost_describe());
 }
 
+static void start_report(struct daemon *daemon);
+
 static void on_report(void *data, bool abandoned) {
     struct report *report = data;
-    if (!abandoned)
-        control_reply(report->request, TAKE(report->status));
+    struct daemon *daemon = report->daemon;
+    if (!abandoned) {
+        VECTOR_FOREACH (asker, &report->askers)
+            control_reply(*asker, json_incref(report->status));
+        daemon->reporting = false;
+        if (daemon->status_askers.count > 0)
+            start_report(daemon);
+    }
     json_decref(report->status);
+    VECTOR_CLEAR(&report->askers);
     member_list_clear(&report->members);
     free(report);
 }
 
-void status_reply(struct daemon *daemon, struct control_request *request) {
+static void start_report(struct daemon *daemon) {
     struct report *report = NEW(struct report);
-    *report = (struct report){request, describe_daemon(daemon)};
+    *report = (struct report){
+        .daemon = daemon, .askers = daemon->status_askers, .status = describe_daemon(daemon)};
+    daemon->status_askers = (control_request_list){0};
+    daemon->reporting = true;
     for (size_t i = 0; i < profiler_target_count(daemon->profiler); i++) {
         struct target *target = profiler_target(daemon->profiler, i);
         json_array_append_new(json_object_get(report->status, "targets"),
@@ -116,4 +132,10 @@ void status_reply(struct daemon *daemon, struct control_request *request) {
         VECTOR_CLEAR(&present);
     }
     pool_submit_urgent(daemon->pool, finish_report, on_report, report);
+}
+
+void status_reply(struct daemon *daemon, struct control_request *request) {
+    VECTOR_PUSH(&daemon->status_askers, request);
+    if (!daemon->reporting)
+        start_report(daemon);
 }

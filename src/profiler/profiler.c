@@ -6,8 +6,7 @@
 #include "util/text.h"
 #include "util/timer.h"
 
-/* New targets wait for their unwind tables, so that their first stacks are whole; but not for ever.
- */
+/* How long new targets wait for their unwind tables, so that their first stacks are whole. */
 #define WARM_UP_LIMIT (5 * USEC_PER_SEC)
 #define WARM_UP_POLL USEC_PER_MSEC
 
@@ -142,9 +141,21 @@ static void rescan(void *data) {
     timer_set_in(&profiler->rescan_timer, WARM_UP_POLL);
 }
 
+/* One that has finished may since have been asked to flush or to record. */
+static bool a_leaver_is_busy(const struct profiler *profiler) {
+    VECTOR_FOREACH (target, &profiler->targets)
+        if (target_is_finishing(*target) && !target_is_idle(*target))
+            return true;
+    return false;
+}
+
 static void on_configure_step(void *data) {
     struct profiler *profiler = data;
     uint64_t now = clock_now(CLOCK_MONOTONIC);
+    if (a_leaver_is_busy(profiler)) {
+        timer_set_in(&profiler->step_timer, WARM_UP_POLL);
+        return;
+    }
     if (profiler->next_config) {
         replace_targets(profiler, TAKE(profiler->next_config));
         profiler->warm_up_deadline = now + WARM_UP_LIMIT;

@@ -1,4 +1,4 @@
-/* A window that is being gathered, part by part, and its way to a finished one. */
+/* A window that is being gathered, part by part, and how it becomes a finished one. */
 #pragma once
 
 #include "naming/window_part.h"

@@ -2,7 +2,7 @@
 
 #include "util/clock.h"
 
-/* It starts to look for its processes this long before it resumes, at most. */
+/* A target starts to look for its processes this long before it resumes, at most. */
 #define WAKE_LEAD USEC_PER_SEC
 #define POSTPONEMENT (10 * USEC_PER_SEC)
 

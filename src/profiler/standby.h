@@ -21,7 +21,7 @@ struct standby {
     bool asleep;
     bool waking; /* until standby_finish_waking, which follows the rescan */
     uint64_t awake_until;
-    VECTOR(struct snapshot_order) orders; /* that wait for that */
+    VECTOR(struct snapshot_order) orders; /* held back while it is waking */
 };
 
 /* Snapshots that still wait get NULL. */
@@ -32,7 +32,7 @@ void standby_finish_waking(struct standby *standby);
 /* Sleeps through a pause that ends at `resume`. Returns when to call this again. */
 uint64_t standby_through_pause(struct standby *standby, uint64_t now, uint64_t resume);
 
-/* Keeps it awake for a while, since requests come in runs. */
+/* Keeps the target awake for a while, since requests come in runs. */
 void standby_postpone(struct standby *standby);
-/* Wakes it, and takes the snapshot once the roster is fresh. */
+/* Wakes the target, and takes the snapshot once the roster is fresh. */
 void standby_snapshot(struct standby *standby, struct snapshot_order order);

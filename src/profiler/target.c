@@ -176,7 +176,7 @@ static void set_edge(struct target *target, uint64_t time) {
 }
 
 /* Returns when to look again, which is at `next` or before. */
-static uint64_t plan_sleep(struct target *target, uint64_t now, uint64_t next) {
+static uint64_t plan_standby(struct target *target, uint64_t now, uint64_t next) {
     if (target->paused && !target->is_sampling && !target->always_watching)
         return standby_through_pause(&target->standby, now, next);
     standby_wake(&target->standby);
@@ -227,7 +227,7 @@ static void advance(struct target *target, uint64_t now) {
     }
     roster_forget_before(&target->roster, oldest);
 
-    set_edge(target, target->flush_at ? 0 : plan_sleep(target, now, next));
+    set_edge(target, target->flush_at ? 0 : plan_standby(target, now, next));
     release_waiters(target);
 }
 
@@ -304,6 +304,10 @@ bool target_is_finishing(const struct target *target) {
     return target->finishing;
 }
 
+bool target_is_idle(const struct target *target) {
+    return target->recordings.count == 0 && target->closing == 0 && target->waiters.count == 0;
+}
+
 int target_adopt(struct target *target, const struct assignment *assignment) {
     /* The hooks stay until an edge finds no process, so short lives do not attach and detach. */
     target_sampler_set_populated(target->sampling, true);
@@ -341,6 +345,24 @@ void target_record(struct target *target, uint64_t length, unsigned frequency, u
         target_flush(target, NULL, NULL);
     else if (target->started)
         advance_soon(target);
+}
+
+bool target_cancel_recording(struct target *target, const void *data) {
+    for (size_t i = 0; i < target->recordings.count; i++) {
+        struct recording *recording = target->recordings.items[i];
+        if (recording == target->regular || recording->data != data)
+            continue;
+        VECTOR_SWAP_REMOVE(&target->recordings, i);
+        recording_free(recording);
+        if (target->started)
+            advance_soon(target);
+        return true;
+    }
+    return false;
+}
+
+size_t target_extra_recordings(const struct target *target) {
+    return target->recordings.count - (target->regular ? 1 : 0);
 }
 
 void target_snapshot(struct target *target, unsigned flags, snapshot_fn done, void *data) {

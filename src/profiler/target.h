@@ -1,7 +1,5 @@
-/* One target's timeline. Its target sampler is cut wherever a recording starts or ends, and each
- * part goes to all the recordings that are open, so an extra one takes nothing from the regular
- * windows.
- */
+/* One target's timeline. It is cut into parts wherever a recording starts or ends. Each part goes
+ * to all the recordings that are open, so an extra one takes nothing from the regular windows. */
 #pragma once
 
 #include "process/tracker.h"
@@ -32,13 +30,14 @@ void target_replace_config(struct target *target, const struct target_config *co
 struct roster *target_roster(struct target *target);
 bool target_is_sampling(const struct target *target);
 bool target_is_finishing(const struct target *target);
+/* Whether it owes nobody a window or the end of a flush. */
+bool target_is_idle(const struct target *target);
 
 /* Carries out the tracker's decision. */
 int target_adopt(struct target *target, const struct assignment *assignment);
 
 void target_on_rescanned(struct target *target);
-/* A paused target loses track of its processes until shortly before it resumes, unless told this.
- */
+/* Without this, a paused target loses track of its processes until shortly before it resumes. */
 void target_keep_watching(struct target *target, bool always);
 
 /* Does nothing the second time. */
@@ -49,6 +48,11 @@ void target_start(struct target *target);
  * `kinds`, which may hold the bits of cpu and offcpu. */
 void target_record(struct target *target, uint64_t length, unsigned frequency, unsigned kinds,
                    window_fn done, void *data);
+
+/* Drops the extra window that has this `data`, whose `done` is then never called. Returns false if
+ * it has ended already. */
+bool target_cancel_recording(struct target *target, const void *data);
+size_t target_extra_recordings(const struct target *target);
 
 /* As target_sampler_snapshot, of the processes that the target has now. */
 void target_snapshot(struct target *target, unsigned flags, snapshot_fn done, void *data);

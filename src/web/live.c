@@ -16,14 +16,21 @@
 #define DEFAULT_SECONDS 30.0
 #define LONGEST_SECONDS 300.0
 
-/* A client that leaves keeps its turn until the daemon answers, since the daemon goes on recording.
- * So the bound on turns is also one on what this server can load the daemon with. */
+static int client_socket(const struct request *request) {
+    return MHD_get_connection_info(request->connection, MHD_CONNECTION_INFO_CONNECTION_FD)
+        ->connect_fd;
+}
+
+/* A recording, which lasts `seconds`, ends when its client leaves. Other work is brief and cannot
+ * be called off, so it keeps its turn. */
 static unsigned ask(struct request *request, json_t *order, double seconds, json_t **reply) {
     const struct site *site = request->site;
     uint64_t timeout = (uint64_t)(seconds * USEC_PER_SEC) + CONTROL_TIMEOUT;
     struct error error;
-    if (control_call_unless(site->stopping_fd, site->config->control_socket, order, timeout, reply,
-                            &error) < 0)
+    struct control_cancel cancel = {.stop_fd = site->stopping_fd,
+                                    .peer_fd = seconds > 0 ? client_socket(request) : -1};
+    if (control_call_unless(cancel, site->config->control_socket, order, timeout, reply, &error) <
+        0)
         return request_fail(request, MHD_HTTP_SERVICE_UNAVAILABLE, "%s", error.text);
     return 0;
 }

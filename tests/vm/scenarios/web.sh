@@ -41,6 +41,21 @@ for unit in "${units[@]}"; do
     refute grep -qE "^Uid:\s(0|$(id -u stackd))\s" "$status"
 done
 
+# as UNIT COMMAND runs stackctl with the credentials of the unit's process.
+as() {
+    local pid
+    pid=$(systemctl show --value -p MainPID "$1")
+    setpriv --reuid "$(stat -c %u "/proc/$pid/task")" --regid "$(stat -c %g "/proc/$pid/task")" \
+        --groups "$(sed -n 's/^Groups:\s*//p' "/proc/$pid/status" | xargs | tr ' ' ,)" \
+        stackctl "$2" &>/tmp/answer
+}
+
+as stackd-web status
+refute as stackd-web reload
+grep -q 'reload needs root' /tmp/answer
+refute as stackd-push status
+grep -q 'never to the group stackd-files' /tmp/answer
+
 request GET /api/targets
 grep -q '^HTTP/1.. 401' /tmp/reply
 request GET '/api/targets/spin/download?format=folded' "Authorization: Bearer $token"
