@@ -9,3 +9,12 @@ libstackd_a_SOURCES += \
 unit_tests += tests/unit/test_trigger tests/unit/test_threads_write
 tests_unit_test_trigger_LDADD = $(unit_libs)
 tests_unit_test_threads_write_LDADD = $(unit_libs)
+
+unit_tests += tests/unit/test_timeline
+tests_unit_test_timeline_SOURCES = tests/unit/test_timeline.c \
+	tests/unit/simulation/host.c \
+	tests/unit/simulation/sampler.c \
+	tests/unit/simulation/simulation.h \
+	tests/unit/simulation/time.c
+tests_unit_test_timeline_LDFLAGS = $(AM_LDFLAGS) -Wl,--wrap=clock_gettime
+tests_unit_test_timeline_LDADD = $(unit_libs)
