@@ -10,6 +10,7 @@
 #include "util/failpoint.h"
 #include "util/log.h"
 #include "util/text.h"
+#include "worker/spawner.h"
 #include "worker/worker.h"
 
 enum {
@@ -135,7 +136,7 @@ static void hand_over(struct request *request) {
         request->task = TASK_INLINES;
         wait_for_worker(request);
     } else {
-        request_free(request);
+        on_pool(request, job_close_files, request_free);
     }
 }
 
@@ -148,10 +149,19 @@ static void take_result(struct request *request) {
         on_pool(request, request->task == TASK_LINES ? job_take_lines : job_take_index, hand_over);
 }
 
+static void candidates_free(void *candidates) {
+    debug_candidates_clear(candidates);
+    free(candidates);
+}
+
 static void pass_debug_files(struct request *request) {
+    struct debug_candidates *candidates = &request->job.candidates;
     if (request->worker)
-        worker_answer(request->worker, &request->job.candidates);
-    debug_candidates_clear(&request->job.candidates);
+        worker_answer(request->worker, candidates);
+    if (candidates->count > 0)
+        pool_dispose(request->indexer->pool, candidates_free,
+                     xmemdup(candidates, sizeof(*candidates)));
+    *candidates = (struct debug_candidates){0};
     if (!request->worker)
         take_result(request);
 }
@@ -193,9 +203,7 @@ static int start_worker(struct request *request) {
 
 static void refuse(struct request *request, const char *why) {
     job_fail(&request->job, why);
-    closep(&request->job.binary_fd);
-    closep(&request->job.search.root_fd);
-    on_pool(request, do_nothing, hand_over);
+    on_pool(request, job_close_files, hand_over);
 }
 
 static void fill_lane(struct indexer *indexer, enum lane_id id) {
@@ -267,6 +275,7 @@ void indexer_find_lines(struct indexer *indexer, const struct index_request *ask
 }
 
 int indexer_new(sd_event *loop, struct pool *pool, const char *cache_dir, struct indexer **result) {
+    spawner_prepare();
     struct indexer *indexer = NEW(struct indexer);
     indexer->loop = sd_event_ref(loop);
     indexer->pool = pool;

@@ -20,11 +20,15 @@ void job_init(struct job *job, const struct index_request *request, const char *
     };
 }
 
-void job_clear(struct job *job) {
+void job_close_files(struct job *job) {
     closep(&job->binary_fd);
-    closep(&job->output_fd);
     closep(&job->search.root_fd);
     debug_candidates_clear(&job->candidates);
+}
+
+void job_clear(struct job *job) {
+    job_close_files(job);
+    closep(&job->output_fd);
     binary_index_free(job->index);
     VECTOR_CLEAR(&job->offsets);
     free((char *)job->search.binary_path);

@@ -37,6 +37,8 @@ void job_fail(struct job *job, const char *failure);
 /* Makes a new output file, holding the offsets, for a worker. Does not block. */
 int job_prepare_output(struct job *job, uint32_t *offset_count);
 
+/* Closes those of the target, after which job_clear does not block. */
+void job_close_files(struct job *job);
 /* Sets `index` and `origin`, if the cache has an entry that is up to date. */
 void job_consult_cache(struct job *job);
 /* Sets `candidates` for `link`. */

@@ -100,7 +100,7 @@ void file_search_run(struct file_search *search) {
         add_listed_files(search, process_fd);
 }
 
-void file_search_clear(struct file_search *search) {
+static void file_search_clear(struct file_search *search) {
     VECTOR_FOREACH (file, &search->files) {
         closep(&file->fd);
         closep(&file->root_fd);
@@ -110,4 +110,18 @@ void file_search_clear(struct file_search *search) {
     VECTOR_CLEAR(&search->marks);
     table_clear(&search->known, NULL);
     table_clear(&search->only, NULL);
+}
+
+static void search_free(void *search) {
+    file_search_clear(search);
+    free(search);
+}
+
+void file_search_dispose(struct file_search *search, struct pool *pool) {
+    if (!pool || search->files.count == 0) {
+        file_search_clear(search);
+        return;
+    }
+    pool_dispose(pool, search_free, xmemdup(search, sizeof(*search)));
+    *search = (struct file_search){.pid = search->pid};
 }

@@ -28,4 +28,6 @@ struct file_search {
 };
 
 void file_search_run(struct file_search *search);
-void file_search_clear(struct file_search *search);
+/* Empties it, and leaves the closing of its files to the pool. Without one, as when that is being
+ * freed, this too can block. */
+void file_search_dispose(struct file_search *search, struct pool *pool);

@@ -5,6 +5,7 @@
 
 #include "naming/mapped_files.h"
 #include "util/clock.h"
+#include "util/job_group.h"
 #include "util/log.h"
 #include "util/timer.h"
 
@@ -22,7 +23,6 @@ enum {
 enum visit_state {
     VISIT_WAITING,
     VISIT_RUNNING,
-    VISIT_STUCK,
     VISIT_RESTING
 };
 
@@ -47,7 +47,7 @@ struct mapping_scanner {
     int identify_fd;
     struct table visits; /* by PID */
     struct visit_list lists[VISIT_RESTING + 1];
-    size_t running;
+    struct job_group *searches;
     struct table known;
     struct timer timer;
     bool denial_reported;
@@ -55,7 +55,6 @@ struct mapping_scanner {
 
 static void move(struct visit *visit, enum visit_state state) {
     struct mapping_scanner *scanner = visit->scanner;
-    scanner->running += (state == VISIT_RUNNING) - (visit->state == VISIT_RUNNING);
     TAILQ_REMOVE(&scanner->lists[visit->state], visit, link);
     TAILQ_INSERT_TAIL(&scanner->lists[state], visit, link);
     visit->state = state;
@@ -80,7 +79,7 @@ static void on_searched(void *data, bool abandoned) {
     struct visit *visit = data;
     struct mapping_scanner *scanner = visit->scanner;
     if (abandoned) {
-        file_search_clear(&visit->search);
+        file_search_dispose(&visit->search, NULL);
         visit->state = VISIT_RESTING;
         return;
     }
@@ -95,12 +94,11 @@ static void on_searched(void *data, bool abandoned) {
     if (!visit->wants_list && !visit->search.unfinished)
         visit->image = 0;
     uint64_t now = clock_now(CLOCK_MONOTONIC);
-    if (visit->search.all && visit->state == VISIT_RUNNING)
-        visit->list_again_at = now + (now - visit->started) * REST_FACTOR;
-    else if (visit->search.all)
-        visit->list_again_at = now + STUCK_TIME * REST_FACTOR;
+    uint64_t spent = now - visit->started < STUCK_TIME ? now - visit->started : STUCK_TIME;
+    if (visit->search.all)
+        visit->list_again_at = now + spent * REST_FACTOR;
     visit->wants_list |= visit->search.unfinished;
-    file_search_clear(&visit->search);
+    file_search_dispose(&visit->search, scanner->pool);
 
     move(visit, visit->wants_list || visit->wanted.start ? VISIT_WAITING : VISIT_RESTING);
     advance(scanner);
@@ -122,25 +120,22 @@ static void start(struct mapping_scanner *scanner, struct visit *visit, uint64_t
     visit->wants_list = false;
     visit->started = now;
     move(visit, VISIT_RUNNING);
-    pool_submit(scanner->pool, run_search, on_searched, visit);
+    job_group_submit(scanner->searches, visit);
 }
 
 static void advance(void *data) {
     struct mapping_scanner *scanner = data;
     uint64_t now = clock_now(CLOCK_MONOTONIC);
     struct visit *visit;
-    while ((visit = TAILQ_FIRST(&scanner->lists[VISIT_RUNNING])) &&
-           now - visit->started > STUCK_TIME)
-        move(visit, VISIT_STUCK);
     while ((visit = TAILQ_FIRST(&scanner->lists[VISIT_RESTING])) && now > visit->list_again_at) {
         TAILQ_REMOVE(&scanner->lists[VISIT_RESTING], visit, link);
         free(table_remove(&scanner->visits, (uint64_t)visit->search.pid));
     }
     while ((visit = TAILQ_FIRST(&scanner->lists[VISIT_WAITING])) &&
-           scanner->running < MAX_RUNNING &&
+           job_group_awaited(scanner->searches) < MAX_RUNNING &&
            binary_registry_pending(scanner->registry) < MAX_PENDING_BINARIES)
         start(scanner, visit, now);
-    if (!mapping_scanner_is_idle(scanner))
+    if (!TAILQ_EMPTY(&scanner->lists[VISIT_WAITING]))
         timer_set_in(&scanner->timer, RETRY_TIME);
 }
 
@@ -148,7 +143,10 @@ struct mapping_scanner *mapping_scanner_new(sd_event *loop, struct pool *pool,
                                             struct programs *programs,
                                             struct binary_registry *registry,
                                             struct runtimes *runtimes) {
+    static const struct job_type search = {
+        .work = run_search, .done = on_searched, .patience = STUCK_TIME};
     struct mapping_scanner *scanner = NEW(struct mapping_scanner);
+    scanner->searches = job_group_new(loop, pool, &search);
     scanner->pool = pool;
     scanner->registry = registry;
     scanner->runtimes = runtimes;
@@ -161,8 +159,7 @@ struct mapping_scanner *mapping_scanner_new(sd_event *loop, struct pool *pool,
 
 static void visit_free(void *object) {
     struct visit *visit = object;
-    /* Any other is still in the hands of a stuck thread. */
-    if (visit->state == VISIT_WAITING || visit->state == VISIT_RESTING)
+    if (visit->state != VISIT_RUNNING) /* else it is still in the hands of a stuck thread */
         free(visit);
 }
 
@@ -170,6 +167,7 @@ void mapping_scanner_free(struct mapping_scanner *scanner) {
     if (!scanner)
         return;
     timer_clear(&scanner->timer);
+    job_group_free(scanner->searches);
     table_clear(&scanner->visits, visit_free);
     table_clear(&scanner->known, NULL);
     free(scanner);
@@ -205,5 +203,5 @@ void mapping_scanner_forget(struct mapping_scanner *scanner) {
 }
 
 bool mapping_scanner_is_idle(const struct mapping_scanner *scanner) {
-    return scanner->running == 0 && TAILQ_EMPTY(&scanner->lists[VISIT_WAITING]);
+    return job_group_awaited(scanner->searches) == 0 && TAILQ_EMPTY(&scanner->lists[VISIT_WAITING]);
 }

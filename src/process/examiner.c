@@ -1,6 +1,7 @@
 #include "process/examiner.h"
 
 #include "util/clock.h"
+#include "util/job_group.h"
 #include "util/table.h"
 #include "util/timer.h"
 
@@ -38,9 +39,9 @@ struct examiner {
     struct pool *pool;
     struct examiner_listener listener;
     unsigned wanted;
+    struct job_group *jobs;
     struct table examinations; /* under way, by PID */
     size_t listings;
-    uint64_t last_progress;
     VECTOR(struct youngster) young;
     struct timer young_timer;
 };
@@ -58,7 +59,6 @@ static void on_examined(void *data, bool abandoned) {
 
     struct examiner *examiner = job->examiner;
     table_remove(&examiner->examinations, (uint64_t)job->pid);
-    examiner->last_progress = clock_now(CLOCK_MONOTONIC);
     /* A thread's id opens in /proc too, and is no process. */
     bool found = job->result >= 0 && facts.pid == job->pid;
     bool gone = job->result == -ENOENT || job->result == -ESRCH || (job->result >= 0 && !found);
@@ -75,11 +75,13 @@ void examiner_examine(struct examiner *examiner, pid_t pid) {
         job->again = true;
         return;
     }
-    examiner->last_progress = clock_now(CLOCK_MONOTONIC);
     job = NEW(struct examination);
-    *job = (struct examination){examiner, pid, examiner->wanted, examiner->last_progress};
+    *job = (struct examination){.examiner = examiner,
+                                .pid = pid,
+                                .wanted = examiner->wanted,
+                                .asked_at = clock_now(CLOCK_MONOTONIC)};
     table_put(&examiner->examinations, (uint64_t)pid, job);
-    pool_submit(examiner->pool, run_examination, on_examined, job);
+    job_group_submit(examiner->jobs, job);
 }
 
 void examiner_outdate(struct examiner *examiner, pid_t pid) {
@@ -136,8 +138,11 @@ void examiner_watch_young(struct examiner *examiner, pid_t pid) {
 
 struct examiner *examiner_new(sd_event *loop, struct pool *pool,
                               const struct examiner_listener *listener) {
+    static const struct job_type examination = {
+        .work = run_examination, .done = on_examined, .patience = STUCK_TIME};
     struct examiner *examiner = NEW(struct examiner);
-    *examiner = (struct examiner){pool, *listener};
+    *examiner = (struct examiner){
+        .pool = pool, .listener = *listener, .jobs = job_group_new(loop, pool, &examination)};
     timer_init(&examiner->young_timer, loop, on_young_tick, examiner);
     return examiner;
 }
@@ -146,6 +151,7 @@ void examiner_free(struct examiner *examiner) {
     if (!examiner)
         return;
     timer_clear(&examiner->young_timer);
+    job_group_free(examiner->jobs);
     table_clear(&examiner->examinations, NULL);
     VECTOR_CLEAR(&examiner->young);
     free(examiner);
@@ -156,7 +162,5 @@ void examiner_want_facts(struct examiner *examiner, unsigned facts) {
 }
 
 bool examiner_is_idle(const struct examiner *examiner) {
-    return examiner->listings == 0 &&
-           (examiner->examinations.count == 0 ||
-            clock_now(CLOCK_MONOTONIC) - examiner->last_progress > STUCK_TIME);
+    return examiner->listings == 0 && job_group_awaited(examiner->jobs) == 0;
 }

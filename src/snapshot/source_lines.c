@@ -63,7 +63,7 @@ static void on_opened(void *data, bool abandoned) {
     if (!abandoned && opening->lines->places)
         VECTOR_FOREACH (file, &opening->search.files)
             look_up(opening->lines, file);
-    file_search_clear(&opening->search);
+    file_search_dispose(&opening->search, abandoned ? NULL : opening->lines->tools.pool);
     release(opening->lines);
 }
 

@@ -6,6 +6,7 @@ libstackd_a_SOURCES += \
 	src/util/error.c src/util/error.h \
 	src/util/failpoint.c src/util/failpoint.h \
 	src/util/file.c src/util/file.h \
+	src/util/job_group.c src/util/job_group.h \
 	src/util/json_value.c src/util/json_value.h \
 	src/util/log.c src/util/log.h \
 	src/util/pidfd.h \
@@ -19,6 +20,8 @@ libstackd_a_SOURCES += \
 	src/util/vector.h
 
 unit_tests += tests/unit/test_util tests/unit/test_pool tests/unit/test_log
+unit_tests += tests/unit/test_job_group
+tests_unit_test_job_group_LDADD = $(unit_libs)
 tests_unit_test_util_LDADD = $(unit_libs)
 tests_unit_test_pool_LDADD = $(unit_libs)
 tests_unit_test_log_LDADD = $(unit_libs)

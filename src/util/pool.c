@@ -230,3 +230,24 @@ void pool_submit(struct pool *pool, pool_work_fn work, pool_done_fn done, void *
 void pool_submit_urgent(struct pool *pool, pool_work_fn work, pool_done_fn done, void *data) {
     submit(pool, (struct job){work, done, data, .urgent = true});
 }
+
+struct disposal {
+    void (*destroy)(void *object);
+    void *object;
+};
+
+static void run_disposal(void *data) {
+    struct disposal *disposal = data;
+    if (disposal->object)
+        disposal->destroy(TAKE(disposal->object));
+}
+
+static void on_disposed(void *data, bool abandoned UNUSED) {
+    run_disposal(data); /* if no thread has */
+    free(data);
+}
+
+void pool_dispose(struct pool *pool, void (*destroy)(void *object), void *object) {
+    struct disposal disposal = {.destroy = destroy, .object = object};
+    pool_submit(pool, run_disposal, on_disposed, xmemdup(&disposal, sizeof(disposal)));
+}

@@ -31,3 +31,6 @@ void pool_submit(struct pool *pool, pool_work_fn work, pool_done_fn done, void *
 /* For the few jobs that windows depend on. They go first, and have threads even when all the others
  * are stuck, so they must not wait for a target. */
 void pool_submit_urgent(struct pool *pool, pool_work_fn work, pool_done_fn done, void *data);
+/* Frees `object` on a pool thread. For whatever holds a target's file: closing one waits for its
+ * file system. Not once the pool is being freed. */
+void pool_dispose(struct pool *pool, void (*destroy)(void *object), void *object);

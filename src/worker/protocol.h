@@ -9,9 +9,9 @@
 #include <stdint.h>
 
 #include "symbols/debug_link.h"
+#include "worker/packet.h"
 
 #define WORKER_ARGUMENT "--index-worker"
-#define WORKER_SOCKET 3
 #define WORKER_MAX_LINKS 2
 
 enum worker_task {
@@ -53,7 +53,4 @@ struct worker_report {
     };
 };
 
-/* Never waits, and never raises SIGPIPE. At most DEBUG_MAX_CANDIDATES descriptors. */
-int packet_send(int socket, const void *packet, size_t size, const int *fds, size_t fd_count);
-/* Waits for a packet of exactly `size` bytes. Returns the number of descriptors with it. */
-int packet_receive(int socket, void *packet, size_t size, int fds[DEBUG_MAX_CANDIDATES]);
+_Static_assert(DEBUG_MAX_CANDIDATES == PACKET_MAX_FDS, "candidates come in one packet");

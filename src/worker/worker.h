@@ -24,8 +24,7 @@ struct worker_setup {
     void *data;
 };
 
-/* Call it on the loop's thread: a worker dies with the thread that started it. The descriptors stay
- * the caller's. */
+/* The descriptors stay the caller's. */
 int worker_start(sd_event *loop, const struct worker_setup *setup, struct worker **worker);
 /* Kills the process. The loop reaps it later. May be called from `ended`. */
 void worker_free(struct worker *worker);

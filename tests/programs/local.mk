@@ -3,6 +3,7 @@
 workloads = \
 	tests/programs/classes \
 	tests/programs/crowd \
+	tests/programs/dead_mount \
 	tests/programs/demo \
 	tests/programs/jit \
 	tests/programs/lives \
@@ -33,6 +34,8 @@ tests/programs/%.so: tests/programs/%.c $(workload_header)
 tests/programs/%: tests/programs/%.cc $(workload_header)
 	@$(MKDIR_P) $(@D)
 	$(AM_V_GEN)$(CXX) $(WORKLOAD_FLAGS) -o $@ $<
+
+tests/programs/dead_mount tests/programs/stuck: $(srcdir)/tests/programs/fuse_file.h
 
 .PHONY: workloads
 workloads: $(workloads)

@@ -3,50 +3,13 @@
  * One thread faults on a page of a FUSE file whose server stays silent. Another then maps the file
  * again, which under direct I/O waits for that page with the lock held for writing.
  * FILE is an existing file to mount over, in a private mount namespace. */
-#include "workload.h"
-
-#include <errno.h>
-#include <fcntl.h>
-#include <linux/fuse.h>
-#include <sched.h>
-#include <sys/mman.h>
-#include <sys/mount.h>
-#include <sys/stat.h>
-#include <sys/uio.h>
-
-static void reply(int fuse, const struct fuse_in_header *request, int error, void *body,
-                  size_t size) {
-    struct fuse_out_header header = {sizeof header + size, error, request->unique};
-    MUST(writev(fuse, (struct iovec[]){{&header, sizeof header}, {body, size}}, 2) > 0);
-}
+#include "fuse_file.h"
 
 /* Returns at the first request to read, without an answer. */
 static void serve(int fuse) {
-    static struct fuse_in_header request[4096];
-    struct fuse_init_out init = {.major = FUSE_KERNEL_VERSION, .minor = 31, .max_write = 4096};
-    struct fuse_attr_out attributes = {.attr = {.ino = 1, .size = 4096, .mode = S_IFREG | 0444}};
-    struct fuse_open_out opened = {.open_flags = FOPEN_DIRECT_IO};
-
-    while (read(fuse, request, sizeof request) > 0 && request->opcode != FUSE_READ) {
-        if (request->opcode == FUSE_INIT)
-            reply(fuse, request, 0, &init, sizeof init);
-        else if (request->opcode == FUSE_GETATTR)
-            reply(fuse, request, 0, &attributes, sizeof attributes);
-        else if (request->opcode == FUSE_OPEN)
-            reply(fuse, request, 0, &opened, sizeof opened);
-        else
-            reply(fuse, request, -ENOSYS, NULL, 0);
-    }
-}
-
-static int mount_fuse(const char *path) {
-    char options[64];
-    int fuse = open("/dev/fuse", O_RDWR);
-    MUST(fuse >= 0);
-    snprintf(options, sizeof options, "fd=%d,rootmode=100000,user_id=0,group_id=0", fuse);
-    MUST(unshare(CLONE_NEWNS) == 0 && mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) == 0);
-    MUST(mount("stuck", path, "fuse", 0, options) == 0);
-    return fuse;
+    for (const struct fuse_in_header *request;
+         (request = next_request(fuse)) && request->opcode != FUSE_READ;)
+        answer(fuse, request, 4096, FOPEN_DIRECT_IO);
 }
 
 static int file, read_has_begun[2];

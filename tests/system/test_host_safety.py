@@ -2,12 +2,13 @@
 
 import os
 import re
+import shutil
 import time
 from pathlib import Path
 
 import pytest
 
-from harness import assert_gapless, build, host, isolation
+from harness import assert_gapless, bpf, build, host, isolation
 
 
 def test_a_target_is_never_signalled_woken_or_traced(lab):
@@ -65,6 +66,29 @@ def test_a_target_stuck_on_its_mmap_lock_holds_nothing_up(lab):
     stuck.expect("free again")
     early.collect("stuck", "offcpu", 1, "_start", ..., "main", "pause")
     assert_gapless(early.windows("stuck"))
+
+
+@pytest.mark.parametrize("when", ["read", "flush", "probed"])
+def test_a_mount_that_stops_answering_holds_nothing_up(lab, when):
+    if not os.path.exists("/dev/fuse"):
+        pytest.skip("needs /dev/fuse")
+    host.require_root()
+    library = shutil.copy(build.BUILD_DIR / "libstackd-heap.so", lab.dir)
+    dead = lab.workload("dead_mount", library, when)
+    program = lab.install("spin")
+    profiles = "cpu, heap" if when == "probed" else "cpu"
+    daemon = lab.daemon({"dead": {"pid": dead.pid, "children": "no", "profiles": profiles},
+                         "healthy": {"comm": program.name}}, wait=False)
+    lab.callback(dead.kill)  # first, or the kernel would not let the daemon exit
+    if when == "probed":  # two probes on this copy, and two on the daemon's own
+        daemon.wait_for(lambda: bpf.attachments(daemon).count("perf") == 4, "the probes")
+        (lab.dir / when).touch()
+    dead.expect("^silent")
+
+    lab.workload(program)  # its names take a new worker
+    daemon.collect("healthy", "cpu", 20, "main", "outer", "inner")
+    daemon.wait_windows("healthy")
+    lab.stackctl("status", daemon=daemon)
 
 
 def refusal(lab, wrapper=(), env=None):

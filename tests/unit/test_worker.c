@@ -169,8 +169,12 @@ static void test_flood_is_refused_before_descriptors_run_out(void **state UNUSED
     assert_int_equal(setrlimit(RLIMIT_NOFILE, &(struct rlimit){100, usual.rlim_max}), 0);
     CLEANUP(rig_clear) struct rig rig = rig_new(NULL);
     struct outcome outcomes[200];
-    for (size_t i = 0; i < COUNT_OF(outcomes); i++)
-        rig_submit(&rig, request_for(NULL, "app"), &outcomes[i]);
+    for (size_t i = 0; i < COUNT_OF(outcomes); i++) {
+        struct index_request request = request_for(NULL, "app");
+        rig_submit(&rig, request, &outcomes[i]);
+        while (i >= 25 && fcntl(request.root_fd, F_GETFD) >= 0) /* the pool closes it */
+            usleep(100);
+    }
     for (size_t i = 0; i < COUNT_OF(outcomes); i++) {
         run_until(rig.loop, &outcomes[i].done);
         assert_string_equal(outcomes[i].failure,

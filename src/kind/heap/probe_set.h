@@ -44,5 +44,5 @@ int probe_set_apply(struct probe_set *set, const struct heap_programs *programs,
                     struct error *error);
 
 /* Whether its first file has been written to, so that the probes are no longer where they belong.
- */
+ * Can block. */
 bool probe_set_is_stale(const struct probe_set *set);

@@ -39,7 +39,10 @@ struct attachment {
     struct heap_programs programs;
     struct probe_set set; /* the job's own while it is busy */
     bool busy;
-    bool retired; /* its file was overwritten */
+    bool checking; /* another job is looking at its first file */
+    uint64_t check_at;
+    _Atomic bool is_stale; /* either job found that file overwritten */
+    bool retired;
     unsigned next_rate;
     int result;
     struct error error;
@@ -73,8 +76,39 @@ static void report_failure(struct attachment *attachment) {
     log_error("cannot profile the heap of %s: %s", attachment->set.name, attachment->error.text);
 }
 
+static void attachment_free(void *data) {
+    probe_set_clear(&((struct attachment *)data)->set);
+    free(data);
+}
+
+static void run_check(void *data) {
+    struct attachment *attachment = data;
+    if (probe_set_is_stale(&attachment->set))
+        attachment->is_stale = true;
+}
+
+static void on_checked(void *data, bool abandoned) {
+    struct attachment *attachment = data;
+    attachment->checking = false;
+    if (!abandoned && attachment->is_stale)
+        advance(attachment->probes);
+}
+
+static void check_if_due(struct attachment *attachment) {
+    uint64_t now = clock_now(CLOCK_MONOTONIC);
+    if (attachment->checking || now < attachment->check_at)
+        return;
+    attachment->checking = true;
+    attachment->check_at = now + USEC_PER_SEC;
+    pool_submit(attachment->probes->pool, run_check, on_checked, attachment);
+}
+
 static void run_attachment(void *data) {
     struct attachment *attachment = data;
+    if (attachment->next_rate != 0)
+        run_check(attachment);
+    if (attachment->is_stale)
+        attachment->next_rate = 0;
     attachment->result = probe_set_apply(&attachment->set, &attachment->programs,
                                          attachment->next_rate, &attachment->error);
 }
@@ -115,7 +149,7 @@ static void start_attachment(struct heap_probes *probes, struct attachment *atta
 }
 
 static void retire_if_stale(struct attachment *attachment) {
-    if (attachment->retired || !probe_set_is_stale(&attachment->set))
+    if (attachment->retired || !attachment->is_stale)
         return;
     attachment->retired = true;
     log_warning("cannot go on profiling the heap of %s: the file has been written to. Programs "
@@ -132,9 +166,10 @@ static void advance(void *data) {
         retire_if_stale(attachment);
         if (!is_settled(attachment)) {
             start_attachment(probes, attachment);
-        } else if (attachment->retired) {
-            probe_set_clear(&attachment->set);
-            free(attachment);
+        } else if (!attachment->retired) {
+            check_if_due(attachment);
+        } else if (!attachment->checking) {
+            pool_dispose(probes->pool, attachment_free, attachment);
             VECTOR_SWAP_REMOVE(&probes->attachments, i);
         }
     }
@@ -186,8 +221,8 @@ static void conclude(struct heap_probes *probes, struct heap_target *target,
                   search->files.count);
 }
 
-static void examination_free(struct examination *examination) {
-    file_search_clear(&examination->search);
+static void examination_free(struct examination *examination, struct pool *pool) {
+    file_search_dispose(&examination->search, pool);
     free(examination);
 }
 
@@ -205,7 +240,7 @@ static void on_examined(void *data, bool abandoned) {
         if (examination->target != 0 && target->id == examination->target)
             conclude(probes, target, &examination->search, has_library);
     }
-    examination_free(examination);
+    examination_free(examination, abandoned ? NULL : examination->probes->pool);
 }
 
 static void start_due_examinations(void *data) {
@@ -303,14 +338,11 @@ void heap_probes_free(struct heap_probes *probes) {
     timer_clear(&probes->advance_timer);
     for (struct examination *first; (first = STAILQ_FIRST(&probes->waiting));) {
         STAILQ_REMOVE_HEAD(&probes->waiting, link);
-        examination_free(first);
+        examination_free(first, NULL);
     }
-    VECTOR_FOREACH (attachment, &probes->attachments) {
-        if ((*attachment)->busy) /* still in the hands of a stuck thread */
-            continue;
-        probe_set_clear(&(*attachment)->set);
-        free(*attachment);
-    }
+    VECTOR_FOREACH (attachment, &probes->attachments)
+        if (!(*attachment)->busy && !(*attachment)->checking) /* else a stuck thread has it */
+            attachment_free(*attachment);
     VECTOR_CLEAR(&probes->attachments);
     for (size_t i = 0; i < TARGET_SLOTS; i++)
         heap_advice_clear(&probes->targets[i].advice);

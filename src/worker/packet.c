@@ -1,4 +1,4 @@
-#include "worker/protocol.h"
+#include "worker/packet.h"
 
 #include <string.h>
 #include <sys/socket.h>
@@ -7,7 +7,7 @@
 
 union control {
     struct cmsghdr header;
-    char space[CMSG_SPACE(DEBUG_MAX_CANDIDATES * sizeof(int))];
+    char space[CMSG_SPACE(PACKET_MAX_FDS * sizeof(int))];
 };
 
 int packet_send(int socket, const void *packet, size_t size, const int *fds, size_t fd_count) {
@@ -25,14 +25,14 @@ int packet_send(int socket, const void *packet, size_t size, const int *fds, siz
     return sendmsg(socket, &message, MSG_DONTWAIT | MSG_NOSIGNAL) < 0 ? negative_errno() : 0;
 }
 
-int packet_receive(int socket, void *packet, size_t size, int fds[DEBUG_MAX_CANDIDATES]) {
+int packet_receive(int socket, void *packet, size_t size, int fds[PACKET_MAX_FDS]) {
     union control control;
     struct iovec body = {packet, size};
     struct msghdr message = {.msg_iov = &body,
                              .msg_iovlen = 1,
                              .msg_control = &control,
                              .msg_controllen = sizeof(control)};
-    if (recvmsg(socket, &message, 0) != (ssize_t)size)
+    if (TEMP_FAILURE_RETRY(recvmsg(socket, &message, 0)) != (ssize_t)size)
         return -EPIPE;
     if (!CMSG_FIRSTHDR(&message))
         return 0;
