@@ -122,7 +122,7 @@ static function find(const char *library, const char *name) {
     return (function)dlsym(handle, name);
 }
 
-#define BOOST(name) find("libboost_context.so.1.74.0", #name)
+#define BOOST(name) find("libboost_context.so", #name)
 #define GMP(name) find("libgmp.so.10", "__gmp" #name)
 #define SSL(name) find("libcrypto.so.3", #name)
 
