@@ -1,13 +1,29 @@
 EXTRA_DIST += tests/vm
 
-# make check-vm [KERNELS=6.12] [SCENARIOS='profiles reload']
-KERNELS = 6.1 6.12
+# See tests/README.md. With no KERNELS, the matrix has every series that Debian serves.
+KERNELS =
+SYSTEMD_KERNELS = $(or $(KERNELS),6.1 6.12 6.18)
+COMPILERS = $(foreach name,clang-14 clang-19,$(if $(shell command -v $(name)),$(name)))
 
 # The least of the build machine's JDK that runs a class. Its archive lets it start quickly.
 tests/vm/java: $(srcdir)/tests/programs/java/Split.java
 	$(AM_V_GEN)rm -rf $@ && jlink --add-modules java.base --output $@ && \
 		$@/bin/java -Xshare:dump >/dev/null && javac -d $@/classes $<
 
-.PHONY: check-vm
-check-vm: $(deb_file) workloads tests/vm/java
-	@STACKD_BUILD_DIR=. $(srcdir)/tests/vm/check $(deb_file) '$(KERNELS)' $(SCENARIOS)
+# The programs with their BPF objects from another compiler. A copy of this build lacks just those,
+# so only the C that includes them is compiled again.
+tests/vm/clang-%/stackd: stackd stackctl libstackd-heap.so $(workloads)
+	$(AM_V_GEN)rm -rf $(@D) && $(MKDIR_P) $(@D)/tests
+	$(AM_V_at)cp -a config.h src libstackd-heap.so $(@D) && find $(@D) -name '*.Po' -delete
+	$(AM_V_at)ln -s $(abs_builddir)/tests/programs $(@D)/tests
+	$(AM_V_at)$(MAKE) -s -C $(@D) -f $(abs_builddir)/Makefile -o config.h CLANG=clang-$* \
+		srcdir=$(abs_srcdir) top_srcdir=$(abs_srcdir) VPATH=$(abs_srcdir) stackd stackctl
+
+.PHONY: check-vm check-matrix check-systemd
+check-vm: check-matrix check-systemd
+
+check-matrix: all $(COMPILERS:%=tests/vm/%/stackd) tests/vm/java
+	@STACKD_BUILD_DIR=. $(srcdir)/tests/vm/matrix '$(KERNELS)' '$(COMPILERS)' $(CHECKS)
+
+check-systemd: $(deb_file) workloads tests/vm/java
+	@STACKD_BUILD_DIR=. $(srcdir)/tests/vm/check $(deb_file) '$(SYSTEMD_KERNELS)' $(SCENARIOS)

@@ -16,15 +16,7 @@ frequency = 49
 CONFIG
 systemctl start stackd
 
-# The quota can keep the spinner off the CPU, or its user frames out of reach, for a while.
-sees_all() {
-    stackctl threads t --format folded >/tmp/threads &&
-        grep -E '^trouble;parker;.*;live;park;.*pipe_read_\[k\];.*\[sleep\] 5$' /tmp/threads &&
-        grep -E ';live;block;await_child;.*\[uninterruptible\] 1$' /tmp/threads &&
-        grep -E ';live;deadlock;.*futex_wait.*\[sleep\] 2$' /tmp/threads &&
-        grep -E '^trouble;spinner;.*;live;spin[; ]' /tmp/threads
-}
-eventually sees_all || fail "the snapshot is incomplete: $(cat /tmp/threads)"
+await_whole_snapshot t
 
 eventually compgen -G '/var/lib/stackd/t/incidents/*-pile-up' || fail 'no incident'
 incident=$(echo /var/lib/stackd/t/incidents/*-pile-up)

@@ -1,0 +1,26 @@
+# shellcheck shell=bash
+# Whole on-CPU and off-CPU stacks, with the default configuration.
+
+workload programs/waits asleep nap-50ms blocked
+workload programs/spin
+profile default
+
+await_stack default cpu "$SPINNING"
+await_stack default offcpu ';_start;.*;main;outer;inner;.*schedule_\[k\];.*\[runqueue\] '
+
+# The guest's libc has no names for clone3 and start_thread.
+thread='(libc\.so\.6\+0x[0-9a-f]+;){2}live'
+nap="$thread;nap;usleep;.*;entry_SYSCALL_64[^;]*;.*;hrtimer_nanosleep_\[k\];(.*;)?\[sleep\] "
+await_stack default offcpu "^waits;nap-50ms;$nap"
+await_stack default offcpu \
+    "^waits;blocked;$thread;wait_for_vfork;.*;kernel_clone_\[k\];.*\[uninterruptible\] "
+# A thread that never wakes is charged to every window, not only to the first.
+await_stack default offcpu "^waits;asleep;$nap"
+await_new_stack default offcpu "^waits;asleep;$nap"
+
+workload dd if=/dev/zero of=/dev/null bs=1M
+await_stack default cpu '^dd;dd;.*;entry_SYSCALL_64[^;]*_\[k\];.*;vfs_read_\[k\];read_zero_\[k\]'
+
+# The profiler's own frames are in no wait, and no caller is missing.
+refute has_stack default offcpu 'kprobe|ftrace|bpf_prog_|bpf_trace_run|trace_call_bpf|__traceiter'
+refute grep -Ev 'main;outer;inner[; ]|\[truncated\]' < <(stacks default cpu | grep ';inner')
