@@ -1,5 +1,7 @@
 #include <math.h>
 
+#include "analysis/debug_advice.h"
+#include "analysis/frame_modules.h"
 #include "analysis/top.h"
 #include "ctl/commands.h"
 #include "ctl/grid.h"
@@ -42,9 +44,18 @@ static void print_heading(const struct top *top, const struct selection *selecti
     fputs("\n\n", stream);
 }
 
+static void add_name(struct grid *grid, const struct top_row *row, const char *remark) {
+    if (row->caller)
+        grid_add(grid, "%s  (under %s%s)%s", row->name, row->caller,
+                 row->has_other_callers ? " and others" : "", remark);
+    else
+        grid_add(grid, "%s%s", row->name, remark);
+}
+
 static void add_shares(struct grid *grid, const struct top *top, struct unit unit, size_t count) {
     grid->alignment = "rrrrrl";
-    grid_add_titles(grid, "flat|flat%|sum%|cum|cum%|function");
+    grid_add_titles(grid, "flat|flat%|sum%|cum|cum%");
+    grid_add(grid, "%s", top->grouping->name);
     double sum = 0;
     for (const struct top_row *row = top->rows.items; count-- > 0; row++) {
         sum += row->now.flat;
@@ -53,7 +64,7 @@ static void add_shares(struct grid *grid, const struct top *top, struct unit uni
         grid_add(grid, "%.2f%%", 100 * sum / top->total);
         grid_add(grid, "%s", unit_format(unit, row->now.cum).text);
         grid_add(grid, "%.2f%%", 100 * row->now.cum / top->total);
-        grid_add(grid, "%s", row->name);
+        add_name(grid, row, "");
     }
 }
 
@@ -67,58 +78,111 @@ static void add_change(struct grid *grid, struct unit unit, double now, double b
 
 static void add_changes(struct grid *grid, const struct top *top, struct unit unit, size_t count) {
     grid->alignment = "rrrrrrl";
-    grid_add_titles(grid, "flat +/-|flat%|flat now|cum +/-|cum%|cum now|function");
+    grid_add_titles(grid, "flat +/-|flat%|flat now|cum +/-|cum%|cum now");
+    grid_add(grid, "%s", top->grouping->name);
     double total = top->base_total > 0 ? top->base_total : top->total;
     for (const struct top_row *row = top->rows.items; count-- > 0; row++) {
         add_change(grid, unit, row->now.flat, row->base.flat, total);
         add_change(grid, unit, row->now.cum, row->base.cum, total);
-        grid_add(grid, "%s%s", row->name,
-                 row->now.cum == 0    ? "  (gone)"
-                 : row->base.cum == 0 ? "  (new)"
-                                      : "");
+        add_name(grid, row, row->now.cum == 0 ? "  (gone)" : row->base.cum == 0 ? "  (new)" : "");
     }
 }
 
-static void print_table(const struct top *top, const struct selection *selection, size_t limit,
+static void print_table(const struct top *top, const struct selection *selection, size_t count,
                         FILE *stream) {
-    size_t count = limit < top->rows.count ? limit : top->rows.count;
     CLEANUP(grid_clear) struct grid grid = {0};
     (selection->base ? add_changes : add_shares)(&grid, top, selection->unit, count);
     print_heading(top, selection, stream);
     grid_print(&grid, stream);
     if (count < top->rows.count)
-        fprintf(stream, "\n%zu of %zu functions; -n 0 shows all.\n", count, top->rows.count);
+        fprintf(stream, "\n%zu of %zu %s; -n 0 shows all.\n", count, top->rows.count,
+                top->grouping->plural);
+}
+
+static void explain_rows(const struct top *top, const struct reading *reading, size_t count) {
+    /* Whoever gave debug files has been told if they did not fit. */
+    bool gave_symbols = reading->query.debug_dirs.count > 0 || reading->query.binary;
+    CLEANUP(freep)
+    char *advice = gave_symbols ? NULL : debug_advice(top, count, reading->selection);
+    if (advice)
+        cli_note("%s", advice);
+    for (size_t i = 0; i < count; i++)
+        if (text_equal(top->rows.items[i].name, MODULE_UNKNOWN))
+            cli_note(MODULE_UNKNOWN
+                     " has the functions that could not be placed in one binary. "
+                     "Only those that a window lists and this host has, or that -e or --debug-dir "
+                     "gives, are searched");
+}
+
+static const struct grouping *find_grouping(const struct cli *cli, const char *name) {
+    const struct grouping *grouping;
+    struct error error;
+    if (grouping_find(name, &grouping, &error) < 0)
+        cli_usage_error(cli, "%s", error.text);
+    return grouping;
+}
+
+struct table_options {
+    const char *by;
+    bool by_cum;
+    bool as_json;
+    size_t limit; /* 0 for all */
+};
+
+/* Off-CPU, the flat weight of functions says only what state the threads were in. */
+static const char *default_grouping(const struct table_options *options,
+                                    const struct selection *selection) {
+    bool is_offcpu = selection->type && text_equal(selection->type, "offcpu");
+    return is_offcpu && !options->as_json && !options->by_cum ? "site" : "function";
+}
+
+static int write_table(const struct reading *reading, const struct table_options *options) {
+    const struct selection *selection = reading->selection;
+    const struct grouping *grouping =
+        find_grouping(reading->cli, options->by ?: default_grouping(options, selection));
+    CLEANUP(top_clear) struct top top = {0};
+    struct error error;
+    int r = top_compute(&top, selection, &reading->query, grouping, &error);
+    if (r == -EINVAL)
+        cli_usage_error(reading->cli, "%s", error.text);
+    CLEANUP(output_discard) struct output output = {0};
+    if (r < 0 || output_open(&output, reading->output_path, &error) < 0)
+        return cli_fail("%s", error.text);
+
+    top_sort(&top, options->by_cum);
+    size_t count =
+        options->limit && options->limit < top.rows.count ? options->limit : top.rows.count;
+    if (options->as_json)
+        output_json(output.stream, top_to_json(&top, selection, count));
+    else
+        print_table(&top, selection, count, output.stream);
+    if (output_commit(&output, &error) < 0)
+        return cli_fail("%s", error.text);
+    if (!options->as_json)
+        explain_rows(&top, reading, count);
+    return EXIT_SUCCESS;
 }
 
 int cmd_top(struct cli *cli) {
     const char *rows = NULL;
-    bool by_cum = false;
-    bool as_json = false;
+    struct table_options table = {0};
     const struct cli_option options[] = {
-        {"rows", 'n', "COUNT", "show COUNT functions, not 25; 0 shows all", .value = &rows},
-        {"cum", 0, NULL, "sort by cumulative weight", .flag = &by_cum},
-        {"json", 0, NULL, "write JSON, with all functions unless -n is given", .flag = &as_json},
+        {"by", 0, "WHAT", "function, site (off-CPU default), module, thread, process",
+         .value = &table.by},
+        {"rows", 'n', "COUNT", "show COUNT rows, not 25; 0 shows all", .value = &rows},
+        {"cum", 0, NULL, "sort by cumulative weight", .flag = &table.by_cum},
+        {"json", 0, NULL, "write JSON, with all rows unless -n is given", .flag = &table.as_json},
         {0},
     };
     CLEANUP(reading_clear) struct reading reading = {0};
     reading_parse(&reading, cli, options);
-    as_json =
-        as_json ||
+    table.as_json =
+        table.as_json ||
         text_equal(reading_format(&reading, (const char *[]){".txt", ".json", NULL}), ".json");
-    size_t limit = rows ? cli_number(cli, "-n", rows, 0, MOST_ROWS) : as_json ? 0 : DEFAULT_ROWS;
+    table.limit = rows            ? cli_number(cli, "-n", rows, 0, MOST_ROWS)
+                  : table.as_json ? 0
+                                  : DEFAULT_ROWS;
+    reading.query.needs_owners = table.by && find_grouping(cli, table.by)->needs_owners;
     int status = reading_run(&reading);
-    if (status != EXIT_SUCCESS)
-        return status;
-
-    CLEANUP(output_discard) struct output output = {0};
-    struct error error;
-    if (output_open(&output, reading.output_path, &error) < 0)
-        return cli_fail("%s", error.text);
-    CLEANUP(top_clear) struct top top;
-    top_compute(&top, reading.selection, by_cum);
-    if (as_json)
-        output_json(output.stream, top_to_json(&top, reading.selection, limit ? limit : SIZE_MAX));
-    else
-        print_table(&top, reading.selection, limit ? limit : SIZE_MAX, output.stream);
-    return output_commit(&output, &error) < 0 ? cli_fail("%s", error.text) : EXIT_SUCCESS;
+    return status != EXIT_SUCCESS ? status : write_table(&reading, &table);
 }

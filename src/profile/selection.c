@@ -3,11 +3,18 @@
 #include "profile/frame.h"
 #include "util/text.h"
 
+void path_list_clear(path_list *paths) {
+    VECTOR_FOREACH (path, paths)
+        free(*path);
+    VECTOR_CLEAR(paths);
+}
+
 void selection_free(struct selection *selection) {
     if (!selection)
         return;
     profile_free(selection->profile);
     profile_free(selection->base);
+    path_list_clear(&selection->window_paths);
     free(selection->title);
     free(selection->description);
     free(selection->base_description);

@@ -6,12 +6,17 @@
 
 #include "profile/profile.h"
 #include "profile/unit.h"
+#include "util/vector.h"
 
 /* Microseconds since 1970, from `since` up to but not including `until`. 0 leaves an end open. */
 struct time_range {
     uint64_t since;
     uint64_t until;
 };
+
+typedef VECTOR(char *) path_list;
+
+void path_list_clear(path_list *paths);
 
 struct selection {
     struct profile *profile; /* has stacks, and none is empty or weighs 0 */
@@ -26,6 +31,7 @@ struct selection {
     struct time_range found; /* zero if the input has no times */
     uint64_t duration;       /* of its windows, summed, so without the gaps; or 0 */
     size_t window_count;
+    path_list window_paths; /* the metadata of both sides, for the few who need more of it */
 
     /* Printable, but not escaped for any markup. */
     char *title;            /* "mysql: on-CPU time" */

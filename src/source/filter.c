@@ -238,7 +238,8 @@ static void pass_stack(struct pass *pass, struct profile_stack stack) {
 /* Folded text is taken to be laid out like stackd's when an option depends on it. */
 static int check_owners(const struct query *query, struct owner_frames *owners,
                         struct error *error) {
-    if (owners->unknown && (query->threads.count || query->group_threads || query->no_threads))
+    if (owners->unknown &&
+        (query->threads.count || query->group_threads || query->no_threads || query->needs_owners))
         *owners = (struct owner_frames){.process = true, .thread = true};
     if (query->threads.count && !owners->thread)
         return error_set(error, -EINVAL,

@@ -22,7 +22,7 @@ struct loader {
     struct namer *namer; /* NULL if frames are to stay as they are */
     struct catalog catalog;
     bool has_folder;
-    VECTOR(char *) files; /* that belong to no window */
+    path_list files; /* that belong to no window */
 
     struct dataset sum;
     bool had_weight; /* before filtering */
@@ -35,9 +35,7 @@ static void loader_clear(struct loader *loader) {
     filter_free(loader->filter);
     namer_free(loader->namer);
     catalog_clear(&loader->catalog);
-    VECTOR_FOREACH (file, &loader->files)
-        free(*file);
-    VECTOR_CLEAR(&loader->files);
+    path_list_clear(&loader->files);
     dataset_clear(&loader->sum);
 }
 
@@ -325,7 +323,7 @@ static int load_all(struct loader *loader, struct error *error) {
 
 int load_input(const struct query *query, const struct query_input *input,
                const struct profile_type *type, bool may_be_empty, struct dataset *dataset,
-               struct error *error) {
+               path_list *window_paths, struct error *error) {
     bool names = query->name_frames || query->debug_dirs.count > 0 || query->binary;
     CLEANUP(loader_clear)
     struct loader loader = {
@@ -352,5 +350,7 @@ int load_input(const struct query *query, const struct query_input *input,
         namer_report(loader.namer);
     if (!may_be_empty && profile_total(loader.sum.profile) <= 0)
         return filter_explain_empty(loader.filter, error);
+    VECTOR_FOREACH (window, &loader.catalog.windows)
+        VECTOR_PUSH(window_paths, TAKE(window->path));
     return dataset_absorb(dataset, &loader.sum, error);
 }

@@ -139,6 +139,10 @@ const char *symbolizer_function(struct symbolizer *symbolizer, uint64_t address)
     return step.value & FUNCTION_UNNAMED ? NULL : names_get(&symbolizer->names, step.value);
 }
 
+bool symbolizer_has_function(const struct symbolizer *symbolizer, const char *name) {
+    return interner_find(&symbolizer->names.strings, name, strlen(name)) != INTERNER_ABSENT;
+}
+
 size_t symbolizer_frames(struct symbolizer *symbolizer, uint64_t address,
                          struct source_frame frames[SOURCE_MAX_FRAMES]) {
     if (!symbolizer->source)

@@ -32,6 +32,9 @@ bool symbolizer_address_of(const struct symbolizer *symbolizer, uint64_t file_of
 /* The name of the function that holds an ELF address, or NULL. Reads no DWARF. */
 const char *symbolizer_function(struct symbolizer *symbolizer, uint64_t address);
 
+/* Whether it has a function of that name. Inlined ones do not count. */
+bool symbolizer_has_function(const struct symbolizer *symbolizer, const char *name);
+
 /* Fills in what runs at an ELF address: the function, then those inlined into it, outermost first.
  * Returns the number of frames, 0 if nothing is known. The strings last as long as `symbolizer`. */
 size_t symbolizer_frames(struct symbolizer *symbolizer, uint64_t address,

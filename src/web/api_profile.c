@@ -47,10 +47,21 @@ static json_t *describe_threads(const struct selection *selection) {
     return list;
 }
 
-static json_t *describe_top(const struct selection *selection, bool by_cum) {
+/* Adds the table to `summary` as `key`, and sorted by cumulative weight as `cum_key`, if given. */
+static void add_top(json_t *summary, const struct api_query *api_query, const char *by,
+                    const char *key, const char *cum_key) {
+    const struct selection *selection = api_query->selection;
+    const struct grouping *grouping;
     CLEANUP(top_clear) struct top top = {0};
-    top_compute(&top, selection, by_cum);
-    return top_to_json(&top, selection, TOP_ROWS);
+    if (grouping_find(by, &grouping, NULL) < 0 ||
+        top_compute(&top, selection, &api_query->query, grouping, NULL) < 0)
+        return;
+    top_sort(&top, false);
+    json_object_set_new(summary, key, top_to_json(&top, selection, TOP_ROWS));
+    if (!cum_key)
+        return;
+    top_sort(&top, true);
+    json_object_set_new(summary, cum_key, top_to_json(&top, selection, TOP_ROWS));
 }
 
 unsigned handle_profile(struct request *request) {
@@ -60,10 +71,11 @@ unsigned handle_profile(struct request *request) {
         return status;
 
     const struct selection *selection = api_query.selection;
-    json_t *summary =
-        json_pack("{so sO so so so}", "found", json_range(selection->found), "warnings",
-                  api_query.warnings, "threads", describe_threads(selection), "top",
-                  describe_top(selection, false), "top_cum", describe_top(selection, true));
+    json_t *summary = json_pack("{so sO so}", "found", json_range(selection->found), "warnings",
+                                api_query.warnings, "threads", describe_threads(selection));
+    add_top(summary, &api_query, "function", "top", "top_cum");
+    if (text_equal(selection->type, "offcpu"))
+        add_top(summary, &api_query, "site", "top_sites", NULL);
     /* The flame graph is too large to build as JSON values, so it is written in among them. */
     fputs("{\"flame\":", request->reply);
     flame_write_json(request->reply, selection, &(struct flame_options){0});

@@ -26,6 +26,8 @@ def complete(*words):
     (["top", "--type", "o"], ["offcpu"]),
     (["--config", "=", "top", "to"], ["top"]),
     (["top", "--type", "=", "o"], ["offcpu"]),
+    (["top", "--by", "s"], ["site"]),
+    (["top", "--no-s"], ["--no-scale"]),
     (["export", "--format", "p"], ["pprof"]),
     (["export", "-o", ""], []),
 ])

@@ -13,6 +13,8 @@
 /**
  * @typedef {object} TopRow
  * @property {string} name
+ * @property {string} [function] of a site, without its state
+ * @property {string} [caller] of a function that has no name
  * @property {number} flat
  * @property {number} cum
  * @property {number} [base_flat]
@@ -35,6 +37,7 @@
  * @property {{name: string, weight: number}[]} threads or pools, heaviest first
  * @property {Top} top as `stackctl top --json` gives it
  * @property {Top} top_cum
+ * @property {Top} [top_sites] for off-CPU time
  * @property {import("../../render/assets/tree.js").FlameData} flame
  */
 

@@ -26,7 +26,8 @@ function weightCells({ flame, top: { total } }, now, base = 0) {
  */
 export function topTable(app, profile) {
     const byTotal = app.state.sort === "total";
-    const { functions, function_count } = byTotal ? profile.top_cum : profile.top;
+    const table = byTotal ? profile.top_cum : profile.top_sites || profile.top;
+    const { functions, function_count } = table;
     const headings = ["Self", "Total"].map(label => {
         const sort = button(label, "Sort by this", () => app.go({ sort: label.toLowerCase() }));
         setPressed(sort, byTotal === (label === "Total"));
@@ -34,13 +35,15 @@ export function topTable(app, profile) {
     });
 
     const rows = functions.map(row => {
-        const search = `^${literalPattern(row.name)}$`;
+        const search = `^${literalPattern(row.function || row.name)}$`;
         return element("tr", {},
             ...weightCells(profile, row.flat, row.base_flat),
             ...weightCells(profile, row.cum, row.base_cum),
-            element("td", {}, button(row.name, "Find it in the flame graph", () => app.go({ tab: "flame", search }))));
+            element("td", {}, button(row.name, "Find it in the flame graph", () => app.go({ tab: "flame", search })),
+                row.caller ? ` under ${row.caller}` : ""));
     });
-    const heading = `Functions: ${functions.length} of ${formatNumber(function_count)}`;
+    const noun = table === profile.top_sites ? "Sites" : "Functions";
+    const heading = `${noun}: ${functions.length} of ${formatNumber(function_count)}`;
     return element("table", { class: "top" },
         element("thead", {}, element("tr", {}, ...headings, element("th", {}, heading))),
         element("tbody", {}, ...rows));
