@@ -55,13 +55,18 @@ static void add_column(struct encoder *encoder, const char *type, const char *un
     column->type.unit = string_index(encoder, unit);
 }
 
+static bool is_bytes_of(const struct selection *selection, const char *type) {
+    return selection->unit.kind == UNIT_BYTES && selection->type &&
+           strcmp(selection->type, type) == 0;
+}
+
 /* pprof shows the last column. */
 static void choose_columns(struct encoder *encoder) {
     struct unit unit = encoder->selection->unit;
     const char *type = encoder->selection->type;
     if (unit.kind == UNIT_BYTES) {
-        bool is_heap = type && strcmp(type, "heap") == 0;
-        bool is_alloc = type && strcmp(type, "alloc") == 0;
+        bool is_heap = is_bytes_of(encoder->selection, "heap");
+        bool is_alloc = is_bytes_of(encoder->selection, "alloc");
         add_column(encoder,
                    is_heap    ? "inuse_space"
                    : is_alloc ? "alloc_space"
@@ -93,8 +98,13 @@ static void emit_header(struct encoder *encoder) {
     part.n_mappings = 1;
     part.time_nanos = (int64_t)(selection->found.since * NSEC_PER_USEC);
     uint64_t duration = selection->duration ?: selection->found.until - selection->found.since;
-    part.duration_nanos = (int64_t)(duration * NSEC_PER_USEC);
-    part.period_type = &shown->type;
+    /* Servers take a profile that has a duration for a sum over it, and the heap is a level. */
+    part.duration_nanos = is_bytes_of(selection, "heap") ? 0 : (int64_t)(duration * NSEC_PER_USEC);
+    /* They know the heap's profiles by Go's period type. */
+    Pprof__ValueType period_type = shown->type;
+    if (is_bytes_of(selection, "heap") || is_bytes_of(selection, "alloc"))
+        period_type.type = string_index(encoder, "space");
+    part.period_type = &period_type;
     part.period = llround(shown->per_weight);
     part.comments = &comment;
     part.n_comments = comment != 0;
