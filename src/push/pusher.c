@@ -21,9 +21,11 @@ struct queue {
     char *target;
     char *folder;
     struct sent_files *sent_files;
-    VECTOR(struct window_stem) waiting; /* the oldest is last */
+    struct outbox outbox;
     time_t scanned_mtime;
     uint64_t resume_time; /* after trouble with its files */
+    uint64_t retry_time;  /* of the windows that are set aside */
+    uint64_t retry_backoff;
 };
 
 struct pusher {
@@ -33,6 +35,7 @@ struct pusher {
     VECTOR(struct queue) queues;
     uint64_t resume_time; /* after trouble with the output directory */
     uint64_t backoff;     /* 0 while the server takes what it is sent */
+    bool retries;         /* what was set aside */
     size_t turn;
     size_t sent;
     size_t failures;
@@ -73,7 +76,7 @@ void pusher_free(struct pusher *pusher) {
         free(queue->target);
         free(queue->folder);
         sent_files_free(queue->sent_files);
-        VECTOR_CLEAR(&queue->waiting);
+        outbox_clear(&queue->outbox);
     }
     VECTOR_CLEAR(&pusher->queues);
     pyroscope_free(pusher->server);
@@ -129,40 +132,65 @@ static int refill(const struct pusher *pusher, struct queue *queue, struct error
     if (r < 0)
         return r;
     queue->scanned_mtime = is_settled ? status.st_mtime : 0;
-    for (size_t i = folder.stems.count; i-- > 0;)
-        if (!sent_files_has(queue->sent_files, (struct window_file){folder.stems.items[i], true}))
-            VECTOR_PUSH(&queue->waiting, folder.stems.items[i]);
+    outbox_refill(&queue->outbox, &folder, queue->sent_files);
     r = sent_files_trim(queue->sent_files, &folder);
     if (r < 0)
         log_message(LOG_WARNING, queue->target, "cannot tidy state_dir: %s", strerror(-r));
     return 0;
 }
 
-/* Returns 1 if it dealt with a window, 0 if there is none to deal with now, or -EAGAIN. */
+/* Doubles `backoff`. Returns it with jitter, so that a fleet does not come back all at once. */
+static uint64_t back_off(uint64_t *backoff) {
+    uint64_t doubled = *backoff ? 2 * *backoff : SHORTEST_BACKOFF;
+    *backoff = doubled < LONGEST_BACKOFF ? doubled : LONGEST_BACKOFF;
+    return *backoff - (uint64_t)(random_fraction() * (double)*backoff / 2);
+}
+
+static bool has_window_due(const struct pusher *pusher, const struct queue *queue) {
+    return queue->outbox.fresh.count > 0 || (queue->outbox.set_aside.count > 0 && pusher->retries &&
+                                             clock_now(CLOCK_MONOTONIC) >= queue->retry_time);
+}
+
+static int deliver_next(struct pusher *pusher, struct queue *queue, struct error *error) {
+    bool is_retry = queue->outbox.fresh.count == 0;
+    struct delivery delivery = {.server = pusher->server,
+                                .sent_files = queue->sent_files,
+                                .target = queue->target,
+                                .folder = queue->folder,
+                                .window = outbox_next(&queue->outbox)};
+    int r = delivery_run(&delivery, error);
+    pusher->sent += delivery.sent;
+    pusher->failures += delivery.skipped + (r == -EBUSY);
+    if (delivery.is_gone)
+        queue->scanned_mtime = 0; /* a folder that is moved back has its old time */
+    if (is_retry && delivery.sent > 0)
+        queue->retry_backoff = 0;
+    if (is_retry && r == -EBUSY)
+        queue->retry_time = clock_now(CLOCK_MONOTONIC) + back_off(&queue->retry_backoff);
+    if (r >= 0)
+        outbox_end_turn(&queue->outbox);
+    return r;
+}
+
+/* Returns 1 if it dealt with a window, 0 if there is none to deal with now, -EAGAIN or -EBUSY. */
 static int advance(struct pusher *pusher, struct queue *queue, struct error *error) {
     if (clock_now(CLOCK_MONOTONIC) < queue->resume_time)
         return 0;
-    int r = queue->waiting.count > 0 ? 0 : refill(pusher, queue, error);
-    if (r >= 0 && queue->waiting.count > 0) {
-        struct delivery delivery = {pusher->server, queue->sent_files, queue->target, queue->folder,
-                                    queue->waiting.items[queue->waiting.count - 1]};
-        r = delivery_run(&delivery, error);
-        pusher->sent += delivery.sent;
-        pusher->failures += delivery.skipped;
-        if (delivery.is_gone)
-            queue->scanned_mtime = 0; /* a folder that is moved back has its old time */
-        if (r >= 0) {
-            queue->waiting.count--;
-            return 1;
-        }
-    }
-    if (r >= 0 || r == -EAGAIN)
+    int r = queue->outbox.fresh.count > 0 ? 0 : refill(pusher, queue, error);
+    if (r >= 0 && !has_window_due(pusher, queue))
+        return 0;
+    if (r >= 0)
+        r = deliver_next(pusher, queue, error);
+    if (r >= 0)
+        return 1;
+    if (r == -EAGAIN || r == -EBUSY)
         return r;
     queue->resume_time = report_files(pusher, queue->target, error);
     return 0;
 }
 
-/* Gives the targets one window each in turn, until none has any. Fails with -EAGAIN. */
+/* Gives the targets one window each in turn, until none has any due. Fails with -EAGAIN or
+ * -EBUSY. */
 static int catch_up(struct pusher *pusher, struct error *error) {
     find_targets(pusher);
     for (size_t idle = 0; idle < pusher->queues.count && !stop_requested(0);) {
@@ -180,32 +208,36 @@ static int catch_up(struct pusher *pusher, struct error *error) {
     return 0;
 }
 
-/* With jitter, so that a fleet does not come back all at once. */
-static uint64_t back_off(struct pusher *pusher) {
-    uint64_t doubled = pusher->backoff ? 2 * pusher->backoff : SHORTEST_BACKOFF;
-    pusher->backoff = doubled < LONGEST_BACKOFF ? doubled : LONGEST_BACKOFF;
-    uint64_t pause = pusher->backoff - (uint64_t)(random_fraction() * (double)pusher->backoff / 2);
+/* A refusal that may be due to one profile must not hold up the others for long. */
+static uint64_t pause_after(struct pusher *pusher, int failure) {
+    uint64_t pause = back_off(failure == -EBUSY ? &(uint64_t){0} : &pusher->backoff);
     uint64_t asked = pyroscope_retry_after(pusher->server);
     return asked > pause ? asked : pause;
 }
 
 void pusher_follow(struct pusher *pusher) {
+    pusher->retries = true;
     uint64_t pause;
     do {
         struct error error;
-        pause = POLL_INTERVAL;
-        if (catch_up(pusher, &error) < 0 && !stop_requested(0)) {
-            pause = back_off(pusher);
-            log_warning("%s; trying again in %.1f s", error.text, (double)pause / USEC_PER_SEC);
-        }
+        int r = catch_up(pusher, &error);
+        pause = r < 0 ? pause_after(pusher, r) : POLL_INTERVAL;
+        if (r < 0 && !stop_requested(0))
+            log_warning("%s; %s in %.1f s", error.text,
+                        r == -EBUSY ? "keeping that profile for later, and going on"
+                                    : "trying again",
+                        (double)pause / USEC_PER_SEC);
     } while (!stop_requested(pause));
 }
 
 bool pusher_drain(struct pusher *pusher) {
-    struct error error;
-    int r = catch_up(pusher, &error);
-    if (r < 0)
-        log_error("%s", error.text);
+    int r;
+    do {
+        struct error error;
+        r = catch_up(pusher, &error);
+        if (r < 0)
+            log_error("%s", error.text);
+    } while (r == -EBUSY && pyroscope_retry_after(pusher->server) == 0);
     log_info("profiles sent: %zu", pusher->sent);
     return r >= 0 && pusher->failures == 0 && !stop_requested(0);
 }

@@ -4,11 +4,15 @@
 #include <curl/curl.h>
 #include <inttypes.h>
 
+#include "formats/export.h"
+#include "formats/input.h"
 #include "push/credentials.h"
+#include "push/pyroscope_limits.h"
 #include "push/stop.h"
 #include "util/alloc.h"
 #include "util/clock.h"
 #include "util/json_value.h"
+#include "util/log.h"
 #include "util/text.h"
 
 #define CONNECT_SECONDS 10L
@@ -16,12 +20,16 @@
 #define LONGEST_RETRY_AFTER_SECONDS 600
 /* A request that is broken off may have arrived, and is then repeated. */
 #define STOP_GRACE (3 * USEC_PER_SEC)
+/* __name__, __delta__, pyroscope_spy and service_name, and the samples' process and thread */
+#define LABELS_THAT_THE_SERVER_ADDS 6
 
 struct pyroscope {
     const char *url;
     CURL *curl;
     struct curl_slist *headers;
     uint64_t stop_time;
+    uint64_t pause; /* in which the server's rate limit makes up for the last request */
+    bool has_dropped_labels;
     char curl_error[CURL_ERROR_SIZE];
     char answer[600]; /* the start of the last one */
 };
@@ -113,16 +121,33 @@ void pyroscope_free(struct pyroscope *pyroscope) {
 
 /* A copy with '_' for each byte that is no letter or digit, and not one of `others`. */
 static char *copy_name(const char *text, const char *others) {
-    char *name = xstrdup(text);
+    char *name = xasprintf("%.*s", PYROSCOPE_MAX_LABEL_KEY_BYTES, text);
     for (char *at = name; *at; at++)
         if (!isalnum((unsigned char)*at) && !strchr(others, *at))
             *at = '_';
     return name;
 }
 
-/* The syntax has no escapes. The server refuses a key that comes twice, and itself makes the label
+/* The syntax has no escapes. */
+static char *copy_value(const char *text) {
+    char *value =
+        xasprintf("%.*s", (int)length_within(text, PYROSCOPE_MAX_LABEL_VALUE_BYTES), text);
+    for (char *at = value; (at = strpbrk(at, ",{}"));)
+        *at = '_';
+    return value;
+}
+
+static void report_dropped_label(struct pyroscope *pyroscope, const char *key) {
+    if (!pyroscope->has_dropped_labels)
+        log_warning(
+            "Pyroscope takes only %d labels with its own; leaving out %s and those after it",
+            PYROSCOPE_MAX_LABELS, key);
+    pyroscope->has_dropped_labels = true;
+}
+
+/* The server refuses a key that comes twice, and itself makes the label
  * service_name from what stands before the braces. */
-char *pyroscope_series(json_t *metadata) {
+char *pyroscope_series(struct pyroscope *pyroscope, json_t *metadata) {
     json_auto_t *labels = json_pack("{ss ss}", "target", json_text_of(metadata, "target"), "host",
                                     json_text_of(metadata, "host"));
     const char *key;
@@ -137,12 +162,15 @@ char *pyroscope_series(json_t *metadata) {
     char *series = copy_name(*service ? service : json_text_of(metadata, "target"), ".-");
     json_object_del(labels, "service_name");
     const char *separator = "{";
+    int room = PYROSCOPE_MAX_LABELS - LABELS_THAT_THE_SERVER_ADDS;
     json_object_foreach (labels, key, value) {
-        CLEANUP(freep) char *text = xstrdup(json_text_of(labels, key));
-        for (char *at = text; (at = strpbrk(at, ",{}"));)
-            *at = '_';
+        CLEANUP(freep) char *text = copy_value(json_text_of(labels, key));
         if (!*text)
             continue;
+        if (room-- == 0) {
+            report_dropped_label(pyroscope, key);
+            break;
+        }
         CLEANUP(freep) char *start = series;
         series = xasprintf("%s%s%s=%s", start, separator, key, text);
         separator = ",";
@@ -163,6 +191,13 @@ static bool is_refused_for_good(long status, const char *answer) {
     return status == 413;
 }
 
+static int code_of_refusal(long status, const char *answer) {
+    if (is_refused_for_good(status, answer))
+        return -EREMOTE;
+    bool may_be_due_to_profile = status == 408 || status == 422 || status == 429 || status == 500;
+    return may_be_due_to_profile ? -EBUSY : -EAGAIN;
+}
+
 static int judge_answer(struct pyroscope *pyroscope, struct error *error) {
     long status = 0;
     curl_easy_getinfo(pyroscope->curl, CURLINFO_RESPONSE_CODE, &status);
@@ -175,13 +210,12 @@ static int judge_answer(struct pyroscope *pyroscope, struct error *error) {
         advice = " (check url under [push], then restart)";
     char *answer = text_trim(pyroscope->answer);
     text_make_printable(answer);
-    return error_set(error, is_refused_for_good(status, answer) ? -EREMOTE : -EAGAIN,
-                     "%s answered %ld%s%s%s", pyroscope->url, status, advice, *answer ? ": " : "",
-                     answer);
+    return error_set(error, code_of_refusal(status, answer), "%s answered %ld%s%s%s",
+                     pyroscope->url, status, advice, *answer ? ": " : "", answer);
 }
 
-int pyroscope_send(struct pyroscope *pyroscope, const char *series, struct time_range time,
-                   struct span body, struct error *error) {
+static int post(struct pyroscope *pyroscope, const char *series, struct time_range time,
+                struct span body, struct error *error) {
     CURL *curl = pyroscope->curl;
     char *name = curl_easy_escape(curl, series, 0);
     CLEANUP(freep)
@@ -199,6 +233,28 @@ int pyroscope_send(struct pyroscope *pyroscope, const char *series, struct time_
         return error_set(error, -EAGAIN, "cannot reach %s: %s", pyroscope->url,
                          *pyroscope->curl_error ? pyroscope->curl_error : curl_easy_strerror(code));
     return judge_answer(pyroscope, error);
+}
+
+/* The caller frees the body, even on failure. */
+static int encode(const struct selection *selection, struct span *body, struct error *error) {
+    FILE *stream = open_memstream(&body->text, &body->length);
+    int r = stream ? export_write(&pprof_export, selection, true, stream, error) : 0;
+    if (!stream || fclose(stream) != 0)
+        return error_set(error, -ENOMEM, "cannot hold a profile in memory");
+    return r;
+}
+
+int pyroscope_send(struct pyroscope *pyroscope, const char *series,
+                   const struct selection *selection, size_t bytes, struct error *error) {
+    if (stop_requested(pyroscope->pause))
+        return error_set(error, -EAGAIN, "stopped before all was sent");
+    struct span body = {0};
+    int r = encode(selection, &body, error);
+    if (r >= 0)
+        r = post(pyroscope, series, selection->found, body, error);
+    free(body.text);
+    pyroscope->pause = (bytes + strlen(series)) * USEC_PER_SEC / PYROSCOPE_BYTES_PER_SECOND;
+    return r;
 }
 
 uint64_t pyroscope_retry_after(const struct pyroscope *pyroscope) {

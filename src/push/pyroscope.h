@@ -4,8 +4,8 @@
 #include <jansson.h>
 
 #include "config/push.h"
-#include "formats/input.h"
 #include "profile/selection.h"
+#include "util/error.h"
 
 struct pyroscope;
 
@@ -15,11 +15,12 @@ int pyroscope_new(const struct push_config *config, struct pyroscope **pyroscope
 void pyroscope_free(struct pyroscope *pyroscope);
 
 /* "mysql{target=mysql,host=db1,env=prod}", from a window's metadata. The caller frees it. */
-char *pyroscope_series(json_t *metadata);
+char *pyroscope_series(struct pyroscope *pyroscope, json_t *metadata);
 
-/* Posts one profile.proto. Fails with -EAGAIN if a later try may succeed, and with -EREMOTE if the
- * server will never take this one. */
-int pyroscope_send(struct pyroscope *pyroscope, const char *series, struct time_range time,
-                   struct span body, struct error *error);
+/* Posts one profile that has at most `bytes` before compression, at a pace that stays under
+ * the server's default rate. Fails with -EAGAIN if the server is of no use for now, with -EBUSY if
+ * it may take others now and this one later, and with -EREMOTE if it will never take this one. */
+int pyroscope_send(struct pyroscope *pyroscope, const char *series,
+                   const struct selection *selection, size_t bytes, struct error *error);
 /* How long the last answer asked to be left alone, in microseconds; or 0. */
 uint64_t pyroscope_retry_after(const struct pyroscope *pyroscope);

@@ -9,6 +9,11 @@
 enum {
     MOST_BYTES = 1 << 30,
     SPARE_ENTRIES = 64,
+    WHOLE_FILE = 0, /* as a part's number */
+};
+
+struct entry {
+    char text[sizeof("4294967295:") + sizeof(struct window_name)];
 };
 
 struct sent_files {
@@ -46,9 +51,22 @@ void sent_files_free(struct sent_files *sent) {
     free(sent);
 }
 
+/* The part's number comes first, so that a torn line does not name the whole file. */
+static struct entry entry_of(struct window_file file, unsigned part) {
+    struct entry entry;
+    int at = part == WHOLE_FILE ? 0 : snprintf(entry.text, sizeof(entry.text), "%u:", part);
+    snprintf(entry.text + at, sizeof(entry.text) - (size_t)at, "%s",
+             window_file_format(&file).text);
+    return entry;
+}
+
+bool sent_files_has_part(const struct sent_files *sent, struct window_file file, unsigned part) {
+    struct entry entry = entry_of(file, part);
+    return interner_find(&sent->entries, entry.text, strlen(entry.text)) != INTERNER_ABSENT;
+}
+
 bool sent_files_has(const struct sent_files *sent, struct window_file file) {
-    struct window_name name = window_file_format(&file);
-    return interner_find(&sent->entries, name.text, strlen(name.text)) != INTERNER_ABSENT;
+    return sent_files_has_part(sent, file, WHOLE_FILE);
 }
 
 static int write_durably(int directory_fd, const char *name, int flags, const char *text,
@@ -61,13 +79,17 @@ static int write_durably(int directory_fd, const char *name, int flags, const ch
     return r >= 0 && fdatasync(fd) < 0 ? negative_errno() : r;
 }
 
-int sent_files_add(struct sent_files *sent, struct window_file file) {
-    struct window_name name = window_file_format(&file);
-    interner_add(&sent->entries, name.text, strlen(name.text));
-    CLEANUP(freep) char *line = xasprintf("%s%s\n", sent->is_torn ? "\n" : "", name.text);
+int sent_files_add_part(struct sent_files *sent, struct window_file file, unsigned part) {
+    struct entry entry = entry_of(file, part);
+    interner_add(&sent->entries, entry.text, strlen(entry.text));
+    CLEANUP(freep) char *line = xasprintf("%s%s\n", sent->is_torn ? "\n" : "", entry.text);
     int r = write_durably(sent->directory_fd, sent->name, O_APPEND, line, strlen(line));
     sent->is_torn = r < 0;
     return r;
+}
+
+int sent_files_add(struct sent_files *sent, struct window_file file) {
+    return sent_files_add_part(sent, file, WHOLE_FILE);
 }
 
 static int rewrite(struct sent_files *sent) {
@@ -84,14 +106,17 @@ static int rewrite(struct sent_files *sent) {
     return r >= 0 && renameat(fd, temporary, fd, sent->name) < 0 ? negative_errno() : r;
 }
 
-/* Returns whether the list has the file. */
+/* Keeps the entry of a file, or else those of its parts. Returns whether it was the former. */
 static bool carry_over(const struct sent_files *sent, struct window_file file,
                        struct interner *kept) {
-    struct window_name name = window_file_format(&file);
-    bool has = sent_files_has(sent, file);
-    if (has)
-        interner_add(kept, name.text, strlen(name.text));
-    return has;
+    bool is_whole = sent_files_has(sent, file);
+    for (unsigned part = is_whole ? WHOLE_FILE : 1; sent_files_has_part(sent, file, part); part++) {
+        struct entry entry = entry_of(file, part);
+        interner_add(kept, entry.text, strlen(entry.text));
+        if (is_whole)
+            break;
+    }
+    return is_whole;
 }
 
 int sent_files_trim(struct sent_files *sent, const struct directory *folder) {

@@ -12,10 +12,9 @@ import pytest
 
 from harness import build
 from harness.ctl import DAY, write_window
-from harness.pyroscope import HANG_UP, Pyroscope
+from harness.pyroscope import HANG_UP, PUSH_FAILED, RATE_LIMITED, Pyroscope
 
 DIRECT = {"no_proxy": "*"}
-PUSH_FAILED = "pushing IngestInput-pprof failed "
 CPU, OFFCPU = "samples:count", "offcpu:nanoseconds"
 
 
@@ -103,7 +102,7 @@ def test_what_the_daemon_writes_arrives_with_its_stacks_and_labels(lab):
 
 def test_each_kind_and_awkward_labels(lab):
     server = Pyroscope(lab).listen()
-    stacks = {"db;io;main;" + "f" * 70000: 3}
+    stacks = {"db;io;main;" + "f" * 65535: 3}
     labels = {"app.io/name": "a,b}{c=d&é;", "__name__": "x", "none": "", "host": "mine",
               "service_name": "the shop"}
     kinds = dict.fromkeys(["cpu", "memory", "heap", "alloc", "large"], stacks) | {"offcpu": {}}
@@ -116,6 +115,104 @@ def test_each_kind_and_awkward_labels(lab):
     for upload in server.taken:
         assert upload.profile.stacks == stacks and upload.service == "the_shop"
         assert upload.labels == {"target": "db", "host": "mine", "app_io_name": "a_b__c=d&é;"}
+
+
+def test_the_heap_is_a_level_with_the_period_type_of_a_heap_profile(lab):
+    server = Pyroscope(lab).listen()
+    write_window(lab.dir / "output/db", 0, dict.fromkeys(["cpu", "heap", "alloc"], {"db;io;f": 3}))
+    once(lab, configure(lab, server.url))
+    assert [(upload.profile.period_type, upload.profile.seconds) for upload in server.taken] == [
+        ("cpu:nanoseconds", 60), ("space:bytes", 0), ("space:bytes", 60)]
+
+
+def wide_stacks(count, name_length=0):
+    return {f"db;io;main;{str(n).rjust(name_length, 'f')}": 1 + n % 7 for n in range(count)}
+
+
+@pytest.mark.parametrize("count, name_length", [(16001, 0), (3000, 1000), (200, 30000)],
+                         ids=["samples", "burst", "size"])
+def test_a_large_profile_arrives_whole_in_parts_and_none_is_refused(lab, count, name_length):
+    server = Pyroscope(lab).listen()
+    stacks = wide_stacks(count, name_length)
+    write_window(lab.dir / "output/db", 0, {"cpu": stacks})
+    once(lab, configure(lab, server.url))
+    assert server.stored(CPU) == stacks
+    assert sum(upload.profile.total for upload in server.attempts) == sum(stacks.values())
+
+
+def test_a_restart_between_parts_goes_on_from_the_one_in_flight(lab):
+    server = Pyroscope(lab).listen()
+    config, stacks = configure(lab, server.url), wide_stacks(150, 30000)
+    write_window(lab.dir / "output/db", 0, {"cpu": stacks})
+    held = threading.Event()
+    lab.callback(held.set)
+    server.plan += [(200, ""), (200, ""), held]
+    pusher = start(lab, config)
+    pusher.wait_for(lambda: len(server.taken) == 3, "the part that is held")
+    pusher.kill()
+
+    # So many stale entries get the list trimmed, and the next run reads what that left.
+    place = lab.dir / "state/db.sent"
+    place.write_text("".join(f"20260101T000000Z_{n}.json\n" for n in range(1, 99))
+                     + place.read_text() + "3:20260302T000000Z.cpu")
+    server.plan.append((503, ""))
+    once(lab, config, status=1)
+    assert len(place.read_text().split()) == 2
+    once(lab, config)
+    first = server.taken[0].profile.millisecond
+    assert [upload.profile.millisecond - first for upload in server.taken] == [0, 1, 2, 2, 3, 4]
+    assert server.stored(CPU) == stacks
+
+
+def test_a_part_that_is_refused_for_good_costs_only_itself(lab):
+    server = Pyroscope(lab).listen()
+    config, stacks = configure(lab, server.url), wide_stacks(80, 30000)
+    write_window(lab.dir / "output/db", 0, {"cpu": stacks})
+    server.plan += [(200, ""), (413, "")]
+    assert "skipped part 2 of 20260302T000000Z.cpu.folded" in once(lab, config, status=1)
+    assert server.stored(CPU) + server.attempts[1].profile.stacks == stacks
+    assert "profiles sent: 0" in once(lab, config)
+
+
+def test_what_the_server_would_cut_or_refuse_is_cut_to_fit(lab):
+    server = Pyroscope(lab).listen()
+    deep, long = [f"f{n}" for n in range(1024)], [str(n).ljust(60000, "g") for n in range(40)]
+    stacks = {";".join(["db;deep", *deep]): 1, ";".join(["db;fits", *deep[:1000]]): 2,
+              ";".join(["db;long", *long]): 3, f"db;{'é' * 1500};{'é' * 40000}": 4}
+    labels = {"k" * 2000: "x" + "é" * 2000} | {f"label{n}": "x" for n in range(63)}
+    for minute in range(2):
+        write_window(lab.dir / "output/db", minute, {"cpu": stacks}, labels=labels)
+    assert once(lab, configure(lab, server.url)).count("leaving out label21 and") == 1
+    assert server.stored(CPU) == {
+        ";".join(["db;deep;[truncated]", *deep[-999:]]): 2, ";".join(["db;fits", *deep[:1000]]): 4,
+        ";".join(["db;long;[truncated]", *long[-17:]]): 6, f"db;{'é' * 1024};{'é' * 32767}": 8}
+    assert server.taken[0].labels["k" * 1024] == "x" + "é" * 1023
+
+
+def is_an_early_cpu_profile(upload):
+    [(_, minute, kind)] = summary([upload])
+    return minute < 2 and kind == CPU
+
+
+def test_a_profile_that_is_always_refused_blocks_no_other_and_is_not_lost(lab):
+    server = Pyroscope(lab).listen()
+    server.is_over_quota = is_an_early_cpu_profile
+    config = configure(lab, server.url)
+    refused = Counter([("db", 0, CPU), ("db", 1, CPU)])
+    expected = add_windows(lab, range(3))
+    assert RATE_LIMITED[1] in once(lab, config, status=1)
+    assert summary(server.attempts) == expected and summary(server.taken) == expected - refused
+
+    pusher = start(lab, config)
+    pusher.expect("keeping that profile for later", count=3)
+    expected += add_windows(lab, [3])
+    pusher.wait_for(lambda: summary(server.taken) == expected - refused, "the new window")
+    server.is_over_quota = lambda upload: False
+    pusher.wait_for(lambda: summary(server.taken) >= expected, "what was refused")
+    pusher.signal(signal.SIGTERM)
+    assert pusher.wait() == 0
+    assert "profiles sent: 0" in once(lab, config)
+    assert summary(server.taken) == expected
 
 
 def test_what_is_refused_for_good_or_damaged_is_reported_once_and_skipped(lab):
