@@ -20,4 +20,4 @@ tests_unit_test_window_files_LDADD = $(unit_libs)
 tests_unit_test_retention_LDADD = $(unit_libs)
 tests_unit_test_store_LDADD = $(unit_libs)
 EXTRA_DIST += tests/unit/sample_window.h
-EXTRA_DIST += tests/fixtures/format1
+EXTRA_DIST += tests/fixtures/format1 tests/fixtures/release-0.1
