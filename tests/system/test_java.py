@@ -125,7 +125,7 @@ def test_names_outlive_a_jvm_that_exits_within_a_window(lab, jdk):
     jvm.let_run(2.5)
     jvm.kill()
     daemon.stop()
-    assert daemon.profile("t").share("main", ..., method("Split.sixty")) > 0.2
+    assert daemon.profile("t").thread("main").share(method("Split.sixty")) > 0.3
 
 
 def test_unloaded_code_is_never_named_after_what_took_its_place(lab, jdk):

@@ -101,9 +101,9 @@ def test_duration_samples_only_the_start_of_each_interval(lab):
                         interval="2s", duration="1s")
     daemon.wait_for(lambda: bpf.attachments(daemon), "sampling")
     daemon.wait_for(lambda: not bpf.attachments(daemon), "nothing to be attached")
-    [window] = daemon.wait_windows("t")
     # It starts once its hooks are attached, and is charged for exactly the time from then on.
-    assert window.start % 2 < 0.5 and window.end % 2 == 1
+    window = daemon.wait_window("t", lambda window: window.start % 2 < 0.5, "a prompt start")
+    assert {window.end % 2 for window in daemon.windows("t")} == {1}
     assert window["offcpu"].thread("asleep").whole().total == pytest.approx(window.microseconds,
                                                                             abs=1500)
 

@@ -211,7 +211,7 @@ def survey():
         survey = Survey(lab)
         for name, (start, _, keys) in CASES.items():
             survey.add(name, start, **keys)
-        return survey.run(samples=100, frequency=2999)
+        return survey.run(samples=500, frequency=2999)
 
 
 @pytest.mark.parametrize("name", CASES)

@@ -47,7 +47,7 @@ def profiles():
         os.chown(foreign.map, NOBODY, NOBODY)
         daemon = lab.daemon({name: {"pid": process.pid} for name, process in processes.items()},
                             profiles="cpu", frequency=499)
-        result = {name: daemon.collect(name, "cpu", 20) for name in processes}
+        result = {name: daemon.collect(name, "cpu", 200) for name in processes}
         growing.append(";code\n")
         result["grown"] = daemon.collect("growing", "cpu", 20, "new:code_[j]")
         growing.map.write_text(f"1 1 {'padding' * 50}\n{growing.address} 10 rewritten\n"

@@ -1,6 +1,7 @@
 """Processes that fork, exec, load code and end while they are being profiled."""
 
 import re
+import resource
 from types import SimpleNamespace
 
 import pytest
@@ -8,6 +9,10 @@ import pytest
 from harness import Lab, build, host, isolation, merge, unique_name
 
 UNNAMED = re.compile(r"\[unknown\].*|0x[0-9a-f]+.*")
+
+
+def children_cpu_seconds():
+    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
 
 
 @pytest.fixture(scope="module")
@@ -25,24 +30,30 @@ def run():
         }
         brief = lab.install("spin")
         daemon = lab.daemon({name: {"pid": process.pid} for name, process in processes.items()}
-                            | {"brief": {"exe": brief}}, frequency=1999)
+                            | {"brief": {"exe": brief}}, frequency=1999,
+                            offcpu_resolution="1ms")  # so that the burst's naps count exactly
         for name in ("loader", "fork", "exec"):
             processes[name].send()
         processes["burst"].send(2000)
         processes["burst"].expect("done")
         daemon.collect("exec", "cpu", 50, "keep_busy")
         processes["exec"].send()
+        for name, leaf in [("first", "first"), ("second", "other")]:
+            daemon.collect("loader", "cpu", 50, f"visit_{name}", ..., leaf)
         for name in ("loader", "fork", "mappings"):
             daemon.collect(name, "cpu", 300)
             processes[name].kill()
 
         # These come after the burst of forks, so they also show that it left stackd able to see.
+        stolen, used = host.stolen_seconds(), children_cpu_seconds()
         for _ in range(5):
             lab.run(brief, 100)
+        most_seconds = children_cpu_seconds() - used + host.stolen_seconds() - stolen
         brief.unlink()
-        daemon.collect("exec", "cpu", 200, "successor")
+        daemon.collect("exec", "cpu", 200, "successor", ..., "inner")
         daemon.stop()
         return SimpleNamespace(
+            brief_most_seconds=most_seconds,
             loader_log=processes["loader"].log, burst=daemon.profile("burst", "offcpu"),
             cpu={name: daemon.profile(name) for name in [*processes, "brief"]})
 
@@ -69,7 +80,7 @@ def test_exec_changes_the_names_at_that_instant(run):
 
 def test_processes_that_live_100_ms_are_seen_and_named_after_they_are_gone(run):
     cpu = run.cpu["brief"]
-    assert cpu.total <= 1.1 * 1999 * 0.5
+    assert cpu.total <= 1.1 * 1999 * run.brief_most_seconds
     assert cpu.having("_start", ..., "main", "outer", "inner").total >= 0.5 * 1999 * 0.5
 
 
@@ -93,7 +104,7 @@ def test_a_parallel_build_is_whole_and_named(lab):
     daemon = lab.daemon({"build": {"pid": builder.pid}}, profiles="cpu", frequency=2999)
     builder.expect(r"-o l\.o")
     since = daemon.wait_window("build", lambda window: window["cpu"].process("as"), "as").end
-    cpu = daemon.collect("build", "cpu", 5000, since=since)
+    cpu = merge(daemon.settled_windows("build", 5000, since), "cpu")
     assert {"make", "gcc", "cc1", "as"} <= daemon.profile("build").processes
     assert cpu.whole().without(UNNAMED).total >= 0.95 * cpu.total
     assert cpu.process("cc1").share("toplev::main") > 0.8

@@ -2,6 +2,7 @@
 
 import grp
 import os
+import re
 import signal
 import socket
 import stat
@@ -37,6 +38,7 @@ def run():
         daemon.wait_windows("slow", since=0)
         for name in TARGETS.keys() - {"offcpu-only"}:
             daemon.collect(name, "cpu", 5)
+        daemon.collect("plain", "cpu", 1, re.compile(r".*_\[k\]"))
         signalled = time.time()
         daemon.stop(signal.SIGINT)
         yield SimpleNamespace(

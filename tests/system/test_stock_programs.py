@@ -41,7 +41,8 @@ def test_server_stacks_reach_the_entry_point(server, kind):
 
 
 def test_server_frames_have_names(server):
-    cpu = merge(server[1], "cpu")
+    """The kernel's share depends on the machine, so it is left out."""
+    cpu = merge(server[1], "cpu").where(lambda stack: not stack[-1].endswith("_[k]"))
     assert cpu.share(re.compile("processCommand|dispatch_command")) > 0.1
 
 

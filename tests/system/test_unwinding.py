@@ -53,7 +53,7 @@ def node_in_container(lab):
     return node(lab, isolation.container(lab.dir / "node-root"))
 
 
-# How to start each program, and the path that nearly all its samples must have.
+# How to start each program, and the path that nearly all samples of its main thread must have.
 CASES = {
     "signal": (shape("signal"), (*MAIN, "in_signal", "raise_signals", ..., "handler", "leaf")),
     "alternate-stack": (shape("alternate-stack"),
@@ -80,12 +80,19 @@ CASES = {
     "musl-static": (compiled("musl-static", "-static", compiler="musl-gcc"),
                     ("main", "outer", "inner")),
     "rust": (rust, (*MAIN, ..., "spin::main", "spin::engine::outer", "spin::engine::inner")),
-    "go": (go("go"), (*GO, "main.inner")),
-    "go-stripped": (go("go-stripped", link_flags="-s -w"), (*GO, "main.inner")),
-    "cgo": (go("cgo", "spin_cgo.go"), GO),
-    "cgo-stripped": (go("cgo-stripped", "spin_cgo.go", link_flags="-s -w"), GO),
     "node": (node, NODE),
     "node-container": (node_in_container, NODE),
+}
+# A goroutine has no thread of its own, and the runtime's share depends on the machine. So here
+# the samples that have the innermost frame of a path must have all of that path.
+IN_GO, IN_C = (*GO, "main.inner"), (*GO, ..., "c_outer", "c_inner")
+IN_STRIPPED_C = (*GO, ..., "runtime.cgocall", ..., re.compile(r"c_inner|cgo-stripped\+0x\w+"))
+GO_CASES = {
+    "go": (go("go"), [IN_GO]),
+    "go-stripped": (go("go-stripped", link_flags="-s -w"), [IN_GO]),
+    "cgo": (go("cgo", "spin_cgo.go"), [IN_GO, IN_C]),
+    "cgo-stripped": (go("cgo-stripped", "spin_cgo.go", link_flags="-s -w"),
+                     [IN_GO, IN_STRIPPED_C]),
 }
 
 
@@ -93,19 +100,27 @@ CASES = {
 def survey():
     with Lab() as lab:
         survey = Survey(lab)
-        for name, (start, _) in CASES.items():
+        for name, (start, _) in (CASES | GO_CASES).items():
             survey.add(name, start)
         survey.add("deep", shape("deep"), max_depth=1024, frequency=999)
         survey.add("too-deep", shape("deep"), max_depth=100)
         survey.add("32-bit", compiled("32-bit", "-m32", "-static", "-nostdlib", source="spin32.S"))
-        return survey.run(samples=100, frequency=4999, inlines="no")
+        return survey.run(samples=1000, frequency=4999, inlines="no")
 
 
 @pytest.mark.parametrize("name", CASES)
 def test_stacks_are_whole_and_have_every_caller(survey, name):
     cpu, path = survey[name], CASES[name][1]
     assert cpu.whole().total >= 0.99 * cpu.total
-    assert cpu.share(*path) > 0.9
+    assert cpu.without("start_thread").share(*path) > 0.9
+
+
+@pytest.mark.parametrize("name", GO_CASES)
+def test_stacks_of_go_are_whole_and_have_every_caller(survey, name):
+    cpu = survey[name]
+    assert cpu.whole().total >= 0.99 * cpu.total
+    for path in GO_CASES[name][1]:
+        assert cpu.having(path[-1]).share(*path) >= 0.99
 
 
 @pytest.mark.parametrize("name, path", [
@@ -113,7 +128,6 @@ def test_stacks_are_whole_and_have_every_caller(survey, name):
     ("lazy-binding", ("in_library_call", re.compile(r"_dl_runtime_resolve.*|ld-linux.*"))),
     ("libc-leaf", ("in_malloc", "malloc")),
     ("libc-leaf", ("in_malloc", "free")),
-    ("cgo", ("main.outer", ..., "c_outer", "c_inner")),
     ("node", (re.compile(r".*outer.*_\[j\]"), re.compile(r".*inner.*_\[j\]"))),
 ])
 def test_the_corner_in_question_was_sampled(survey, name, path):

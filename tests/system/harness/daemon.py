@@ -105,13 +105,13 @@ class Daemon(Process):
         except TimeoutError as error:
             raise TimeoutError(f"{error}; got {self.profile(target, kind, since)}") from None
 
-    def settled_windows(self, target, samples):
+    def settled_windows(self, target, samples, since=0):
         """Waits for that many samples in windows that follow the reading of the last binary.
 
         The daemon gives large binaries a few seconds at start-up, which a loaded machine exceeds.
         """
         def enough():
-            windows = self.windows(target)
+            windows = self.windows(target, since)
             unsettled = [index for index, window in enumerate(windows) if window.awaits_index]
             windows = windows[unsettled[-1] + 2:] if unsettled else windows
             return windows if merge(windows, "cpu").total >= samples else None
