@@ -27,7 +27,7 @@ AS_IF([test -z "$BPFTOOL"], [AC_MSG_ERROR([bpftool is needed to link the BPF pro
 AC_SUBST([MULTIARCH], [`$CC -print-multiarch 2>/dev/null`])
 
 PKG_CHECK_MODULES([DEPS], [libbpf >= 1.1 libelf libdw libsystemd >= 250 inih liblzma zlib jansson
-                           libseccomp libxxhash])
+                           libdeflate libseccomp libxxhash])
 AC_CHECK_LIB([iberty], [cplus_demangle], [DEPS_LIBS="$DEPS_LIBS -liberty"],
              [AC_MSG_ERROR([libiberty is needed to demangle names])])
 

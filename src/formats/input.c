@@ -5,6 +5,7 @@
 #include <string.h>
 #include <zlib.h>
 
+#include "formats/gzip_members.h"
 #include "util/vector.h"
 
 enum {
@@ -13,7 +14,8 @@ enum {
 };
 
 struct input {
-    gzFile file; /* passes a file that is not gzipped through */
+    struct gzip_members *members; /* if set, reads in place of `file` */
+    gzFile file;                  /* passes a file that is not gzipped through */
     VECTOR(char) buffer;
     size_t position;
     size_t line_number;
@@ -33,20 +35,43 @@ static int check_stream(gzFile file, struct error *error) {
                      status == Z_BUF_ERROR ? "cut short" : "damaged");
 }
 
-/* Drops what has been consumed, and appends a chunk. */
+/* Appends at least a chunk, unless the file ends first. Returns false if zlib must take over. */
+static bool append_members(struct input *input) {
+    size_t wanted = input->buffer.count + CHUNK;
+    for (size_t room; (room = gzip_members_room(input->members));) {
+        if (input->buffer.count >= wanted)
+            return true;
+        VECTOR_RESERVE(&input->buffer, room + 1);
+        ssize_t size = gzip_members_next(input->members, input->buffer.items + input->buffer.count);
+        if (size < 0) {
+            gzip_members_free(TAKE(input->members));
+            return false;
+        }
+        input->buffer.count += (size_t)size;
+    }
+    input->ended = true;
+    return true;
+}
+
+static int append_chunk(struct input *input, struct error *error) {
+    VECTOR_RESERVE(&input->buffer, CHUNK + 1);
+    int size = gzread(input->file, input->buffer.items + input->buffer.count, CHUNK);
+    input->buffer.count += size > 0 ? (size_t)size : 0;
+    input->ended = size < CHUNK;
+    return input->ended ? check_stream(input->file, error) : 0;
+}
+
+/* Drops what has been consumed, and appends more. */
 static int fill(struct input *input, struct error *error) {
-    VECTOR_RESERVE(&input->buffer, input->position > CHUNK ? 1 : CHUNK + 1 - input->position);
+    VECTOR_RESERVE(&input->buffer, 1);
     if (input->position > 0) {
         input->buffer.count -= input->position;
         memmove(input->buffer.items, input->buffer.items + input->position, input->buffer.count);
         input->position = 0;
     }
-
-    int size = gzread(input->file, input->buffer.items + input->buffer.count, CHUNK);
-    input->buffer.count += size > 0 ? (size_t)size : 0;
+    int r = input->members && append_members(input) ? 0 : append_chunk(input, error);
     input->buffer.items[input->buffer.count] = '\0';
-    input->ended = size < CHUNK;
-    return input->ended ? check_stream(input->file, error) : 0;
+    return r;
 }
 
 int input_rest(struct input *input, size_t limit, struct span *rest, struct error *error) {
@@ -106,6 +131,7 @@ int input_new(int fd, struct input **input, struct error *error) {
         return error_set(error, -ENOMEM, "%s", strerror(ENOMEM));
     }
     gzbuffer(new->file, CHUNK / 16);
+    new->members = gzip_members_new(fd);
 
     int r = fill(new, error);
     if (r >= 0)
@@ -124,6 +150,7 @@ int input_new(int fd, struct input **input, struct error *error) {
 void input_free(struct input *input) {
     if (!input)
         return;
+    gzip_members_free(input->members);
     if (input->file)
         gzclose(input->file);
     VECTOR_CLEAR(&input->buffer);

@@ -20,7 +20,7 @@ int input_new(int fd, struct input **input, struct error *error);
 void input_free(struct input *input);
 DEFINE_CLEANUP(struct input, input_free)
 
-/* The first 256 KiB or so, decoded. Only before anything else is read. */
+/* The first 256 KiB or more, decoded. Only before anything else is read. */
 struct span input_head(const struct input *input);
 /* '\n', or '\r' in a file that has only those. */
 char input_line_ending(const struct input *input);

@@ -4,6 +4,7 @@ libstackd_a_SOURCES += \
 	src/formats/folded_read.c src/formats/folded_read.h \
 	src/formats/folded_write.c src/formats/folded_write.h \
 	src/formats/gperftools_read.c \
+	src/formats/gzip_members.c src/formats/gzip_members.h \
 	src/formats/heap_dump.c src/formats/heap_dump.h \
 	src/formats/import.c src/formats/import.h \
 	src/formats/input.c src/formats/input.h \

@@ -114,6 +114,9 @@ def test_a_baseline_is_a_second_speedscope_profile(tmp_path):
     lambda text: text.encode("utf-16"),
     lambda text: f"# made by hand 1\n\n{text}".rstrip().encode(),
     lambda text: gzip.compress(text[:50].encode()) + gzip.compress(text[50:].encode()),
+    lambda text: gzip.compress(text.encode()) + gzip.compress(b"") + bytes(512),
+    lambda text: b"".join(gzip.compress(part.encode()) for part in (
+        text[:50], text[50:] + f"#{'too long to inflate at once ' * 999}\n" * 400)),
 ])
 def test_folded_text_as_people_save_it(tmp_path, save):
     counts = random_counts(random.Random(1))
