@@ -2,7 +2,8 @@
  *
  * A list, not the time of the last window: after the clock is set back, new windows sort before old
  * ones. The name of a window's metadata stands for the whole window. Until all of a profile that
- * is sent in parts is dealt with, "2:NAME" stands for its second part. */
+ * is sent in parts is dealt with, "2:NAME" stands for its second part. A profile goes by its plain
+ * name, so compressing it does not make it new. */
 #pragma once
 
 #include "source/directory.h"

@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <time.h>
 
 #include "util/text.h"
 
@@ -30,7 +31,37 @@ static void add_entry(struct directory *folder, DIR *entries, const struct diren
         folder->other_files++;
 }
 
+static bool changed_since(DIR *entries, time_t start) {
+    struct stat status;
+    /* A folder's time lags the clock by a tick. */
+    return fstat(dirfd(entries), &status) == 0 && status.st_mtime >= start - 1;
+}
+
+/* Compressing a window replaces its metadata, and readdir may then give that name twice or not at
+ * all. It happens once to a window, so one of two readings has it. */
+static void read_stems_again(struct directory *folder, DIR *entries) {
+    rewinddir(entries);
+    for (const struct dirent *entry; (entry = readdir(entries));) {
+        struct window_file file;
+        if (text_ends_with(entry->d_name, ".json") && window_file_parse(entry->d_name, &file) == 0)
+            VECTOR_PUSH(&folder->stems, file.stem);
+    }
+}
+
+static void sort_stems_uniquely(struct directory *folder) {
+    struct window_stem *stems = folder->stems.items;
+    if (folder->stems.count == 0)
+        return;
+    qsort(stems, folder->stems.count, sizeof(*stems), compare_stems);
+    size_t kept = 1;
+    for (size_t i = 1; i < folder->stems.count; i++)
+        if (window_stem_compare(stems[kept - 1], stems[i]) != 0)
+            stems[kept++] = stems[i];
+    folder->stems.count = kept;
+}
+
 int directory_scan(const char *path, struct directory *folder, struct error *error) {
+    time_t start = time(NULL);
     CLEANUP(closedirp) DIR *entries = opendir(path);
     if (!entries)
         return directory_access_error(error, negative_errno(), path);
@@ -40,8 +71,9 @@ int directory_scan(const char *path, struct directory *folder, struct error *err
     while ((entry = readdir(entries)))
         if (entry->d_name[0] != '.')
             add_entry(&found, entries, entry);
-    if (found.stems.count > 0)
-        qsort(found.stems.items, found.stems.count, sizeof(*found.stems.items), compare_stems);
+    if (changed_since(entries, start))
+        read_stems_again(&found, entries);
+    sort_stems_uniquely(&found);
     if (found.subfolders.count > 0)
         qsort(found.subfolders.items, found.subfolders.count, sizeof(char *), compare_names);
     *folder = found;
@@ -58,6 +90,15 @@ void directory_clear(struct directory *folder) {
 bool path_is_plain(const char *path, mode_t type) {
     struct stat status;
     return lstat(path, &status) == 0 && (status.st_mode & S_IFMT) == type;
+}
+
+char *path_since_compressed(const char *path) {
+    struct window_file file;
+    if (window_file_parse(basename(path), &file) < 0 || file.metadata || file.compressed ||
+        access(path, F_OK) == 0)
+        return NULL;
+    CLEANUP(freep) char *compressed = xasprintf("%s.gz", path);
+    return path_is_plain(compressed, S_IFREG) ? TAKE(compressed) : NULL;
 }
 
 char *directory_metadata_path(const char *path, struct window_stem stem) {
@@ -96,9 +137,13 @@ int source_resolve(const char *output_dir, const char *source, char **path, stru
         *path = TAKE(target);
         return 0;
     }
-    if (!text_equal(source, "-") && access(source, F_OK) < 0)
-        return bare ? explain_unknown_word(output_dir, source, error)
-                    : directory_access_error(error, negative_errno(), source);
+    int r = text_equal(source, "-") || access(source, F_OK) == 0 ? 0 : negative_errno();
+    if (r < 0) {
+        *path = path_since_compressed(source);
+        return *path  ? 0
+               : bare ? explain_unknown_word(output_dir, source, error)
+                      : directory_access_error(error, r, source);
+    }
 
     *path = xstrdup(source);
     for (size_t end = strlen(*path); end > 1 && (*path)[end - 1] == '/'; end--)

@@ -16,6 +16,9 @@ void directory_clear(struct directory *folder);
 
 /* Whether `path` is itself of `type`, such as S_IFDIR, and no link to such a thing. */
 bool path_is_plain(const char *path, mode_t type);
+/* stackd may compress a window at any moment. If `path` is a window's profile that has given way to
+ * a .gz file, returns the path of that, which the caller frees; else NULL. */
+char *path_since_compressed(const char *path);
 /* The path of a window's metadata, which the caller frees. */
 char *directory_metadata_path(const char *path, struct window_stem stem);
 /* Says that `path` could not be read, with what to do if permission was denied. Returns `code`. */

@@ -19,3 +19,4 @@ tests_unit_test_time_text_LDADD = $(unit_libs)
 tests_unit_test_thread_name_LDADD = $(unit_libs)
 tests_unit_test_import_LDADD = $(unit_libs)
 EXTRA_DIST += tests/bench/big_flame.py tests/bench/day_of_windows.py tests/bench/made_up_stacks.py
+EXTRA_DIST += tests/bench/week_of_windows.py

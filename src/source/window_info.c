@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include "formats/time_text.h"
+#include "source/directory.h"
 #include "store/name.h"
 #include "util/clock.h"
 #include "util/file.h"
@@ -165,11 +166,30 @@ void window_info_clear(struct window_info *info) {
     *info = (struct window_info){0};
 }
 
+static bool is_missing(const char *path) {
+    if (access(path, F_OK) == 0 || errno != ENOENT)
+        return false;
+    CLEANUP(freep) char *compressed = path_since_compressed(path);
+    return !compressed;
+}
+
 const char *window_info_missing_file(const struct window_info *info) {
     for (int id = 0; id < TYPE_COUNT; id++)
-        if (info->parts[id].path && access(info->parts[id].path, F_OK) < 0 && errno == ENOENT)
+        if (info->parts[id].path && is_missing(info->parts[id].path))
             return info->parts[id].path;
     return NULL;
+}
+
+int window_file_open(const char *path) {
+    int flags = O_RDONLY | O_CLOEXEC | O_NONBLOCK;
+    int fd = open(path, flags);
+    if (fd >= 0 || errno != ENOENT)
+        return fd < 0 ? negative_errno() : fd;
+    CLEANUP(freep) char *compressed = path_since_compressed(path);
+    if (!compressed)
+        return -ENOENT;
+    fd = open(compressed, flags | O_NOFOLLOW);
+    return fd < 0 ? negative_errno() : fd;
 }
 
 bool window_info_holds(const struct window_info *info, const struct profile_type *type) {

@@ -52,6 +52,8 @@ void window_info_clear(struct window_info *info);
 
 /* The path of a listed file that does not exist, or NULL. */
 const char *window_info_missing_file(const struct window_info *info);
+/* Opens a listed file, even if it has been compressed since. Returns a descriptor. */
+int window_file_open(const char *path);
 /* Whether it has a file that counts towards `type`. */
 bool window_info_holds(const struct window_info *info, const struct profile_type *type);
 

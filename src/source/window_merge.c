@@ -1,6 +1,5 @@
 #include "source/window_merge.h"
 
-#include <fcntl.h>
 #include <math.h>
 #include <string.h>
 
@@ -102,9 +101,9 @@ int window_merge_add(struct window_merge *merge, struct catalog *catalog,
         const char *path = window->parts[id].path;
         if (!path || !profile_type_includes(type, PROFILE_TYPE(id)))
             continue;
-        files.fds[id] = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-        if (files.fds[id] < 0 && errno != ENOENT)
-            return directory_access_error(error, negative_errno(), path);
+        files.fds[id] = window_file_open(path);
+        if (files.fds[id] < 0 && files.fds[id] != -ENOENT)
+            return directory_access_error(error, files.fds[id], path);
         if (files.fds[id] < 0) {
             catalog_skip(catalog, window->path, "it was deleted just now");
             return 0;

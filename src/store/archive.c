@@ -4,6 +4,7 @@
 #include <sys/file.h>
 
 #include "store/folder.h"
+#include "store/window_compression.h"
 #include "util/clock.h"
 #include "util/text.h"
 
@@ -18,6 +19,7 @@ struct archive *archive_new(const struct policy *policy) {
 }
 
 static void archive_close(struct archive *archive) {
+    window_compression_free(TAKE(archive->compression));
     VECTOR_FOREACH (folder, &archive->folders)
         inventory_free(*folder);
     VECTOR_CLEAR(&archive->folders);
@@ -27,6 +29,7 @@ static void archive_close(struct archive *archive) {
 void archive_free(struct archive *archive) {
     if (!archive)
         return;
+    evictions_log(&archive->evictions);
     archive_close(archive);
     free(archive);
 }
@@ -138,7 +141,7 @@ static int write_into(struct archive *archive, int fd, const struct window *wind
     if (r < 0)
         return r;
     if (!window->incident)
-        inventory_add(folder, written.stem, written.bytes);
+        inventory_add(folder, written.stem, written.bytes, !compress);
     archive->group_refused |= written.group_refused;
     return 0;
 }

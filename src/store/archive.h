@@ -1,6 +1,7 @@
 /* The output directory and the windows in it. Every call may block; one thread at a time. */
 #pragma once
 
+#include "store/evictions.h"
 #include "store/inventory.h"
 #include "store/policy.h"
 #include "store/writer.h"
@@ -13,6 +14,10 @@ struct archive {
     bool scan_all;
     bool replaced; /* the directory was found deleted or moved; the owner resets this */
     bool group_refused;
+    struct evictions evictions; /* the owner logs these; any left are logged at the end */
+
+    struct window_compression *compression; /* of the window that is under way, or NULL */
+    uint64_t rest_until;                    /* from compressing; on the monotonic clock */
 };
 
 /* Opens nothing yet. */

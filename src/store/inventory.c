@@ -1,13 +1,17 @@
 #include "store/inventory.h"
 
+#include <sys/param.h>
+
 #include "store/folder.h"
 #include "store/metadata.h"
+#include "store/window_compression.h"
 #include "store/writer.h"
 #include "util/failpoint.h"
 #include "util/text.h"
 
 enum {
     KIBIBYTE = 1024,
+    MAX_KIBIBYTES = INT32_MAX,
 };
 
 struct inventory *inventory_new(const char *name) {
@@ -25,24 +29,28 @@ void inventory_free(struct inventory *inventory) {
     free(inventory);
 }
 
-static struct window_stem stem_of(const struct stored_window *window) {
-    return (struct window_stem){window->second, window->sequence};
-}
-
 static int compare_windows(const void *a, const void *b) {
-    return window_stem_compare(stem_of(a), stem_of(b));
+    return window_stem_compare(stored_window_stem(a), stored_window_stem(b));
 }
 
 static void add_bytes(struct inventory *inventory, struct stored_window *window, uint64_t bytes) {
-    uint64_t room = UINT32_MAX - window->kibibytes;
+    uint64_t room = MAX_KIBIBYTES - window->kibibytes;
     uint64_t kibibytes = (bytes + KIBIBYTE - 1) / KIBIBYTE;
     kibibytes = kibibytes < room ? kibibytes : room;
     window->kibibytes += (uint32_t)kibibytes;
     inventory->bytes += kibibytes * KIBIBYTE;
+    inventory->plain_bytes += window->is_plain ? kibibytes * KIBIBYTE : 0;
 }
 
-void inventory_add(struct inventory *inventory, struct window_stem stem, uint64_t bytes) {
-    struct stored_window window = {stem.second, stem.sequence, 0};
+static void mark_plain(struct inventory *inventory, struct stored_window *window) {
+    inventory->plain_bytes += window->is_plain ? 0 : stored_window_bytes(window);
+    window->is_plain = true;
+}
+
+void inventory_add(struct inventory *inventory, struct window_stem stem, uint64_t bytes,
+                   bool is_plain) {
+    struct stored_window window = {
+        .second = stem.second, .sequence = stem.sequence, .is_plain = is_plain};
     add_bytes(inventory, &window, bytes);
     VECTOR_PUSH(&inventory->windows, window);
 
@@ -51,14 +59,17 @@ void inventory_add(struct inventory *inventory, struct window_stem stem, uint64_
     for (; at > inventory_oldest(inventory) && compare_windows(at - 1, &window) > 0; at--)
         *at = at[-1];
     *at = window;
+    inventory->settled = MIN(inventory->settled, (size_t)(at - inventory_oldest(inventory)));
 }
 
 int inventory_delete_oldest(struct inventory *inventory, int folder_fd) {
     const struct stored_window *oldest = inventory_oldest(inventory);
-    int r = window_delete(folder_fd, stem_of(oldest));
+    int r = window_delete(folder_fd, stored_window_stem(oldest));
     if (r < 0)
         return r;
-    inventory->bytes -= (uint64_t)oldest->kibibytes * KIBIBYTE;
+    inventory->bytes -= stored_window_bytes(oldest);
+    inventory->plain_bytes -= oldest->is_plain ? stored_window_bytes(oldest) : 0;
+    inventory->settled -= inventory->settled > 0;
     inventory->first++;
 
     size_t left = inventory_count(inventory);
@@ -68,6 +79,32 @@ int inventory_delete_oldest(struct inventory *inventory, int folder_fd) {
         inventory->first = 0;
     }
     return 0;
+}
+
+struct stored_window *inventory_oldest_plain(struct inventory *inventory) {
+    for (; inventory->settled < inventory_count(inventory); inventory->settled++)
+        if (inventory->windows.items[inventory->first + inventory->settled].is_plain)
+            return &inventory->windows.items[inventory->first + inventory->settled];
+    return NULL;
+}
+
+const struct stored_window *inventory_typical_plain(const struct inventory *inventory) {
+    uint64_t passed = 0;
+    for (size_t i = inventory->first; i < inventory->windows.count; i++) {
+        const struct stored_window *window = &inventory->windows.items[i];
+        passed += window->is_plain ? stored_window_bytes(window) : 0;
+        if (passed > inventory->plain_bytes / 2)
+            return window;
+    }
+    return NULL;
+}
+
+void inventory_settle(struct inventory *inventory, struct stored_window *window, uint64_t saved) {
+    uint64_t kibibytes = MIN(saved, stored_window_bytes(window)) / KIBIBYTE;
+    inventory->plain_bytes -= stored_window_bytes(window);
+    inventory->bytes -= kibibytes * KIBIBYTE;
+    window->kibibytes -= (uint32_t)kibibytes;
+    window->is_plain = false;
 }
 
 /* The metadata files say which windows there are. */
@@ -95,8 +132,20 @@ static struct stored_window *find_window(struct inventory *inventory, struct win
                    compare_windows);
 }
 
+/* Only at start-up: later, a second form is the work of someone's gzip or gunzip. */
+static void tidy_compressions(DIR *folder) {
+    rewinddir(folder);
+    for (const struct dirent *entry; (entry = readdir(folder));) {
+        struct window_file file;
+        if (text_ends_with(entry->d_name, ".gz") && window_file_parse(entry->d_name, &file) >= 0)
+            window_compression_tidy(dirfd(folder), file);
+    }
+}
+
 static void adopt_files(struct inventory *inventory, DIR *folder, gid_t group) {
     folder_share(dirfd(folder), group);
+    if (!inventory->scanned)
+        tidy_compressions(folder);
     rewinddir(folder);
     for (const struct dirent *entry; (entry = readdir(folder));) {
         struct window_file file;
@@ -108,6 +157,8 @@ static void adopt_files(struct inventory *inventory, DIR *folder, gid_t group) {
         struct stored_window *window = is_final ? find_window(inventory, file.stem) : NULL;
         if (window) {
             add_bytes(inventory, window, file_footprint(&status));
+            if (!file.metadata && !file.compressed && status.st_size > SMALLEST_FOOTPRINT)
+                mark_plain(inventory, window);
             folder_share_file(folder, entry->d_name, &status, group);
         } else if (!inventory->scanned && !(is_final && file.metadata)) {
             unlinkat(dirfd(folder), entry->d_name, 0);
@@ -120,14 +171,14 @@ static bool holds_own_windows(const struct inventory *inventory, int folder_fd) 
     const struct stored_window *oldest = inventory_oldest(inventory);
     if (!oldest)
         return false;
-    struct window_file file = {stem_of(oldest), .metadata = true};
+    struct window_file file = {stored_window_stem(oldest), .metadata = true};
     return metadata_names_target(folder_fd, window_file_format(&file).text, inventory->name);
 }
 
 static void forget_windows(struct inventory *inventory) {
     VECTOR_CLEAR(&inventory->windows);
-    inventory->first = 0;
-    inventory->bytes = 0;
+    inventory->first = inventory->settled = 0;
+    inventory->bytes = inventory->plain_bytes = 0;
 }
 
 static int scan(struct inventory *inventory, int folder_fd, const struct policy *policy) {

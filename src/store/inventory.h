@@ -12,14 +12,29 @@
 struct stored_window {
     int64_t second;
     uint32_t sequence;
-    uint32_t kibibytes;
+    uint32_t kibibytes : 31;
+    uint32_t is_plain : 1; /* and worth a try at compressing */
 };
+
+static inline struct window_stem stored_window_stem(const struct stored_window *window) {
+    return (struct window_stem){.second = window->second, .sequence = window->sequence};
+}
+
+static inline uint64_t stored_window_bytes(const struct stored_window *window) {
+    return (uint64_t)window->kibibytes << 10;
+}
 
 struct inventory {
     char *name;
     VECTOR(struct stored_window) windows; /* oldest first; those before `first` are deleted */
     size_t first;
     uint64_t bytes;
+
+    uint64_t plain_bytes;         /* the part of `bytes` in plain windows */
+    size_t settled;               /* at least this many of the oldest are not plain */
+    double plain_saving;          /* the share of `plain_bytes` that compressing should free */
+    uint64_t plain_bytes_sampled; /* when that was last estimated */
+
     struct timespec changed; /* the folder's ctime, as we last left it */
     bool scanned;
     struct incidents incidents; /* not part of `bytes`, and refreshed on their own */
@@ -35,8 +50,15 @@ int inventory_refresh(struct inventory *inventory, int folder_fd, const struct p
 /* Call after changing a refreshed folder, so that the change is not taken for someone else's. */
 void inventory_note_change(struct inventory *inventory, int folder_fd);
 
-void inventory_add(struct inventory *inventory, struct window_stem stem, uint64_t bytes);
+void inventory_add(struct inventory *inventory, struct window_stem stem, uint64_t bytes,
+                   bool is_plain);
 int inventory_delete_oldest(struct inventory *inventory, int folder_fd);
+
+/* Each is NULL if no window is plain. The typical one has the middle byte of them all. */
+struct stored_window *inventory_oldest_plain(struct inventory *inventory);
+const struct stored_window *inventory_typical_plain(const struct inventory *inventory);
+/* Notes that a plain window has shrunk by `saved` bytes, and will shrink no more. */
+void inventory_settle(struct inventory *inventory, struct stored_window *window, uint64_t saved);
 
 static inline size_t inventory_count(const struct inventory *inventory) {
     return inventory->windows.count - inventory->first;

@@ -128,16 +128,24 @@ char *metadata_format(const struct window *window, struct window_stem stem, bool
     return json_dumps(root, 0);
 }
 
-bool metadata_names_target(int folder_fd, const char *name, const char *target) {
+int metadata_load(int folder_fd, const char *name, json_t **metadata) {
     enum {
         MAX_BYTES = 16 << 20
     };
     CLEANUP(closep)
     int fd = openat(folder_fd, name, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
     CLEANUP(freep) char *text = NULL;
-    if (fd < 0 || file_read_fd(fd, MAX_BYTES, &text, NULL) < 0)
+    int r = fd < 0 ? negative_errno() : file_read_fd(fd, MAX_BYTES, &text, NULL);
+    if (r < 0)
+        return r;
+    *metadata = json_loads(text, 0, NULL);
+    return *metadata ? 0 : -EBADMSG;
+}
+
+bool metadata_names_target(int folder_fd, const char *name, const char *target) {
+    json_auto_t *metadata = NULL;
+    if (metadata_load(folder_fd, name, &metadata) < 0)
         return false;
-    json_auto_t *metadata = json_loads(text, 0, NULL);
     const char *named = json_string_value(json_object_get(metadata, "target"));
     return named && text_equal(named, target);
 }

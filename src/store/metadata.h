@@ -18,3 +18,5 @@ struct window_weights window_weigh(const struct window *window, enum profile_kin
 
 /* Whether the file `name` is JSON that says it was written for `target`. */
 bool metadata_names_target(int folder_fd, const char *name, const char *target);
+/* Follows no link. Fails with -EBADMSG if the file is not JSON. */
+int metadata_load(int folder_fd, const char *name, json_t **metadata);

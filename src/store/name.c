@@ -56,6 +56,22 @@ int window_file_parse(const char *name, struct window_file *file) {
     return -EINVAL;
 }
 
+struct temporary_name window_temporary_name(const struct window_file *file) {
+    struct temporary_name name;
+    snprintf(name.text, sizeof(name.text), ".%s" WINDOW_TEMPORARY_SUFFIX,
+             window_file_format(file).text);
+    return name;
+}
+
+bool window_is_temporary(const char *name) {
+    if (name[0] != '.' || !text_ends_with(name + 1, WINDOW_TEMPORARY_SUFFIX))
+        return false;
+    CLEANUP(freep)
+    char *final = xstrndup(name + 1, strlen(name + 1) - strlen(WINDOW_TEMPORARY_SUFFIX));
+    struct window_file file;
+    return window_file_parse(final, &file) >= 0;
+}
+
 const char *incident_name_parse(const char *name, struct window_stem *stem) {
     const char *dash = strchrnul(name, '-');
     CLEANUP(freep) char *metadata = xasprintf("%.*s.json", (int)(dash - name), name);

@@ -9,6 +9,7 @@
 
 #define WINDOW_FORMAT 1
 #define WINDOW_INCIDENTS_FOLDER "incidents"
+#define WINDOW_TEMPORARY_SUFFIX ".tmp"
 
 /* "20261225T083000Z", or "20261225T083000Z_2" for the third window that starts in that second. */
 struct window_stem {
@@ -34,6 +35,14 @@ int window_stem_compare(struct window_stem a, struct window_stem b);
 struct window_name window_file_format(const struct window_file *file);
 /* Accepts exactly the names that window_file_format can give; else returns -EINVAL. */
 int window_file_parse(const char *name, struct window_file *file);
+
+struct temporary_name {
+    char text[sizeof(struct window_name) + sizeof("." WINDOW_TEMPORARY_SUFFIX)];
+};
+
+/* The name that a file has until it is complete. */
+struct temporary_name window_temporary_name(const struct window_file *file);
+bool window_is_temporary(const char *name);
 
 /* Returns what follows the stem and its dash, or NULL if `name` does not start with them. */
 const char *incident_name_parse(const char *name, struct window_stem *stem);

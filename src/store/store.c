@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "config/value.h"
 #include "store/folder.h"
@@ -10,7 +11,7 @@
 #include "util/log.h"
 #include "util/timer.h"
 
-/* Rounds that no window asks for: to try again, and to expire windows while nothing is sampled. */
+/* Passes that no window asks for: to try again, and to expire windows while nothing is sampled. */
 #define RETRY_INTERVAL (10 * USEC_PER_SEC)
 #define IDLE_INTERVAL (300 * USEC_PER_SEC)
 /* A pass that takes this long means that the disk is stuck. */
@@ -50,6 +51,8 @@ struct store {
     struct error write_error;
     uint64_t dropped; /* since writing last worked */
     bool said_cannot_delete;
+    bool said_compressing;
+    bool said_cannot_compress;
     bool said_over_budget;
     bool said_group_refused;
 };
@@ -93,6 +96,20 @@ static bool begins(bool *said, bool trouble) {
     return news;
 }
 
+static const char *binding_limit(const struct write_pass *pass) {
+    return pass->budget == pass->policy.max_disk ? "max_disk" : "keep_free";
+}
+
+static void report_compression(struct store *store, const struct write_pass *pass) {
+    const struct compress_report *compression = &pass->compression;
+    if (compression->compressed > 0 && begins(&store->said_compressing, true))
+        log_info("%s has reached the %s that %s allows; compressing the oldest windows",
+                 pass->policy.path, value_format_size(pass->budget).text, binding_limit(pass));
+    if ((compression->compressed > 0 || compression->result < 0) &&
+        begins(&store->said_cannot_compress, compression->result < 0))
+        log_warning("%s", compression->error.text);
+}
+
 static void report(struct store *store, const struct write_pass *pass) {
     const char *path = pass->policy.path;
     if (store->archive->replaced && pass->write_result >= 0)
@@ -102,15 +119,17 @@ static void report(struct store *store, const struct write_pass *pass) {
     if (begins(&store->said_group_refused, store->archive->group_refused))
         log_warning("cannot give the files in %s to output_group; add stackd's user to that group",
                     path);
+    report_compression(store, pass);
+    evictions_log_if_due(&store->archive->evictions, clock_now(CLOCK_MONOTONIC));
     if (pass->write_result < 0)
         return;
 
     if (begins(&store->said_cannot_delete, pass->delete_result < 0))
         log_error("%s", pass->delete_error.text);
-    if (pass->delete_result >= 0 && begins(&store->said_over_budget, pass->used > pass->budget))
+    if (pass->delete_result >= 0 && !pass->is_unfinished &&
+        begins(&store->said_over_budget, pass->used > pass->budget))
         log_warning("%s leaves only %s for %s; keeping just each target's newest window",
-                    pass->budget == pass->policy.max_disk ? "max_disk" : "keep_free",
-                    value_format_size(pass->budget).text, path);
+                    binding_limit(pass), value_format_size(pass->budget).text, path);
 }
 
 static void update_status(struct store *store, const struct write_pass *pass) {
@@ -132,6 +151,16 @@ static void update_status(struct store *store, const struct write_pass *pass) {
     }
 }
 
+static void set_timer_for_next_pass(struct store *store, const struct write_pass *pass) {
+    uint64_t now = clock_now(CLOCK_MONOTONIC);
+    uint64_t next = now + (store->write_result < 0 ? RETRY_INTERVAL : IDLE_INTERVAL);
+    if (store->archive->evictions.sums.count > 0)
+        next = MIN(next, store->archive->evictions.quiet_until);
+    if (pass->is_unfinished)
+        next = MIN(next, MAX(now, store->archive->rest_until));
+    timer_set_at(&store->timer, next);
+}
+
 static void ask_for_pass(struct store *store);
 
 static void finish_pass(struct store *store, struct job *job) {
@@ -147,7 +176,7 @@ static void finish_pass(struct store *store, struct job *job) {
     if (store->write_result < 0)
         trim_backlog(store);
 
-    timer_set_in(&store->timer, store->write_result < 0 ? RETRY_INTERVAL : IDLE_INTERVAL);
+    set_timer_for_next_pass(store, pass);
     if (store->pass_wanted)
         ask_for_pass(store);
     VECTOR_FOREACH (waiter, &job->waiters)

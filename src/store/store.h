@@ -39,8 +39,8 @@ struct store_target_status {
     uint64_t bytes;
     uint64_t incidents; /* on disk, and not part of the last two */
     uint64_t incident_bytes;
-    /* How far back the disk limits let it keep windows of the present size: at most its retention,
-     * which may be CONFIG_FOREVER. */
+    /* How far back the disk limits let it keep windows of the present size, compressed: at most its
+     * retention, which may be CONFIG_FOREVER. */
     uint64_t reach;
     uint64_t written;      /* these three count from start-up */
     uint64_t write_errors; /* failed tries, most of which succeed later */

@@ -1,7 +1,15 @@
 #include "store/write_pass.h"
 
+#include <sys/param.h>
+
 #include "store/retention.h"
 #include "util/clock.h"
+
+/* A pass compresses for about this long, which is all that a new window may have to wait. */
+#define COMPRESS_TIME (50 * USEC_PER_MSEC)
+/* Then it rests, so that catching up takes a quarter of a core, and of the disk's time, at most. */
+#define REST_PER_WORK 3
+#define LONGEST_REST (10 * USEC_PER_SEC)
 
 /* The last place stands for all targets that a reload has removed. */
 static size_t place_of(const struct write_pass *pass, const struct window *window) {
@@ -48,22 +56,77 @@ static void write_windows(struct write_pass *pass) {
     pass->windows = unwritten;
 }
 
-/* Returns whether that freed any space. */
-static bool enforce_limits(struct write_pass *pass) {
+/* Rest or no rest, it does enough to outrun what was `written`: nothing is evicted meanwhile. */
+static enum compress_outcome compress_for_a_while(struct write_pass *pass, uint64_t written,
+                                                  bool is_urgent) {
+    struct archive *archive = pass->archive;
+    uint64_t start = clock_now(CLOCK_MONOTONIC);
+    bool is_rested = is_urgent || start >= archive->rest_until;
+    struct compress_allowance allowance = {
+        .bytes = 2 * written,
+        .deadline = is_rested ? start + COMPRESS_TIME : 0,
+    };
+    enum compress_outcome outcome =
+        compress_oldest(archive, pass->budget, allowance, &pass->compression);
+    uint64_t end = clock_now(CLOCK_MONOTONIC);
+    if (is_urgent || outcome != COMPRESS_PAUSED)
+        archive->rest_until = 0;
+    else if (is_rested)
+        archive->rest_until = end + MIN((end - start) * REST_PER_WORK, LONGEST_REST);
+    return outcome;
+}
+
+static int delete_down_to(struct write_pass *pass, uint64_t bytes) {
+    return retention_enforce(pass->archive, clock_now(CLOCK_REALTIME), bytes, &pass->delete_error);
+}
+
+/* Expires, then compresses, and evicts only when that can do no more. */
+static void enforce_limits(struct write_pass *pass, uint64_t written) {
+    struct archive *archive = pass->archive;
+    struct disk_space space = disk_space_of(archive->fd);
+    pass->budget = retention_budget(archive, space);
+    pass->delete_result = delete_down_to(pass, UINT64_MAX);
+
+    enum compress_outcome outcome =
+        compress_for_a_while(pass, written, retention_disk_is_short(archive, space));
+    uint64_t used = retention_used(archive);
+    if (outcome != COMPRESS_PAUSED && used > pass->budget)
+        pass->delete_result =
+            delete_down_to(pass, outcome == COMPRESS_NO_ROOM ? used - 1 : pass->budget);
+    pass->used = retention_used(archive);
+    pass->is_unfinished =
+        outcome == COMPRESS_PAUSED || (outcome == COMPRESS_NO_ROOM && pass->used < used);
+}
+
+/* Returns whether the limits freed any space. */
+static bool write_within_limits(struct write_pass *pass) {
     uint64_t before = retention_used(pass->archive);
-    pass->budget = retention_budget(pass->archive, disk_space_of(pass->archive->fd));
-    pass->delete_result = retention_enforce(pass->archive, clock_now(CLOCK_REALTIME), pass->budget,
-                                            &pass->delete_error);
-    pass->used = retention_used(pass->archive);
-    return pass->used < before;
+    write_windows(pass);
+    if (pass->archive->fd < 0)
+        return false;
+    uint64_t after = retention_used(pass->archive);
+    enforce_limits(pass, after - MIN(before, after));
+    return pass->used < after;
+}
+
+/* How well windows compress matters only for a target that does not fit without it. */
+static void estimate_reach(const struct write_pass *pass, uint64_t reach[CONFIG_MAX_TARGETS]) {
+    retention_reach(pass->archive, pass->budget, reach);
+    for (size_t i = 0; i < pass->policy.target_count; i++) {
+        struct inventory *folder = archive_find(pass->archive, pass->policy.targets[i].name);
+        if (folder && reach[i] < pass->policy.targets[i].retention)
+            compress_sample(pass->archive, folder);
+    }
+    retention_reach(pass->archive, pass->budget, reach);
 }
 
 static void take_stock(struct write_pass *pass) {
-    uint64_t reach = retention_reach(pass->archive, pass->budget);
+    uint64_t reach[CONFIG_MAX_TARGETS];
+    estimate_reach(pass, reach);
     for (size_t i = 0; i < pass->policy.target_count; i++) {
         const struct target_policy *target = &pass->policy.targets[i];
         struct store_target_status *status = &pass->targets[i];
-        status->reach = reach < target->retention ? reach : target->retention;
+        status->reach = reach[i];
 
         const struct inventory *folder = archive_find(pass->archive, target->name);
         if (!folder)
@@ -89,11 +152,9 @@ void write_pass_run(struct write_pass *pass) {
     pass->write_result = archive_open(pass->archive, &pass->write_error);
     if (pass->write_result >= 0)
         archive_refresh(pass->archive);
-    write_windows(pass);
-    if (pass->archive->fd >= 0 && enforce_limits(pass) && pass->write_result < 0) {
+    if (write_within_limits(pass) && pass->write_result < 0) {
         pass->write_result = 0;
-        write_windows(pass);
-        enforce_limits(pass);
+        write_within_limits(pass);
     }
     take_stock(pass);
 }

@@ -5,6 +5,7 @@
 
 #include "store/archive.h"
 #include "store/backlog.h"
+#include "store/compress_oldest.h"
 #include "store/store.h"
 
 struct write_pass {
@@ -17,6 +18,8 @@ struct write_pass {
     struct error write_error;
     int delete_result;
     struct error delete_error;
+    struct compress_report compression;
+    bool is_unfinished; /* more is to be compressed, from the archive's `rest_until` */
     uint64_t used;
     uint64_t budget;
     /* In the order of policy.targets. The last window and the counts of writes are this pass's. */

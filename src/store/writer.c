@@ -1,6 +1,7 @@
 #include "store/writer.h"
 
 #include <fcntl.h>
+#include <string.h>
 #include <zlib.h>
 
 #include "formats/folded_write.h"
@@ -9,18 +10,11 @@
 #include "util/clock.h"
 #include "util/failpoint.h"
 #include "util/file.h"
-#include "util/text.h"
-
-#define TEMPORARY_SUFFIX ".tmp"
 
 enum {
     FILE_MODE = 0640,
     MAX_SEQUENCE = 9999,
     NAMES_PER_STEM = 1 + 2 * PROFILE_KIND_COUNT,
-};
-
-struct temporary_name {
-    char text[sizeof(struct window_name) + sizeof("." TEMPORARY_SUFFIX)];
 };
 
 /* One try at writing a window under one stem. */
@@ -33,20 +27,6 @@ struct attempt {
     size_t created;
     size_t published;
 };
-
-static struct temporary_name temporary_name(const struct window_file *file) {
-    struct temporary_name name;
-    snprintf(name.text, sizeof(name.text), ".%s" TEMPORARY_SUFFIX, window_file_format(file).text);
-    return name;
-}
-
-bool window_is_temporary(const char *name) {
-    if (name[0] != '.' || !text_ends_with(name + 1, TEMPORARY_SUFFIX))
-        return false;
-    CLEANUP(freep) char *final = xstrndup(name + 1, strlen(name + 1) - strlen(TEMPORARY_SUFFIX));
-    struct window_file file;
-    return window_file_parse(final, &file) >= 0;
-}
 
 /* Each name that a stem can have, from 0, the metadata, up to NAMES_PER_STEM. */
 static struct window_name possible_name(struct window_stem stem, int index) {
@@ -103,8 +83,7 @@ static int write_content(int fd, const struct window *window, const struct windo
 }
 
 static int sync_file(int fd) {
-    /* EINVAL: this file system has no such thing. */
-    return failpoint("store-sync") ?: fsync(fd) < 0 && errno != EINVAL ? negative_errno() : 0;
+    return failpoint("store-sync") ?: file_sync(fd);
 }
 
 static int create_file(int folder_fd, const char *name, gid_t group, bool *group_refused) {
@@ -136,8 +115,8 @@ int text_file_write(int folder_fd, const char *name, const char *text, gid_t gro
 
 static int write_temporary(struct attempt *attempt, struct window_file file) {
     CLEANUP(closep)
-    int fd = create_file(attempt->folder_fd, temporary_name(&file).text, attempt->options.group,
-                         &attempt->result.group_refused);
+    int fd = create_file(attempt->folder_fd, window_temporary_name(&file).text,
+                         attempt->options.group, &attempt->result.group_refused);
     if (fd < 0)
         return fd;
     attempt->files[attempt->created++] = file;
@@ -166,7 +145,7 @@ static int publish(struct attempt *attempt) {
         /* After a power cut, too, metadata must mean that the profiles are there. */
         int r = file->metadata && attempt->published > 0 ? sync_file(attempt->folder_fd) : 0;
         if (r >= 0)
-            r = rename_without_replacing(attempt->folder_fd, temporary_name(file).text,
+            r = rename_without_replacing(attempt->folder_fd, window_temporary_name(file).text,
                                          window_file_format(file).text);
         if (r < 0)
             return r;
@@ -181,7 +160,7 @@ static void undo(const struct attempt *attempt) {
         if (i < attempt->published)
             unlinkat(attempt->folder_fd, window_file_format(&attempt->files[i]).text, 0);
         else
-            unlinkat(attempt->folder_fd, temporary_name(&attempt->files[i]).text, 0);
+            unlinkat(attempt->folder_fd, window_temporary_name(&attempt->files[i]).text, 0);
     }
 }
 

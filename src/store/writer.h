@@ -27,9 +27,6 @@ int text_file_write(int folder_fd, const char *name, const char *text, gid_t gro
 /* Deletes the window's regular files, metadata first. */
 int window_delete(int folder_fd, struct window_stem stem);
 
-/* Whether `name` is one that window_write uses for a file that is not complete yet. */
-bool window_is_temporary(const char *name);
-
 /* What a file counts for against the disk limits. */
 static inline uint64_t file_footprint(const struct stat *status) {
     uint64_t allocated = (uint64_t)status->st_blocks * 512;

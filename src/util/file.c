@@ -48,3 +48,7 @@ int file_write_all(int fd, const void *data, size_t size) {
     }
     return 0;
 }
+
+int file_sync(int fd) {
+    return fsync(fd) < 0 && errno != EINVAL ? negative_errno() : 0;
+}

@@ -9,3 +9,5 @@ int file_read_fd(int fd, size_t limit, char **data, size_t *size);
 int file_read_at(int dir_fd, const char *path, size_t limit, char **data, size_t *size);
 
 int file_write_all(int fd, const void *data, size_t size);
+/* fsync, which succeeds on a file system that has no such thing. */
+int file_sync(int fd);

@@ -205,16 +205,57 @@ static void keep_free_is_at_most_a_twentieth_of_the_disk(void **state UNUSED) {
     }
 }
 
+static void a_quiet_target_keeps_its_windows_beside_a_noisy_one(void **state UNUSED) {
+    plant("b", 0);
+    plant("b", 1);
+    for (int second = 2; second < 9; second++)
+        plant("a", second);
+    ARCHIVE *archive = open_archive();
+
+    retention_enforce(archive, 0, 10 * MEBIBYTE, NULL);
+    assert_folder_holds("a", WINDOW_AT("0006Z") WINDOW_AT("0007Z") WINDOW_AT("0008Z"));
+    assert_folder_holds("b", WINDOW_AT("0000Z") WINDOW_AT("0001Z"));
+}
+
+static char *evictions_logged_at(struct archive *archive, uint64_t now) {
+    int saved = capture_begin();
+    evictions_log_if_due(&archive->evictions, now);
+    return capture_end(saved);
+}
+
+static void evictions_are_summed_in_the_log_and_expiry_is_not(void **state UNUSED) {
+    for (int second = 0; second < 6; second++)
+        plant("a", second);
+    ARCHIVE *archive = open_archive();
+
+    retention_enforce(archive, 160 * S, 8 * MEBIBYTE, NULL);
+    CLEANUP(freep) char *first = evictions_logged_at(archive, S);
+    assert_contains(first, "a: deleted 1 window (2M, up to 1970-01-01T00:00:01Z)");
+    retention_enforce(archive, 0, 6 * MEBIBYTE, NULL);
+    CLEANUP(freep) char *too_soon = evictions_logged_at(archive, S + 1);
+    assert_string_equal(too_soon, "");
+    retention_enforce(archive, 0, 0, NULL);
+    CLEANUP(freep) char *later = evictions_logged_at(archive, S + EVICTIONS_LOG_INTERVAL);
+    assert_contains(later, "a: deleted 3 windows (6M, up to 1970-01-01T00:00:04Z)");
+}
+
 static void reach_shares_the_budget_between_targets(void **state UNUSED) {
+    uint64_t reach[CONFIG_MAX_TARGETS];
     plant("a", 0);
     ARCHIVE *archive = open_archive();
-    assert_int_equal(retention_reach(archive, 4 * MEBIBYTE), CONFIG_FOREVER);
+    retention_reach(archive, 4 * MEBIBYTE, reach);
+    assert_int_equal(reach[0], 100 * S);
+    assert_int_equal(reach[1], CONFIG_FOREVER);
 
     /* Each minute a adds 2 MiB, for 100 s at most, and b 1 MiB: it is active half the time. */
     plant("b", 0);
     archive_refresh(archive);
-    assert_in_range(retention_reach(archive, 3 * MEBIBYTE), 59 * S, 60 * S);
-    assert_in_range(retention_reach(archive, 10 * MEBIBYTE), 399 * S, 400 * S);
+    retention_reach(archive, 3 * MEBIBYTE, reach);
+    assert_in_range(reach[0], 44 * S, 45 * S);
+    assert_in_range(reach[1], 89 * S, 90 * S);
+    retention_reach(archive, 10 * MEBIBYTE, reach);
+    assert_int_equal(reach[0], 100 * S);
+    assert_in_range(reach[1], 399 * S, 400 * S);
 }
 
 int main(void) {
@@ -228,6 +269,8 @@ int main(void) {
         scratch_test(start_up_removes_what_a_kill_left),
         scratch_test(a_folder_is_read_again_only_when_others_change_it),
         scratch_test(keep_free_is_at_most_a_twentieth_of_the_disk),
+        scratch_test(a_quiet_target_keeps_its_windows_beside_a_noisy_one),
+        scratch_test(evictions_are_summed_in_the_log_and_expiry_is_not),
         scratch_test(reach_shares_the_budget_between_targets),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -81,12 +81,17 @@ def assert_gapless(windows):
 
 
 def plant_window(directory, age, size=0):
-    """Leaves a window as an earlier daemon would have, and returns its files."""
+    """Leaves a window as an earlier daemon would have, and returns its files.
+
+    With a `size`, the profile is gzipped already and still takes that much."""
     directory.mkdir(parents=True, exist_ok=True)
     start = time.time() - age
     stem = time.strftime("%Y%m%dT%H%M%SZ", time.gmtime(start))
     folded, metadata = directory / f"{stem}.cpu.folded", directory / f"{stem}.json"
-    folded.write_text(f"old;old;{'x' * size}work 1\n")
+    data = f"old;old;{'x' * size}work 1\n".encode()
+    if size:
+        folded, data = folded.with_suffix(".folded.gz"), gzip.compress(data, compresslevel=0)
+    folded.write_bytes(data)
     times = {key: time.strftime("%Y-%m-%dT%H:%M:%S.000Z", time.gmtime(start + offset))
              for key, offset in [("start", 0), ("end", 1)]}
     cpu = {"file": folded.name, "unit": "samples", "total": 1, "truncated": 0, "lost": 0}
