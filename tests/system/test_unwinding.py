@@ -94,6 +94,13 @@ GO_CASES = {
     "cgo-stripped": (go("cgo-stripped", "spin_cgo.go", link_flags="-s -w"),
                      [IN_GO, IN_STRIPPED_C]),
 }
+# These pass through code that has no unwind data.
+NEED_ZYDIS = {"frame-pointers", "musl", "musl-static", "node", "node-container", "cgo",
+              "cgo-stripped"}
+
+
+def skip_for_want_of_zydis(lab):
+    pytest.skip("needs a build with Zydis")
 
 
 @pytest.fixture(scope="module")
@@ -101,7 +108,8 @@ def survey():
     with Lab() as lab:
         survey = Survey(lab)
         for name, (start, _) in (CASES | GO_CASES).items():
-            survey.add(name, start)
+            can_unwind = build.has_zydis() or name not in NEED_ZYDIS
+            survey.add(name, start if can_unwind else skip_for_want_of_zydis)
         survey.add("deep", shape("deep"), max_depth=1024, frequency=999)
         survey.add("too-deep", shape("deep"), max_depth=100)
         survey.add("32-bit", compiled("32-bit", "-m32", "-static", "-nostdlib", source="spin32.S"))

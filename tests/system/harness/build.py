@@ -20,5 +20,9 @@ def has_failpoints():
     return "#define ENABLE_FAILPOINTS" in (BUILD_DIR / "config.h").read_text()
 
 
+def has_zydis():
+    return "#define HAVE_ZYDIS" in (BUILD_DIR / "config.h").read_text()
+
+
 def has_sanitizers():
     return "SANITIZER_FLAGS = -f" in (BUILD_DIR / "Makefile").read_text()
