@@ -124,7 +124,7 @@ static int carry_out(const struct worker_order *order, int binary, int output,
     if (order->task == TASK_INLINES)
         setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + BACKGROUND_NICENESS);
     demangle_survive_faults();
-    int r = sandbox_enter(error);
+    int r = sandbox_enter(WORKER_MEMORY, error);
     if (r < 0)
         return r;
 

@@ -19,6 +19,21 @@ static double cpu_seconds_of(int who) {
            (double)(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) / USEC_PER_SEC;
 }
 
+/* RUSAGE_CHILDREN has only those that have ended. */
+static double cpu_seconds_of_living_workers(void) {
+    pid_list workers = {0};
+    process_list_children(getpid(), &workers);
+    double seconds = 0;
+    VECTOR_FOREACH (pid, &workers) {
+        clockid_t clock;
+        struct timespec used;
+        if (clock_getcpuclockid(*pid, &clock) == 0 && clock_gettime(clock, &used) == 0)
+            seconds += (double)used.tv_sec + (double)used.tv_nsec / NSEC_PER_SEC;
+    }
+    VECTOR_CLEAR(&workers);
+    return seconds;
+}
+
 struct descriptor_sums {
     uint64_t count;
     uint64_t map_bytes;
@@ -46,7 +61,8 @@ json_t *own_cost_describe(void) {
     struct descriptor_sums sums = sum_descriptors();
     json_t *cost =
         json_pack("{so sI sI sI}", "cpu_seconds",
-                  json_weight(cpu_seconds_of(RUSAGE_SELF) + cpu_seconds_of(RUSAGE_CHILDREN)),
+                  json_weight(cpu_seconds_of(RUSAGE_SELF) + cpu_seconds_of(RUSAGE_CHILDREN) +
+                              cpu_seconds_of_living_workers()),
                   "rss_bytes", (json_int_t)usage.rss_bytes, "descriptors", (json_int_t)sums.count,
                   "bpf_map_bytes", (json_int_t)sums.map_bytes);
     if (sums.program_nanoseconds > 0)

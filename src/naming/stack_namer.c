@@ -150,14 +150,14 @@ static void push_binary_frame(struct stack_namer *namer, uint64_t word) {
 }
 
 static bool push_runtime_names(struct stack_namer *namer, uint64_t image, const __u64 words[2]) {
-    const struct runtime_frame *frame = runtimes_find(namer->sources.runtimes, image, words);
-    if (!frame || !frame->function) {
+    const char *name = runtimes_find(namer->sources.runtimes, image, words);
+    if (!name) {
         push(namer, FRAME_UNKNOWN FRAME_SUFFIX_JIT);
         return false;
     }
-    push_owned(namer, xasprintf("%s" FRAME_SUFFIX_JIT, frame->function));
-    for (size_t i = 0; namer->inlines && i < frame->inlined.count; i++)
-        push_owned(namer, xasprintf("%s" FRAME_SUFFIX_INLINED, frame->inlined.items[i]));
+    push_owned(namer, xasprintf("%s" FRAME_SUFFIX_JIT, name));
+    while (namer->inlines && (name = runtime_name_after(name)))
+        push_owned(namer, xasprintf("%s" FRAME_SUFFIX_INLINED, name));
     return true;
 }
 

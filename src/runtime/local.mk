@@ -1,4 +1,6 @@
 libstackd_a_SOURCES += \
+	src/runtime/claims.c src/runtime/claims.h \
+	src/runtime/detection.c src/runtime/detection.h \
 	src/runtime/hotspot/hotspot.c \
 	src/runtime/hotspot/jvm.c src/runtime/hotspot/jvm.h \
 	src/runtime/hotspot/layout.c src/runtime/hotspot/layout.h \
@@ -9,11 +11,20 @@ libstackd_a_SOURCES += \
 	src/runtime/hotspot/scopes.c src/runtime/hotspot/scopes.h \
 	src/runtime/hotspot/tables.c \
 	src/runtime/hotspot/threads.c src/runtime/hotspot/threads.h \
+	src/runtime/names.c src/runtime/names.h \
 	src/runtime/perf_map.c src/runtime/perf_map.h \
+	src/runtime/protocol.h \
+	src/runtime/reader.c src/runtime/reader.h \
+	src/runtime/reply.c src/runtime/reply.h \
 	src/runtime/runtime.h \
-	src/runtime/runtimes.c src/runtime/runtimes.h
+	src/runtime/runtime_worker.c \
+	src/runtime/runtimes.c src/runtime/runtimes.h \
+	src/runtime/table.c
 
 dist_man_MANS += man/stackd-java.7
 
 unit_tests += tests/unit/test_hotspot_step
 tests_unit_test_hotspot_step_LDADD = $(unit_libs)
+
+unit_tests += tests/unit/test_runtime_reply
+tests_unit_test_runtime_reply_LDADD = $(unit_libs)

@@ -1,15 +1,13 @@
 #include "runtime/perf_map.h"
 
 #include <ctype.h>
-#include <fcntl.h>
 #include <string.h>
+#include <sys/stat.h>
 
-#include "process/procfs.h"
 #include "util/compare.h"
 
 enum {
     READ_SIZE = 65536,
-    ASSURED_ENTRIES = 4096,
 };
 
 /* Names stay in the file: few of them are ever needed. */
@@ -20,18 +18,16 @@ struct entry {
 };
 
 struct perf_map {
+    const struct runtime_process *process;
     int fd;
     uint64_t read_to;
     bool mid_line; /* read_to is inside a line that is being skipped */
     VECTOR(struct entry) entries;
 };
 
-/* Of all maps together, which are read on several threads. */
-static _Atomic size_t entries_held;
-
-struct perf_map *perf_map_new(int fd) {
+struct perf_map *perf_map_new(const struct runtime_process *process) {
     struct perf_map *map = NEW(struct perf_map);
-    map->fd = fd;
+    *map = (struct perf_map){.process = process, .fd = process->fd};
     return map;
 }
 
@@ -39,7 +35,6 @@ void perf_map_free(struct perf_map *map) {
     if (!map)
         return;
     closep(&map->fd);
-    entries_held -= map->entries.capacity;
     VECTOR_CLEAR(&map->entries);
     free(map);
 }
@@ -58,24 +53,26 @@ static const char *parse_line(const char *line, struct entry *entry) {
     return take_hex(&line, &entry->start) && take_hex(&line, &entry->size) && *line ? line : NULL;
 }
 
-static void add_entry(struct perf_map *map, const struct entry *entry) {
-    size_t capacity = map->entries.capacity;
-    bool may_grow =
-        capacity < PERF_MAP_MAX_ENTRIES &&
-        (capacity < ASSURED_ENTRIES || entries_held + capacity <= PERF_MAPS_MAX_ENTRIES);
-    if (map->entries.count == capacity && !may_grow) {
-        map->entries.count /= 2;
-        memcpy(map->entries.items, map->entries.items + map->entries.count,
-               map->entries.count * sizeof(*entry));
-    }
-    VECTOR_PUSH(&map->entries, *entry);
-    entries_held += map->entries.capacity - capacity;
+/* Forgets the oldest entries unless there is room for one more. */
+static void make_room(struct perf_map *map) {
+    size_t limit = map->process->memory_share / sizeof(struct entry);
+    limit = limit < PERF_MAP_MAX_ENTRIES ? limit : PERF_MAP_MAX_ENTRIES;
+    if (map->entries.count < limit || map->entries.count == 0)
+        return;
+    size_t kept = limit / 2;
+    memmove(map->entries.items, map->entries.items + map->entries.count - kept,
+            kept * sizeof(struct entry));
+    map->entries.count = kept;
+    map->entries.capacity = kept + 1;
+    map->entries.items = xreallocarray(map->entries.items, kept + 1, sizeof(struct entry));
 }
 
 static void add_line(struct perf_map *map, const char *line) {
     struct entry entry = {.line_at = map->read_to};
-    if (!map->mid_line && parse_line(line, &entry))
-        add_entry(map, &entry);
+    if (map->mid_line || !parse_line(line, &entry))
+        return;
+    make_room(map);
+    VECTOR_PUSH(&map->entries, entry);
 }
 
 /* Takes the whole lines in `text`. Half a line is left for later, unless it is absurdly long. */
@@ -141,58 +138,64 @@ static void read_new_lines(struct perf_map *map) {
     }
 }
 
-void perf_map_name(struct perf_map *map, struct runtime_frame *frames, size_t count) {
-    /* Entries that overlap wildly could otherwise cost entries times frames. */
-    size_t visits_left = 64 * count + PERF_MAP_MAX_ENTRIES;
-    read_new_lines(map);
-    for (size_t e = map->entries.count; e-- > 0;) {
-        const struct entry *entry = &map->entries.items[e];
-        for (size_t i = COUNT_LEADING(count, at, frames[at].address < entry->start);
-             i < count && frames[i].address - entry->start < entry->size; i++) {
-            if (visits_left-- == 0)
+/* Names those of the frames that have no name yet, which all lie in the entry. */
+static void name_within(const struct perf_map *map, const struct entry *entry,
+                        struct runtime_frame *frames, size_t count, struct runtime_names *names) {
+    struct runtime_frame named = {0};
+    for (size_t i = 0; i < count; i++) {
+        if (frames[i].names_at)
+            continue;
+        if (!named.names_at) {
+            CLEANUP(freep) char *name = read_name(map, entry);
+            if (name)
+                runtime_names_give(names, &named, (const char *[]){name}, 1);
+            if (!named.names_at)
                 return;
-            if (!frames[i].function && frames[i].runtime == RUNTIME_PERF_MAP)
-                frames[i].function = read_name(map, entry);
         }
+        frames[i].names_at = named.names_at;
     }
 }
 
-static int open_map(const struct runtime_process *process) {
-    char path[64];
-    snprintf(path, sizeof(path), "/tmp/perf-%d.map", process->facts.inner_pid);
-    CLEANUP(closep) int root_fd = openat(process->thread_fd, "root", O_PATH | O_CLOEXEC);
-    struct stat status;
-    CLEANUP(closep)
-    int fd = root_fd < 0 ? -1 : procfs_open_in_root(root_fd, path, process->facts.user, &status);
-    /* An older file is left over from another process that had this PID. */
-    if (fd < 0 || !process_may_have_written(&process->facts, status.st_mtime))
-        return -ENOENT;
-    return take_fd(&fd);
+void perf_map_name(struct perf_map *map, struct runtime_frame *frames, size_t count,
+                   struct runtime_names *names) {
+    /* Entries that overlap wildly could otherwise cost entries times frames. */
+    size_t visits_left = 64 * count + PERF_MAP_MAX_ENTRIES;
+    make_room(map);
+    read_new_lines(map);
+    for (size_t e = map->entries.count; e-- > 0 && !names->is_full;) {
+        const struct entry *entry = &map->entries.items[e];
+        size_t first = COUNT_LEADING(count, at, frames[at].address < entry->start);
+        size_t end = first;
+        while (end < count && frames[end].address - entry->start < entry->size)
+            end++;
+        if (end - first > visits_left)
+            return;
+        visits_left -= end - first;
+        name_within(map, entry, frames + first, end - first, names);
+    }
 }
 
-static void *detect(const struct runtime_process *process) {
-    int fd = open_map(process);
-    return fd < 0 ? NULL : perf_map_new(fd);
+static char *file_path(pid_t inner_pid) {
+    return xasprintf("/tmp/perf-%d.map", inner_pid);
 }
 
-static void follow_replacement(struct perf_map *map, const struct runtime_process *process) {
-    struct stat status;
-    int fd = fstat(map->fd, &status) == 0 && status.st_nlink == 0 ? open_map(process) : -1;
-    if (fd < 0)
-        return;
-    closep(&map->fd);
-    map->fd = fd;
-    start_at(map, 0);
-}
-
-static void name(void *state, const struct runtime_process *process, struct runtime_frame *frames,
-                 size_t count) {
-    follow_replacement(state, process);
-    perf_map_name(state, frames, count);
+static void *start(const struct runtime_process *process) {
+    return perf_map_new(process);
 }
 
 static void free_state(void *state) {
     perf_map_free(state);
 }
 
-const struct runtime perf_map_runtime = {detect, name, free_state};
+static void name(void *state, struct runtime_frame *frames, size_t count,
+                 struct runtime_names *names) {
+    perf_map_name(state, frames, count, names);
+}
+
+const struct runtime perf_map_runtime = {
+    .title = "generated code",
+    .file_path = file_path,
+    .start = start,
+    .free = free_state,
+    .name = name,
+};

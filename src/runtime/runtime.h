@@ -1,55 +1,69 @@
-/* What a language runtime provides so that its generated code gets names.
+/* What a language runtime provides in user space. Each has one row in `runtime_table`.
  *
- * All of it runs on the pool, for one process at a time, and all that it reads is untrusted. */
+ * The daemon only matches paths. All that reads the process runs in a sandboxed worker, which
+ * serves that process alone, and can open nothing. All that it reads is untrusted. */
 #pragma once
 
 #include <jansson.h>
+#include <sys/types.h>
 
-#include "bpf/abi/shared.h"
-#include "process/facts.h"
+#include "bpf/abi/runtime.h"
+#include "runtime/names.h"
+
+/* Where the file that is_library chose lies in the process. */
+struct runtime_library {
+    uint64_t base;
+    uint64_t code_start;
+    uint64_t code_size;
+};
 
 struct runtime_process {
-    struct process_facts facts;
-    uint64_t image; /* as in struct stack_header */
-    int thread_fd;  /* a live thread's directory in /proc; negative once the process is gone */
-    int claims_fd;
-    int layouts_fd;
+    int fd; /* read-only: the process's memory if it has a library, or else the runtime's file */
+    struct runtime_library library;
+    size_t memory_share; /* the bytes that an index of the file may take; it changes */
 };
 
-/* In no stack: the runtime of a request for the name of the thread whose TID is its address. */
-#define RUNTIME_THREAD RUNTIME_IDS
-
-struct runtime_frame {
-    uint16_t runtime; /* enum runtime_id */
-    uint16_t kind;
-    uint64_t address;
-    uint64_t detail;
-
-    char *function;      /* NULL until a runtime has named it */
-    string_list inlined; /* outermost first */
+/* What a runtime has learnt of a process. It starts zeroed, and is kept between calls. */
+struct runtime_findings {
+    /* Its step takes over in these, given the layout. The daemon fills in their `runtime`. */
+    struct runtime_claim claims[RUNTIME_CLAIMS];
+    struct runtime_layout layout;
+    uint64_t patience; /* how long frames may wait for their names, or 0 if it does not matter */
+    char failure[256]; /* why the process will have native frames only */
 };
+
+typedef void (*runtime_name_fn)(void *state, struct runtime_frame *frames, size_t count,
+                                struct runtime_names *names);
 
 struct runtime {
-    /* Returns the runtime's state for a process, or NULL. It is asked again before each naming. */
-    void *(*detect)(const struct runtime_process *process);
-    /* Names those of the frames that it knows and that have no name yet. They come by address. */
-    void (*name)(void *state, const struct runtime_process *process, struct runtime_frame *frames,
-                 size_t count);
+    const char *title; /* as in "the JVM in process 7" */
+    /* The member of a process's metadata that `describe` fills. */
+    const char *metadata_key;
+    /* A frame's words say which code it is, and not only an address that may be reused. */
+    bool names_last;
+
+    /* In the daemon. A runtime has one of these two, by which it is detected. */
+
+    /* Whether a process that maps this file runs it. More of a line of maps may follow the path. */
+    bool (*is_library)(const char *path);
+    /* The file, in the process's root, that one with this PID in its own namespace would write. */
+    char *(*file_path)(pid_t inner_pid);
+
+    /* In the worker. */
+
+    /* Takes the descriptor, and may keep `process`. A file that is replaced gets a new state. */
+    void *(*start)(const struct runtime_process *process);
     void (*free)(void *state);
+    /* Gets this runtime's frames, by address, even after the process has gone. */
+    runtime_name_fn name;
 
     /* The rest may be NULL. */
 
-    /* Runs before each naming while the process lives, and configures the unwinder once it can.
-     * Returns how long frames may wait for their names, or 0 if that does not matter. */
-    uint64_t (*follow)(void *state, const struct runtime_process *process);
-    /* Adds to what a window's metadata says of the process. */
+    /* The same for threads, in stacks that have STACK_THREAD_NAMED. */
+    runtime_name_fn name_threads;
+    /* Both run in each round while the process lives: before and after the naming. */
+    void (*follow)(void *state, struct runtime_findings *findings);
     void (*describe)(void *state, json_t *details);
-    /* Whether a process that maps this file should be looked at ahead of its samples. */
-    bool (*is_library)(const char *path);
-
-    /* A frame's words say which code it is, and not only an address that may be reused. */
-    bool names_last;
 };
 
-extern const struct runtime hotspot_runtime;
-extern const struct runtime perf_map_runtime;
+extern const struct runtime *const runtime_table[RUNTIME_IDS];

@@ -1,156 +1,102 @@
 #include "runtime/runtimes.h"
 
-#include <fcntl.h>
-#include <string.h>
 #include <xxhash.h>
 
-#include "process/procfs.h"
+#include "runtime/claims.h"
+#include "runtime/reader.h"
 #include "util/clock.h"
-#include "util/compare.h"
+#include "util/job_group.h"
 #include "util/log.h"
-#include "util/table.h"
 #include "util/timer.h"
 
 #define PATIENCE USEC_PER_SEC
+/* For the indexes of all runtimes' files, in equal shares. */
+#define FILE_INDEX_BYTES (128 << 20)
 
-static const struct runtime *const all_runtimes[] = {
-    [RUNTIME_PERF_MAP] = &perf_map_runtime,
-    [RUNTIME_HOTSPOT] = &hotspot_runtime,
+enum job_state {
+    JOB_NONE,
+    JOB_RUNNING,
+    JOB_OVERDUE, /* no round waits for it */
 };
-
-typedef VECTOR(struct runtime_frame) runtime_frames;
 
 /* A process that runs generated code. */
 struct host {
     struct runtimes *runtimes;
     pid_t pid;
+    struct published_claims published;
+    json_t *details;
+    uint64_t patience;
+    unsigned rounds_gone; /* its last samples may still be in the kernel's other buffer */
+    bool superseded;      /* by exec */
+    bool has_been_read;
+    bool has_file;
+    enum job_state state;
+
+    /* Of this round. */
+    bool awaited;
     runtime_frames wanted;
     struct table wanted_hashes; /* most frames are in many stacks */
     runtime_frames named;
-    unsigned rounds_gone; /* its last samples may still be in the kernel's other buffer */
-    bool superseded;      /* by exec */
-    bool busy;
-    bool awaited;
-    uint64_t noticed_at; /* 0 once it has had its first look */
-    json_t *details;
+    struct runtime_reply *names;
 
-    /* The job's own while it is busy. */
-    bool may_read;
-    int process_fd;
-    struct runtime_process process;
-    void *states[COUNT_OF(all_runtimes)];
+    /* The job's own while there is one. */
+    struct runtime_reader reader;
+    bool may_open;
+    size_t memory_share;
     runtime_frames naming;
-    json_t *describing;
-    uint64_t patience;
+    struct runtime_reply *reply;
 };
 
 struct runtimes {
-    struct pool *pool;
+    sd_event *loop;
+    const struct programs *programs;
+    struct job_group *jobs;
     struct table hosts; /* by image */
-    size_t awaited;
-    struct timer deadline;
-    void (*done)(void *data);
-    void *data;
+    size_t hosts_with_files;
     bool limit_reported;
 
-    const struct programs *programs;
+    size_t awaited;
+    void (*done)(void *data);
+    void *data;
+
     struct timer next_round;
     uint64_t next_round_at;
     void (*want_round)(void *data);
     void *owner;
 };
 
-static void frames_clear(runtime_frames *frames) {
-    VECTOR_FOREACH (frame, frames) {
-        free(frame->function);
-        VECTOR_FOREACH (name, &frame->inlined)
-            free(*name);
-        VECTOR_CLEAR(&frame->inlined);
-    }
-    VECTOR_CLEAR(frames);
+static void forget_round(struct host *host) {
+    table_clear(&host->wanted_hashes, NULL);
+    VECTOR_CLEAR(&host->wanted);
+    VECTOR_CLEAR(&host->named);
+    runtime_reply_free(TAKE(host->names));
 }
 
-static void host_free(void *object) {
-    struct host *host = object;
-    if (host->busy) /* in the hands of a stuck thread */
-        return;
-    for (size_t i = 0; i < COUNT_OF(all_runtimes); i++)
-        if (host->states[i])
-            all_runtimes[i]->free(host->states[i]);
-    table_clear(&host->wanted_hashes, NULL);
-    frames_clear(&host->wanted);
-    frames_clear(&host->named);
-    frames_clear(&host->naming);
+/* `loop` is NULL if it will not run again. */
+static void host_free(struct host *host, sd_event *loop) {
+    host->runtimes->hosts_with_files -= host->has_file;
+    claims_withdraw(&host->published, host->runtimes->programs);
+    runtime_reader_clear(&host->reader, loop);
+    forget_round(host);
     json_decref(host->details);
-    json_decref(host->describing);
-    process_facts_clear(&host->process.facts);
-    closep(&host->process_fd);
     free(host);
 }
 
-static int compare_frames(const void *a, const void *b) {
-    const struct runtime_frame *first = a;
-    const struct runtime_frame *second = b;
-    int order = COMPARE(first->address, second->address) ?: COMPARE(first->detail, second->detail);
-    return order ?: COMPARE(first->runtime, second->runtime) ?: COMPARE(first->kind, second->kind);
-}
-
-static bool is_alive(const struct host *host) {
-    return faccessat(host->process_fd, "stat", F_OK, 0) == 0;
-}
-
-static void run_runtime(struct host *host, const struct runtime *runtime, void *state) {
-    bool is_readable = host->process.thread_fd >= 0;
-    uint64_t patience = runtime->follow && is_readable ? runtime->follow(state, &host->process) : 0;
-    if (patience > 0 && (host->patience == 0 || patience < host->patience))
-        host->patience = patience;
-    if (host->naming.count > 0)
-        runtime->name(state, &host->process, host->naming.items, host->naming.count);
-    if (runtime->describe && is_readable)
-        runtime->describe(state, host->describing);
-}
-
-static void run_host(void *data) {
-    struct host *host = data;
-    struct runtime_process *process = &host->process;
-    CLEANUP(closep) int thread_fd = host->may_read ? procfs_open_live_thread(host->pid) : -1;
-    if (thread_fd >= 0 && is_alive(host))
-        process_facts_clear(&process->facts);
-    if (!is_alive(host) || (thread_fd >= 0 && process_facts_read_at(host->process_fd, thread_fd, 0,
-                                                                    &process->facts) < 0))
-        closep(&thread_fd);
-    process->thread_fd = thread_fd;
-
-    if (host->naming.count > 0)
-        qsort(host->naming.items, host->naming.count, sizeof(*host->naming.items), compare_frames);
-    host->patience = 0;
-    host->describing = json_object();
-    for (size_t i = 0; i < COUNT_OF(all_runtimes); i++) {
-        if (!host->states[i] && thread_fd >= 0)
-            host->states[i] = all_runtimes[i]->detect(process);
-        if (host->states[i])
-            run_runtime(host, all_runtimes[i], host->states[i]);
-    }
-}
-
-static void finish_round(void *data) {
-    struct runtimes *runtimes = data;
-    struct host *host;
-    TABLE_FOREACH (host, &runtimes->hosts)
-        host->awaited = false;
-    runtimes->awaited = 0;
-    timer_unset(&runtimes->deadline);
-    runtimes->done(runtimes->data);
-}
-
-static void on_host_done(void *data, bool abandoned);
+/* Jobs */
 
 static void start_job(struct host *host) {
-    host->busy = true;
-    host->may_read = !host->superseded;
+    host->state = JOB_RUNNING;
+    host->may_open = !host->superseded;
+    host->memory_share = FILE_INDEX_BYTES / (host->runtimes->hosts_with_files + !host->has_file);
     host->naming = host->wanted;
     host->wanted = (runtime_frames){0};
-    pool_submit(host->runtimes->pool, run_host, on_host_done, host);
+    job_group_submit(host->runtimes->jobs, host);
+}
+
+static void run_job(void *data) {
+    struct host *host = data;
+    host->reply =
+        runtime_reader_read(&host->reader, host->may_open, host->memory_share, &host->naming);
 }
 
 static void on_round_due(void *data) {
@@ -158,40 +104,76 @@ static void on_round_due(void *data) {
     runtimes->want_round(runtimes->owner);
 }
 
-static void take_findings(struct host *host) {
+static void want_round_within(struct host *host, uint64_t patience) {
     struct runtimes *runtimes = host->runtimes;
-    host->noticed_at = 0;
-    if (json_object_size(host->describing) > 0) {
-        json_decref(host->details);
-        host->details = TAKE(host->describing);
-    }
-    json_decref(TAKE(host->describing));
-
-    uint64_t due = clock_now(CLOCK_MONOTONIC) + host->patience;
-    if (host->patience > 0 &&
-        (!timer_is_set(&runtimes->next_round) || due < runtimes->next_round_at)) {
+    if (patience == 0)
+        return;
+    host->patience = patience;
+    uint64_t due = clock_now(CLOCK_MONOTONIC) + patience;
+    if (!timer_is_set(&runtimes->next_round) || due < runtimes->next_round_at) {
         runtimes->next_round_at = due;
         timer_set_at(&runtimes->next_round, due);
     }
 }
 
-static void on_host_done(void *data, bool abandoned) {
+static void take_findings(struct host *host, const struct runtime_reply *reply) {
+    struct runtimes *runtimes = host->runtimes;
+    runtimes->hosts_with_files -= host->has_file;
+    host->has_file = detection_has_file(&host->reader.detection);
+    runtimes->hosts_with_files += host->has_file;
+    host->has_been_read = true;
+    host->patience = 0;
+    want_round_within(host, runtime_reader_tidy(&host->reader, runtimes->loop));
+    if (!reply)
+        return;
+
+    int r = claims_publish(&host->published, runtimes->programs, reply->findings);
+    if (r < 0)
+        log_warning("process %d will have native frames only: the kernel has no room for it: %s",
+                    host->pid, strerror(-r));
+    for (size_t id = 0; id < RUNTIME_IDS; id++)
+        want_round_within(host, reply->findings[id].patience);
+    if (json_object_size(reply->details) > 0) {
+        json_decref(host->details);
+        host->details = json_incref(reply->details);
+    }
+}
+
+static void stop_awaiting(struct host *host) {
+    struct runtimes *runtimes = host->runtimes;
+    bool was_awaited = host->awaited;
+    host->awaited = false;
+    if (was_awaited && --runtimes->awaited == 0)
+        runtimes->done(runtimes->data);
+}
+
+static void on_job_overdue(void *data) {
     struct host *host = data;
-    host->busy = false;
+    host->state = JOB_OVERDUE;
+    stop_awaiting(host);
+}
+
+static void on_job_done(void *data, bool abandoned) {
+    struct host *host = data;
+    host->state = JOB_NONE;
     if (!abandoned)
-        take_findings(host);
-    if (abandoned || !host->awaited || host->wanted.count > 0) {
-        frames_clear(&host->naming);
-        if (!abandoned && host->awaited)
-            start_job(host);
+        take_findings(host, host->reply);
+    /* A job that began before the round has not named what is wanted. */
+    bool is_answer = !abandoned && host->awaited && host->wanted.count == 0;
+    if (is_answer) {
+        host->names = TAKE(host->reply);
+        host->named = host->naming;
+        host->naming = (runtime_frames){0};
+        stop_awaiting(host);
         return;
     }
-    host->named = host->naming;
-    host->naming = (runtime_frames){0};
-    host->awaited = false;
-    if (--host->runtimes->awaited == 0)
-        finish_round(host->runtimes);
+    runtime_reply_free(TAKE(host->reply));
+    VECTOR_CLEAR(&host->naming);
+    if (!abandoned && host->awaited)
+        start_job(host);
 }
+
+/* Processes */
 
 static struct host *add_host(struct runtimes *runtimes, pid_t pid, uint64_t image) {
     if (runtimes->hosts.count >= RUNTIME_MAX_PROCESSES) {
@@ -201,19 +183,12 @@ static struct host *add_host(struct runtimes *runtimes, pid_t pid, uint64_t imag
         runtimes->limit_reported = true;
         return NULL;
     }
-    int process_fd = procfs_open(pid);
-    if (process_fd < 0)
+    CLEANUP(freep) struct host *host = NEW(struct host);
+    *host = (struct host){.runtimes = runtimes, .pid = pid, .published.image = image};
+    if (runtime_reader_init(&host->reader, pid) < 0)
         return NULL;
-    struct host *host = NEW(struct host);
-    *host = (struct host){runtimes,
-                          pid,
-                          .process_fd = process_fd,
-                          .process.image = image,
-                          .process.claims_fd = runtimes->programs->runtime_claims_fd,
-                          .process.layouts_fd = runtimes->programs->runtime_layouts_fd,
-                          .noticed_at = clock_now(CLOCK_MONOTONIC)};
     table_put(&runtimes->hosts, image, host);
-    return host;
+    return TAKE(host);
 }
 
 void runtimes_notice(struct runtimes *runtimes, pid_t pid, uint64_t image) {
@@ -223,8 +198,8 @@ void runtimes_notice(struct runtimes *runtimes, pid_t pid, uint64_t image) {
 }
 
 bool runtimes_know_library(const char *path) {
-    for (size_t i = 0; i < COUNT_OF(all_runtimes); i++)
-        if (all_runtimes[i]->is_library && all_runtimes[i]->is_library(path))
+    for (size_t id = 0; id < RUNTIME_IDS; id++)
+        if (runtime_table[id]->is_library && runtime_table[id]->is_library(path))
             return true;
     return false;
 }
@@ -232,7 +207,7 @@ bool runtimes_know_library(const char *path) {
 bool runtimes_are_prepared(const struct runtimes *runtimes) {
     const struct host *host;
     TABLE_FOREACH (host, &runtimes->hosts)
-        if (host->noticed_at && clock_now(CLOCK_MONOTONIC) - host->noticed_at < PATIENCE)
+        if (!host->has_been_read && host->state == JOB_RUNNING)
             return false;
     return true;
 }
@@ -240,29 +215,28 @@ bool runtimes_are_prepared(const struct runtimes *runtimes) {
 void runtimes_on_exec(struct runtimes *runtimes, pid_t pid, uint64_t image) {
     struct host *host;
     TABLE_FOREACH (host, &runtimes->hosts)
-        host->superseded |= host->pid == pid && host->process.image != image;
+        host->superseded |= host->pid == pid && host->published.image != image;
 }
 
-static struct runtime_frame frame_from(const __u64 words[2]) {
-    return (struct runtime_frame){FRAME_RUNTIME_ID(words[0]), FRAME_RUNTIME_KIND(words[0]),
-                                  FRAME_RUNTIME_ADDRESS(words[0]), words[1]};
-}
+/* Rounds */
 
 static void want_frame(struct host *host, const __u64 words[2]) {
-    if (!table_put(&host->wanted_hashes, XXH3_64bits(words, 2 * sizeof(*words)), host))
-        VECTOR_PUSH(&host->wanted, frame_from(words));
+    if (host->wanted.count < RUNTIME_MAX_FRAMES &&
+        !table_put(&host->wanted_hashes, XXH3_64bits(words, 2 * sizeof(*words)), host))
+        VECTOR_PUSH(&host->wanted, runtime_frame_from(words));
 }
 
 void runtimes_want(struct runtimes *runtimes, const struct stack_header *stack) {
     /* There may be room by now for a process that was refused when it was noticed. */
     struct host *host = table_get(&runtimes->hosts, stack->image)
                             ?: add_host(runtimes, (pid_t)stack->pid, stack->image);
+    if (!host)
+        return;
     const __u64 *words = stack_words(stack);
-    for (size_t at = stack->kernel_words; host && at < stack->word_count;
-         at += FRAME_WORDS(words[at]))
+    for (size_t at = stack->kernel_words; at < stack->word_count; at += FRAME_WORDS(words[at]))
         if (words[at] & FRAME_RUNTIME_BIT)
             want_frame(host, &words[at]);
-    if (host && stack->flags & STACK_THREAD_NAMED)
+    if (stack->flags & STACK_THREAD_NAMED)
         want_frame(host, (__u64[2]){FRAME_IN_RUNTIME(RUNTIME_THREAD, 0, stack->tid)});
 }
 
@@ -272,42 +246,58 @@ void runtimes_resolve(struct runtimes *runtimes, void (*done)(void *data), void 
     timer_unset(&runtimes->next_round);
     struct host *host;
     TABLE_FOREACH (host, &runtimes->hosts) {
-        host->awaited = host->wanted.count > 0 || (!host->busy && host->patience > 0);
+        bool is_idle = host->state == JOB_NONE;
+        host->awaited = host->state != JOB_OVERDUE &&
+                        (host->wanted.count > 0 || (is_idle && host->patience > 0));
         runtimes->awaited += host->awaited;
-        if (host->awaited && !host->busy)
+        if (host->awaited && is_idle)
             start_job(host);
     }
     if (runtimes->awaited == 0)
         done(data);
-    else
-        timer_set_in(&runtimes->deadline, PATIENCE);
 }
 
-const struct runtime_frame *runtimes_find(const struct runtimes *runtimes, uint64_t image,
-                                          const __u64 words[2]) {
+const char *runtimes_find(const struct runtimes *runtimes, uint64_t image, const __u64 words[2]) {
     const struct host *host = table_get(&runtimes->hosts, image);
-    struct runtime_frame frame = frame_from(words);
-    if (!host || host->named.count == 0)
+    if (!host || !host->names || host->named.count == 0)
         return NULL;
-    return bsearch(&frame, host->named.items, host->named.count, sizeof(frame), compare_frames);
+    struct runtime_frame wanted = runtime_frame_from(words);
+    const struct runtime_frame *frame = bsearch(&wanted, host->named.items, host->named.count,
+                                                sizeof(wanted), runtime_frames_compare);
+    return frame ? runtime_reply_names(host->names, frame) : NULL;
 }
 
 bool runtimes_name_lasts(__u64 word) {
-    return all_runtimes[FRAME_RUNTIME_ID(word)]->names_last;
+    return runtime_table[FRAME_RUNTIME_ID(word)]->names_last;
 }
 
 const char *runtimes_thread_name(const struct runtimes *runtimes,
                                  const struct stack_header *stack) {
     const __u64 words[2] = {FRAME_IN_RUNTIME(RUNTIME_THREAD, 0, stack->tid)};
-    const struct runtime_frame *thread =
+    const char *name =
         stack->flags & STACK_THREAD_NAMED ? runtimes_find(runtimes, stack->image, words) : NULL;
-    if (!thread || !thread->function)
+    if (!name)
         return NULL;
     /* The thread may have been renamed since, so this must agree with what the kernel saw, unless
      * the kernel was never told a name. */
-    bool agrees = strncmp(thread->function, stack->thread_name, COMM_SIZE - 1) == 0 ||
+    bool agrees = strncmp(name, stack->thread_name, COMM_SIZE - 1) == 0 ||
                   strncmp(stack->process_name, stack->thread_name, COMM_SIZE - 1) == 0;
-    return agrees ? thread->function : NULL;
+    return agrees ? name : NULL;
+}
+
+void runtimes_release(struct runtimes *runtimes) {
+    VECTOR(uint64_t) gone = {0};
+    struct host *host;
+    TABLE_FOREACH (host, &runtimes->hosts) {
+        forget_round(host);
+        if (host->state == JOB_NONE &&
+            (host->superseded || !runtime_reader_is_alive(&host->reader)) &&
+            ++host->rounds_gone > 1)
+            VECTOR_PUSH(&gone, host->published.image);
+    }
+    VECTOR_FOREACH (image, &gone)
+        host_free(table_remove(&runtimes->hosts, *image), runtimes->loop);
+    VECTOR_CLEAR(&gone);
 }
 
 json_t *runtimes_describe(const struct runtimes *runtimes) {
@@ -322,36 +312,30 @@ json_t *runtimes_describe(const struct runtimes *runtimes) {
     return all;
 }
 
-void runtimes_release(struct runtimes *runtimes) {
-    VECTOR(uint64_t) gone = {0};
-    struct host *host;
-    TABLE_FOREACH (host, &runtimes->hosts) {
-        table_clear(&host->wanted_hashes, NULL);
-        frames_clear(&host->wanted);
-        frames_clear(&host->named);
-        if (!host->busy && (host->superseded || !is_alive(host)) && ++host->rounds_gone > 1)
-            VECTOR_PUSH(&gone, host->process.image);
-    }
-    VECTOR_FOREACH (image, &gone)
-        host_free(table_remove(&runtimes->hosts, *image));
-    VECTOR_CLEAR(&gone);
-}
-
 struct runtimes *runtimes_new(sd_event *loop, struct pool *pool, const struct programs *programs,
                               void (*want_round)(void *data), void *data) {
+    static const struct job_type reading = {
+        .work = run_job, .done = on_job_done, .overdue = on_job_overdue, .patience = PATIENCE};
+    spawner_prepare();
     struct runtimes *runtimes = NEW(struct runtimes);
-    *runtimes =
-        (struct runtimes){pool, .programs = programs, .want_round = want_round, .owner = data};
+    *runtimes = (struct runtimes){.loop = loop,
+                                  .programs = programs,
+                                  .jobs = job_group_new(loop, pool, &reading),
+                                  .want_round = want_round,
+                                  .owner = data};
     timer_init(&runtimes->next_round, loop, on_round_due, runtimes);
-    timer_init(&runtimes->deadline, loop, finish_round, runtimes);
     return runtimes;
 }
 
 void runtimes_free(struct runtimes *runtimes) {
     if (!runtimes)
         return;
-    timer_clear(&runtimes->deadline);
     timer_clear(&runtimes->next_round);
-    table_clear(&runtimes->hosts, host_free);
+    job_group_free(runtimes->jobs);
+    struct host *host;
+    TABLE_FOREACH (host, &runtimes->hosts)
+        if (host->state == JOB_NONE) /* else it is in the hands of a stuck thread */
+            host_free(host, NULL);
+    table_clear(&runtimes->hosts, NULL);
     free(runtimes);
 }

@@ -1,10 +1,12 @@
 /* Gets frames in generated code named by the runtime of their process, a drain's worth at a time
- * and off the event loop. */
+ * and in a sandboxed worker. */
 #pragma once
+
+#include <jansson.h>
 
 #include "bpf/abi/shared.h"
 #include "kernel/programs.h"
-#include "runtime/runtime.h"
+#include "runtime/names.h"
 #include "util/pool.h"
 
 struct runtimes;
@@ -25,11 +27,11 @@ bool runtimes_are_prepared(const struct runtimes *runtimes);
 void runtimes_on_exec(struct runtimes *runtimes, pid_t pid, uint64_t image);
 
 /* One round: want each stack, resolve, find the frames once `done` is called, and release. `done`
- * may be called at once, and does not wait long for a process that is stuck. */
+ * may be called at once, and waits a second for a process that is stuck, but only once. */
 void runtimes_want(struct runtimes *runtimes, const struct stack_header *stack);
 void runtimes_resolve(struct runtimes *runtimes, void (*done)(void *data), void *data);
-const struct runtime_frame *runtimes_find(const struct runtimes *runtimes, uint64_t image,
-                                          const __u64 words[2]);
+/* The first of a list as names.h has them, or NULL. */
+const char *runtimes_find(const struct runtimes *runtimes, uint64_t image, const __u64 words[2]);
 /* Whether the frame that starts with this word will have the same name in later rounds. */
 bool runtimes_name_lasts(__u64 word);
 /* The full name of a stack's thread, or NULL if the kernel's is all there is. */
@@ -38,3 +40,7 @@ void runtimes_release(struct runtimes *runtimes);
 
 /* A new object with what the last round learnt of each process, by PID. */
 json_t *runtimes_describe(const struct runtimes *runtimes);
+
+/* A worker is this same program, started again. Call this first in main: in a worker it does not
+ * return. */
+void runtimes_become_worker_if_asked(int argc, char **argv);

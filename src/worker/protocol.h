@@ -12,6 +12,7 @@
 #include "worker/packet.h"
 
 #define WORKER_ARGUMENT "--index-worker"
+#define WORKER_MEMORY (UINT64_C(2) << 30)
 #define WORKER_MAX_LINKS 2
 
 enum worker_task {

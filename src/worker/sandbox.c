@@ -33,13 +33,13 @@ static int lower_limit(int resource, rlim_t value) {
     return setrlimit(resource, &(struct rlimit){value, value});
 }
 
-static int limit_resources(void) {
+static int limit_resources(uint64_t memory) {
 #ifndef __SANITIZE_ADDRESS__ /* its shadow memory is terabytes */
-    if (lower_limit(RLIMIT_DATA, SANDBOX_MAX_MEMORY) < 0)
+    if (lower_limit(RLIMIT_DATA, memory) < 0)
         return negative_errno();
 #endif
     if (lower_limit(RLIMIT_CPU, SANDBOX_MAX_CPU_SECONDS) < 0 ||
-        lower_limit(RLIMIT_FSIZE, SANDBOX_MAX_FILE_SIZE) < 0 ||
+        lower_limit(RLIMIT_FSIZE, memory / 2) < 0 ||
         lower_limit(RLIMIT_NOFILE, MAX_DESCRIPTORS) < 0 || lower_limit(RLIMIT_CORE, 0) < 0)
         return negative_errno();
     return 0;
@@ -84,6 +84,7 @@ static int add_rules(scmp_filter_ctx filter) {
         SCMP_SYS(mremap),
         SCMP_SYS(getrandom),
         SCMP_SYS(sysinfo),
+        SCMP_SYS(clock_gettime),
         SCMP_SYS(getpid),
         SCMP_SYS(gettid),
         SCMP_SYS(rt_sigaction),
@@ -98,7 +99,6 @@ static int add_rules(scmp_filter_ctx filter) {
 #ifdef __SANITIZE_ADDRESS__
         SCMP_SYS(madvise),
         SCMP_SYS(futex),
-        SCMP_SYS(clock_gettime),
 #endif
     };
     const struct {
@@ -110,6 +110,7 @@ static int add_rules(scmp_filter_ctx filter) {
          {SCMP_A2(SCMP_CMP_MASKED_EQ, PROT_EXEC, 0),
           SCMP_A3(SCMP_CMP_MASKED_EQ, MAP_SHARED | MAP_GROWSDOWN | MAP_HUGETLB, 0)}},
         {SCMP_SYS(mprotect), {SCMP_A2(SCMP_CMP_MASKED_EQ, PROT_EXEC, 0)}},
+        {SCMP_SYS(madvise), {SCMP_A2(SCMP_CMP_EQ, MADV_DONTNEED)}},    /* malloc_trim */
         {SCMP_SYS(newfstatat), {SCMP_A3(SCMP_CMP_EQ, AT_EMPTY_PATH)}}, /* glibc's fstat */
         {SCMP_SYS(fcntl), {SCMP_A1(SCMP_CMP_EQ, F_GETFD)}},
         {SCMP_SYS(tgkill), {SCMP_A0(SCMP_CMP_EQ, (scmp_datum_t)getpid())}}, /* abort */
@@ -138,9 +139,9 @@ static int filter_system_calls(void) {
     return r;
 }
 
-int sandbox_enter(struct error *error) {
+int sandbox_enter(uint64_t memory, struct error *error) {
     volunteer_for_oom_kill();
-    int r = limit_resources();
+    int r = limit_resources(memory);
     if (r < 0)
         return error_set(error, r, "the worker cannot set its limits: %s", strerror(-r));
     r = drop_privileges();

@@ -6,9 +6,8 @@
 
 #include "util/error.h"
 
-#define SANDBOX_MAX_MEMORY (UINT64_C(2) << 30) /* mapped files do not count */
-#define SANDBOX_MAX_FILE_SIZE (UINT64_C(1) << 30)
 #define SANDBOX_MAX_CPU_SECONDS 600
 
-/* The process must have one thread. After a failure it must not read untrusted data. */
-int sandbox_enter(struct error *error);
+/* It gets `memory` bytes, in which mapped files do not count, and can write files half that long.
+ * The process must have one thread. After a failure it must not read untrusted data. */
+int sandbox_enter(uint64_t memory, struct error *error);

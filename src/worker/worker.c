@@ -7,7 +7,6 @@
 #include "util/clock.h"
 #include "util/error.h"
 #include "util/text.h"
-#include "worker/sandbox.h"
 #include "worker/spawner.h"
 
 enum {
@@ -77,7 +76,7 @@ static int on_exit_unannounced(sd_event_source *source UNUSED, int fd UNUSED,
                                uint32_t events UNUSED, void *data) {
     struct worker *worker = data;
     struct error error;
-    worker_process_explain_end(&worker->process, SANDBOX_MAX_MEMORY, &error);
+    worker_process_explain_end(&worker->process, WORKER_MEMORY, &error);
     end(worker, error.text);
     return 0;
 }

@@ -38,7 +38,8 @@ def watch(lab: Lab, daemon: Daemon, seconds: float) -> tuple[Cost, Profile]:
 def settle(daemon: Daemon) -> None:
     time.sleep(1)
     daemon.wait_ready()
-    daemon.wait_for(lambda: not daemon.children(), "the workers to finish")
+    daemon.wait_for(lambda: daemon.children() == daemon.runtime_workers(),
+                    "the binaries to be read")
 
 
 def warm_daemon(lab: Lab, target: Process, **keys: object) -> Daemon:

@@ -57,19 +57,28 @@ class Cost:
         return Cost(self.kernel - earlier.kernel, self.user - earlier.user)
 
 
+def files_of_workers(daemon: Process, name: str) -> Iterator[str]:
+    for pid in daemon.children():
+        with contextlib.suppress(OSError):
+            yield Path(f"/proc/{pid}/{name}").read_text()
+
+
 def cost_of(daemon: Process) -> Cost:
     """So far: its BPF programs, and the daemon with its workers."""
     nanoseconds = sum(int(fields.get("run_time_ns", 0)) for fields in bpf.descriptions(daemon))
     stat = Path(f"/proc/{daemon.pid}/stat").read_text().rpartition(")")[2].split()
     workers = (int(stat[13]) + int(stat[14])) / os.sysconf("SC_CLK_TCK")
+    workers += sum(int(text.split()[0]) for text in files_of_workers(daemon, "schedstat")) / 1e9
     return Cost(nanoseconds / 1e9, daemon.cpu_seconds() + workers)
 
 
 def megabytes_of(daemon: Process) -> float:
-    """Resident, plus BPF maps."""
+    """Resident, plus BPF maps, plus what its workers do not share with it."""
+    workers = sum(int(line.split()[1]) for text in files_of_workers(daemon, "smaps_rollup")
+                  for line in text.splitlines() if line.startswith("Private_"))
     maps = {fields["map_id"]: int(fields["memlock"]) for fields in bpf.descriptions(daemon)
             if "map_id" in fields}
-    return (int(daemon.status("VmRSS")[0]) * 1024 + sum(maps.values())) / 1e6
+    return ((int(daemon.status("VmRSS")[0]) + workers) * 1024 + sum(maps.values())) / 1e6
 
 
 def wake_ups_of(daemon: Process) -> int:

@@ -50,13 +50,11 @@ static const struct {
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 static void name_frame(struct methods *methods, const __u64 words[2]) {
-    struct runtime_frame frame = {FRAME_RUNTIME_ID(words[0]), FRAME_RUNTIME_KIND(words[0]),
-                                  FRAME_RUNTIME_ADDRESS(words[0]), words[1]};
-    methods_name(methods, &frame, 1);
-    free(frame.function);
-    VECTOR_FOREACH (name, &frame.inlined)
-        free(*name);
-    VECTOR_CLEAR(&frame.inlined);
+    CLEANUP(runtime_names_clear) struct runtime_names names = {0};
+    struct runtime_frame frame = runtime_frame_from(words);
+    methods_name(methods, &frame, 1, &names);
+    if (runtime_names_check(names.text.items, names.text.count) != names.text.count)
+        abort();
 }
 
 static void walk_and_name(struct jvm *jvm) {
@@ -78,9 +76,9 @@ static void walk_and_name(struct jvm *jvm) {
 
 static void name_thread(const struct jvm *jvm) {
     struct java_threads *threads = java_threads_new(jvm);
-    struct runtime_frame frame = {.runtime = RUNTIME_THREAD, .address = 1};
-    java_threads_name(threads, &(struct runtime_process){0}, &frame, 1);
-    free(frame.function);
+    CLEANUP(runtime_names_clear) struct runtime_names names = {0};
+    struct runtime_frame frame = {.runtime = RUNTIME_THREAD, .address = 1, .detail = 1};
+    java_threads_name(threads, &frame, 1, &names);
     java_threads_free(threads);
 }
 

@@ -4,7 +4,6 @@
 
 #include "runtime/perf_map.h"
 #include "util/file.h"
-#include "util/text.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -15,31 +14,29 @@ enum {
 };
 
 static void name_in_pieces(const uint8_t *data, size_t cut, size_t size,
-                           struct runtime_frame frames[FRAMES]) {
+                           struct runtime_frame frames[FRAMES], struct runtime_names *names) {
     int fd = memfd_create("map", 0);
-    struct perf_map *map = perf_map_new(fd);
+    struct runtime_process process = {.fd = fd, .memory_share = SIZE_MAX};
+    struct perf_map *map = perf_map_new(&process);
     if (file_write_all(fd, data, cut) < 0)
         abort();
-    perf_map_name(map, NULL, 0);
+    perf_map_name(map, frames, 0, names);
     if (file_write_all(fd, data + cut, size - cut) < 0)
         abort();
     for (size_t i = 0; i < FRAMES; i++)
         frames[i] = (struct runtime_frame){.address = addresses[i]};
-    perf_map_name(map, frames, FRAMES);
+    perf_map_name(map, frames, FRAMES, names);
     perf_map_free(map);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     struct runtime_frame whole[FRAMES];
     struct runtime_frame pieces[FRAMES];
-    name_in_pieces(data, 0, size, whole);
-    name_in_pieces(data, size ? data[0] % size : 0, size, pieces);
-    for (size_t i = 0; i < FRAMES; i++) {
-        assert(whole[i].function
-                   ? pieces[i].function && text_equal(whole[i].function, pieces[i].function)
-                   : !pieces[i].function);
-        free(whole[i].function);
-        free(pieces[i].function);
-    }
+    CLEANUP(runtime_names_clear) struct runtime_names names = {0}; /* equal names share a place */
+    name_in_pieces(data, 0, size, whole, &names);
+    name_in_pieces(data, size ? data[0] % size : 0, size, pieces, &names);
+    for (size_t i = 0; i < FRAMES; i++)
+        assert(whole[i].names_at == pieces[i].names_at);
+    assert(runtime_names_check(names.text.items, names.text.count) == names.text.count);
     return 0;
 }

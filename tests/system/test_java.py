@@ -3,6 +3,8 @@
 import os
 import re
 import shutil
+import signal
+import time
 from pathlib import Path
 
 import pytest
@@ -126,6 +128,22 @@ def test_names_outlive_a_jvm_that_exits_within_a_window(lab, jdk):
     jvm.kill()
     daemon.stop()
     assert daemon.profile("t").thread("main").share(method("Split.sixty")) > 0.3
+
+
+def test_only_a_worker_reads_the_jvm_and_its_loss_costs_only_names(lab, jdk):
+    def memory_modes(pid):
+        return [link.lstat().st_mode & 0o777 for link in Path(f"/proc/{pid}/fd").iterdir()
+                if os.path.realpath(link).endswith("/mem")]
+
+    daemon = jdk.daemon(lab, pid=jdk.start(lab, "Split").pid, profiles="cpu")
+    daemon.collect("t", "cpu", 1, method("Split.main"))
+    [worker] = daemon.runtime_workers()
+    assert (memory_modes(worker), memory_modes(daemon.pid)) == ([0o500], [])
+    since = time.time()
+    os.kill(worker, signal.SIGKILL)
+    daemon.expect("will have no names for 1 s: the worker was killed")
+    daemon.collect("t", "cpu", 1, method("Split.main"), since=time.time())
+    assert daemon.profile("t", since=since).whole().having("JavaMain", ..., "[unknown]_[j]")
 
 
 def test_unloaded_code_is_never_named_after_what_took_its_place(lab, jdk):

@@ -2,11 +2,13 @@
 
 import os
 import re
+import signal
+import time
 from pathlib import Path
 
 import pytest
 
-from harness import Lab, isolation
+from harness import Lab, assert_gapless, isolation
 
 NOBODY = 65534
 
@@ -53,6 +55,8 @@ def profiles():
         growing.map.write_text(f"1 1 {'padding' * 50}\n{growing.address} 10 rewritten\n"
                                f"2 1 {'padding' * 50}\n")
         result["rewritten"] = daemon.collect("growing", "cpu", 20, "rewritten_[j]")
+        growing.append(f"{growing.address} 10 {'long' * 5000}\n")
+        result["long"] = daemon.collect("growing", "cpu", 1, re.compile("long.*"))
         growing.map.unlink()
         growing.append(f"{growing.address} 10 replaced\n")
         result["replaced"] = daemon.collect("growing", "cpu", 20, "replaced_[j]")
@@ -77,3 +81,57 @@ def test_a_map_that_is_written_anew_is_read_anew(profiles, name):
 @pytest.mark.parametrize("name", ["foreign", "fifo", "symlink"])
 def test_a_map_that_is_not_the_targets_own_file_is_not_read(profiles, name):
     assert not profiles[name].having(re.compile("(planted|secret).*"))
+
+
+def test_a_long_name_is_cut(profiles):
+    assert {name for name in profiles["long"].frames if "long" in name} == {"long" * 256 + "_[j]"}
+
+
+def named_jit(lab, **options):
+    """A daemon that has named a JIT's code, and the worker that did it."""
+    jit = Jit(lab)
+    jit.append(f"{jit.address} 10 named\n")
+    daemon = lab.daemon({"t": {"pid": jit.process.pid}, "mapless": {"pid": Jit(lab).process.pid}},
+                        profiles="cpu", frequency=499, **options)
+    daemon.collect("t", "cpu", 1, "named_[j]")
+    daemon.collect("mapless", "cpu", 1, "[unknown]_[j]")
+    [worker] = daemon.runtime_workers()
+    return jit, daemon, worker
+
+
+def test_a_map_is_held_only_by_a_confined_worker_that_ends_with_its_process(lab):
+    def files(pid):
+        return {os.path.realpath(link) for link in Path(f"/proc/{pid}/fd").iterdir()
+                if int(link.name) > 3}
+
+    jit, daemon, worker = named_jit(lab)
+    status = Path(f"/proc/{worker}/status").read_text()
+    assert re.search(r"CapPrm:\t0+\nCapEff:\t0+\n.*NoNewPrivs:\t1\nSeccomp:\t2", status, re.S)
+    daemon.wait_for(lambda: files(worker) == {str(jit.map)}, "the worker to hold only the map")
+    daemon.wait_for(lambda: str(jit.map) not in files(daemon.pid), "the daemon to let go of it")
+    daemon.wait_windows("t")
+    assert daemon.runtime_workers() == [worker]
+    jit.process.kill()
+    daemon.wait_for(lambda: worker not in daemon.children(), "the worker to end")
+
+
+@pytest.mark.parametrize("fault, cause", [
+    (signal.SIGABRT, r"the worker crashed \(Aborted\)"),
+    pytest.param(signal.SIGSTOP, "the worker did not answer", marks=pytest.mark.failpoints)])
+def test_names_come_back_after_a_worker_fails(lab, fault, cause):
+    jit, daemon, worker = named_jit(lab, env={"STACKD_FAILPOINTS": "runtime-impatient=ETIME"})
+    os.kill(worker, fault)
+    daemon.expect(f"process {jit.process.pid} will have no names for .* s: {cause}")
+    daemon.collect("t", "cpu", 1, "named_[j]", since=time.time())
+    assert daemon.profile("t").having("main", ..., "[unknown]_[j]")
+    assert worker not in daemon.children()
+    assert_gapless(daemon.windows("t"))
+
+
+def test_windows_do_not_wait_for_a_stuck_worker(lab):
+    jit, daemon, worker = named_jit(lab)
+    os.kill(worker, signal.SIGSTOP)
+    assert daemon.wait_windows("t", 2)[1]["cpu"].share("[unknown]_[j]") > 0.9
+    assert daemon.runtime_workers() == [worker]
+    os.kill(worker, signal.SIGCONT)
+    daemon.collect("t", "cpu", 1, "named_[j]", since=time.time())

@@ -24,7 +24,7 @@ static bool can_map(size_t size, int protection, int flags) {
 /* Returns the number of the first check that fails. */
 static int probe_sandbox(pid_t parent) {
     char *arguments[] = {"false", NULL};
-    if (sandbox_enter(NULL) < 0)
+    if (sandbox_enter(WORKER_MEMORY, NULL) < 0)
         return 99;
     const bool checks[] = {
         is_refused(open("/dev/null", O_RDONLY)),
@@ -38,7 +38,7 @@ static int probe_sandbox(pid_t parent) {
         !can_map(1, PROT_WRITE, MAP_SHARED),
         !can_map(1, PROT_EXEC, MAP_PRIVATE),
 #ifndef __SANITIZE_ADDRESS__
-        !can_map(SANDBOX_MAX_MEMORY, PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE),
+        !can_map(WORKER_MEMORY, PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE),
 #endif
     };
     for (size_t i = 0; i < COUNT_OF(checks); i++)
@@ -69,7 +69,7 @@ static void test_sandbox_dies_with_its_parent(void **state UNUSED) {
         close(line[0]);
         if (fork() != 0)
             _exit(read(ready[0], &byte, 1) != 1);
-        sandbox_enter(NULL);
+        sandbox_enter(WORKER_MEMORY, NULL);
         _exit(write(ready[1], &byte, 1) != 1 || read(line[1], &byte, 1) != 1);
     }
     close(line[1]);

@@ -2,11 +2,10 @@
 
 #include <xxhash.h>
 
-#include "bpf/abi/shared.h"
 #include "runtime/hotspot/scopes.h"
 #include "util/text.h"
 
-/* Kinds of keys, besides the types of frames. */
+/* Kinds of keys, besides those of frames. */
 enum {
     KEY_CODE = 0x100,
     KEY_METHOD_IN_CODE,
@@ -200,21 +199,15 @@ static const struct naming *find_naming(struct methods *methods,
     return remember(methods, key, names, count);
 }
 
-static void name_frame(struct methods *methods, struct runtime_frame *frame) {
-    if (methods->namings.count > METHODS_MAX_FRAMES || methods->bytes > METHODS_MAX_BYTES)
-        forget(methods);
-    const struct naming *naming = find_naming(methods, frame);
-    if (!naming)
-        return;
-    frame->function = xstrdup(naming->names[0]);
-    for (size_t i = 1; i < naming->count; i++)
-        VECTOR_PUSH(&frame->inlined, xstrdup(naming->names[i]));
-}
-
-void methods_name(struct methods *methods, struct runtime_frame *frames, size_t count) {
+void methods_name(struct methods *methods, struct runtime_frame *frames, size_t count,
+                  struct runtime_names *names) {
     methods->view = jvm_view_open(methods->jvm);
-    for (size_t i = 0; i < count; i++)
-        if (frames[i].runtime == RUNTIME_HOTSPOT)
-            name_frame(methods, &frames[i]);
+    for (struct runtime_frame *frame = frames; frame < frames + count; frame++) {
+        if (methods->namings.count > METHODS_MAX_FRAMES || methods->bytes > METHODS_MAX_BYTES)
+            forget(methods);
+        const struct naming *naming = find_naming(methods, frame);
+        if (naming)
+            runtime_names_give(names, frame, naming->names, naming->count);
+    }
     jvm_view_close(&methods->view);
 }

@@ -3,7 +3,7 @@
 
 #include "bpf/runtime/hotspot/layout.h"
 #include "runtime/hotspot/jvm.h"
-#include "runtime/runtime.h"
+#include "runtime/names.h"
 
 /* Past either, all is forgotten. */
 #define METHODS_MAX_FRAMES 32768
@@ -15,8 +15,9 @@ struct methods;
 struct methods *methods_new(struct jvm *jvm, const struct hotspot_layout *layout);
 void methods_free(struct methods *methods);
 
-/* Names those that are the JVM's. One gets no name if other code has taken its place. */
-void methods_name(struct methods *methods, struct runtime_frame *frames, size_t count);
+/* A frame gets no name if other code has taken its place. */
+void methods_name(struct methods *methods, struct runtime_frame *frames, size_t count,
+                  struct runtime_names *names);
 
 /* Turns a class's internal name into one that is the same in every run, in place. */
 void methods_tidy_class_name(char *name);

@@ -1,15 +1,9 @@
 #include "runtime/hotspot/threads.h"
 
-#include <inttypes.h>
-
-#include "bpf/abi/shared.h"
-#include "process/procfs.h"
 #include "runtime/hotspot/objects.h"
-#include "util/file.h"
 #include "util/text.h"
 
 enum {
-    MAX_STATUS_BYTES = 1 << 20,
     SPARE_NAMES = 1024,
 };
 
@@ -52,17 +46,6 @@ static uint64_t *list_threads(const struct jvm *jvm, struct table *by_tid) {
     return all;
 }
 
-/* The id by which a JVM in a container knows the thread, or 0. */
-static uint64_t inner_tid(const struct runtime_process *process, uint64_t tid) {
-    if (process->facts.inner_pid == process->facts.pid)
-        return tid;
-    CLEANUP(freep) char *path = xasprintf("task/%" PRIu64 "/status", tid);
-    CLEANUP(freep) char *status = NULL;
-    if (file_read_at(process->thread_fd, path, MAX_STATUS_BYTES, &status, NULL) < 0)
-        return 0;
-    return procfs_status_number(status, "NSpid", UINT16_MAX);
-}
-
 static char *read_name_once(const struct java_threads *threads, uint64_t thread) {
     const struct objects *objects = &threads->objects;
     uint64_t object =
@@ -80,22 +63,20 @@ static char *read_name(const struct java_threads *threads, uint64_t thread) {
     return good ? TAKE(name) : NULL;
 }
 
-void java_threads_name(struct java_threads *threads, const struct runtime_process *process,
-                       struct runtime_frame *frames, size_t count) {
+void java_threads_name(struct java_threads *threads, struct runtime_frame *frames, size_t count,
+                       struct runtime_names *names) {
     if (!threads->name_field)
         return;
     struct table live = {0};
     CLEANUP(freep) uint64_t *all = list_threads(threads->jvm, &live);
     for (struct runtime_frame *frame = frames; frame < frames + count; frame++) {
-        if (frame->runtime != RUNTIME_THREAD)
-            continue;
-        uint64_t tid = inner_tid(process, frame->address);
-        const uint64_t *thread = tid ? table_get(&live, tid) : NULL;
+        const uint64_t *thread = frame->detail ? table_get(&live, frame->detail) : NULL;
         char *name = thread ? read_name(threads, *thread) : NULL;
         if (name)
             free(table_put(&threads->names, frame->address, name));
         name = table_get(&threads->names, frame->address);
-        frame->function = name ? xstrdup(name) : NULL;
+        if (name)
+            runtime_names_give(names, frame, (const char *[]){name}, 1);
     }
     if (threads->names.count > live.count + SPARE_NAMES)
         table_clear(&threads->names, free);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "runtime/hotspot/jvm.h"
-#include "runtime/runtime.h"
+#include "runtime/names.h"
 
 #define JAVA_THREADS_MAX 65536
 
@@ -11,6 +11,6 @@ struct java_threads;
 struct java_threads *java_threads_new(const struct jvm *jvm);
 void java_threads_free(struct java_threads *threads);
 
-/* Names the frames of RUNTIME_THREAD. One that has ended keeps the name it last had. */
-void java_threads_name(struct java_threads *threads, const struct runtime_process *process,
-                       struct runtime_frame *frames, size_t count);
+/* One that has ended keeps the name it last had. */
+void java_threads_name(struct java_threads *threads, struct runtime_frame *frames, size_t count,
+                       struct runtime_names *names);

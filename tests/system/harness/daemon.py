@@ -1,8 +1,10 @@
 """One stackd, with its config, directories and notification socket."""
 
+import contextlib
 import signal
 import time
 from collections import defaultdict
+from pathlib import Path
 
 from . import build
 from .process import Process
@@ -71,6 +73,13 @@ class Daemon(Process):
         """Ends it in good order, which writes the open windows."""
         self.signal(number)
         assert self.wait() == 0, self.log
+
+    def runtime_workers(self):
+        """The PIDs of the workers that stay, one for each process whose runtime is read."""
+        def is_one(pid):
+            with contextlib.suppress(OSError):
+                return Path(f"/proc/{pid}/comm").read_text() == "stackd-runtime\n"
+        return list(filter(is_one, self.children()))
 
     def windows(self, target, since=0):
         """The windows written so far that began at or after an epoch time."""

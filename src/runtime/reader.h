@@ -1,0 +1,36 @@
+/* Has the runtimes of one process read, by a worker that is started once there is any to read. */
+#pragma once
+
+#include "runtime/detection.h"
+#include "runtime/reply.h"
+#include "worker/spawner.h"
+
+struct runtime_reader {
+    pid_t pid;
+    int process_fd;
+    struct detection detection;
+    bool is_reported[RUNTIME_IDS]; /* that it will have native frames only */
+
+    struct worker_process worker;
+    uint64_t time_spent;  /* waiting for this worker, so no less than its CPU time */
+    bool is_worker_spent; /* it has failed, or nears its limit */
+    uint64_t retry_at;
+    uint64_t retry_delay;
+};
+
+int runtime_reader_init(struct runtime_reader *reader, pid_t pid);
+/* Without a loop, waits briefly for the worker's end. */
+void runtime_reader_clear(struct runtime_reader *reader, sd_event *loop);
+
+bool runtime_reader_is_alive(const struct runtime_reader *reader);
+
+/* Blocks. Sorts and names the frames, and logs what goes wrong. Returns NULL if no worker answered.
+ * Unless it `may_open`, it takes the process for gone. */
+struct runtime_reply *runtime_reader_read(struct runtime_reader *reader, bool may_open,
+                                          size_t memory_share, runtime_frames *frames);
+/* Call on the loop after each read. Returns how soon to read again because a worker failed, or 0.
+ */
+uint64_t runtime_reader_tidy(struct runtime_reader *reader, sd_event *loop);
+
+/* The order in which frames are left. */
+int runtime_frames_compare(const void *a, const void *b);

@@ -1,0 +1,9 @@
+#include "runtime/runtime.h"
+
+extern const struct runtime perf_map_runtime;
+extern const struct runtime hotspot_runtime;
+
+const struct runtime *const runtime_table[RUNTIME_IDS] = {
+    [RUNTIME_PERF_MAP] = &perf_map_runtime,
+    [RUNTIME_HOTSPOT] = &hotspot_runtime,
+};
