@@ -3,6 +3,7 @@
 #include <string.h>
 #include <xxhash.h>
 
+#include "formats/java_name.h"
 #include "util/table.h"
 
 #define MAX_COUNT 0x1p63
@@ -168,8 +169,9 @@ static int read_text(struct input *input, struct import *import, struct error *e
             skipped_lines_add(&import->skipped, input, line);
             continue;
         }
+        CLEANUP(freep) char *repaired = java_name_repair_folded(line);
         if (count > 0)
-            add_stack(reader, line, count);
+            add_stack(reader, repaired ? span_of(repaired) : line, count);
         two_counts = two_counts && take_count(&line, &count);
     }
     if (two_counts && profile_stack_count(import->profile) > 1)

@@ -33,12 +33,13 @@ static bool parse_line(struct heap_dump *dump, const char *line) {
     return true;
 }
 
-static int read_dump(struct input *input, struct import *import, struct error *error) {
-    return heap_dump_read(&(struct dump_syntax){parse_header, parse_line}, input, import, error);
-}
+const struct dump_syntax gperftools_syntax = {
+    .parse_header = parse_header,
+    .parse_line = parse_line,
+};
 
 const struct import_format gperftools_format = {
     .name = "a gperftools heap profile",
     .recognises = recognises_header,
-    .read = read_dump,
+    .read = heap_dump_read,
 };

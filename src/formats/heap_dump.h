@@ -2,7 +2,7 @@
  * and bytes, then a copy of the process's list of mappings. */
 #pragma once
 
-#include "formats/import.h"
+#include "formats/address_stacks.h"
 
 struct dump_counts {
     uint64_t blocks;
@@ -19,8 +19,14 @@ struct dump_syntax {
     bool (*parse_line)(struct heap_dump *dump, const char *line);
 };
 
-int heap_dump_read(const struct dump_syntax *syntax, struct input *input, struct import *import,
-                   struct error *error);
+extern const struct dump_syntax gperftools_syntax;
+extern const struct dump_syntax jemalloc_syntax;
+
+/* The first line says which syntax it is. */
+int heap_dump_read(struct input *input, struct import *import, struct error *error);
+/* The same, with the names that `stacks` already has. */
+int heap_dump_read_into(struct address_stacks *stacks, struct input *input, struct import *import,
+                        struct error *error);
 
 /* Whether the first line that is neither blank nor a comment starts with `prefix`. */
 bool heap_dump_starts_with(struct span head, const char *prefix);

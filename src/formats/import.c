@@ -1,17 +1,20 @@
 #include "formats/import.h"
 
-#include <ctype.h>
+#include <stdarg.h>
 
+#include "formats/folded_guess.h"
 #include "util/text.h"
 
 #define KNOWN_FORMATS                                                                              \
-    "folded stacks, perf script, pt-pmp and jstack output, profile.proto, and the heap dumps of "  \
-    "jemalloc and gperftools"
+    "folded stacks, profile.proto, and the output of perf script, bpftrace, gdb, pt-pmp, jstack, " \
+    "jcmd, jemalloc and gperftools"
 
-/* When two claim as many lines, the earlier one wins. */
+/* The first that recognises a file reads it. When two claim as many lines, the earlier one wins. */
 static const struct import_format *const formats[] = {
-    &jemalloc_format,    &gperftools_format, &pprof_format, &jstack_format,
-    &perf_script_format, &folded_format,     &pmp_format,
+    &jemalloc_format, &gperftools_format, &gperftools_cpu_format, &jeprof_raw_format,
+    &pprof_format,    &jcmd_json_format,  &jstack_format,         &jcmd_format,
+    &bpftrace_format, &gdb_format,        &perf_script_format,    &folded_format,
+    &pmp_format,
 };
 
 /* Files that are easily given by mistake. */
@@ -28,6 +31,10 @@ static const struct {
     {"<?xml", "this is XML or SVG; give the profile that it was made from"},
     {"<!DOCTYPE", "this is a web page; give the profile that it was made from"},
     {"<!doctype", "this is a web page; give the profile that it was made from"},
+    {"JAVA PROFILE ", "this is a Java heap dump, which holds objects and no profile"},
+    {"# HELP ", "these are Prometheus metrics, not a profile"},
+    {"{\"type\": \"attached_probes", "this is bpftrace's JSON; run it without -f json"},
+    {"{\"type\": \"map", "this is bpftrace's JSON; run it without -f json"},
     {"{\"", "this is JSON; stackctl reads " KNOWN_FORMATS},
 };
 
@@ -35,15 +42,8 @@ enum {
     LINES_TO_JUDGE = 2000,
     /* A format must claim one line in this many. */
     LEAST_SHARE = 5,
+    DEEP_STACK = 64 << 10,
 };
-
-struct span span_trim(struct span span) {
-    while (span.length > 0 && isspace((unsigned char)span.text[span.length - 1]))
-        span.length--;
-    while (span.length > 0 && isspace((unsigned char)span.text[0]))
-        span = (struct span){span.text + 1, span.length - 1};
-    return span;
-}
 
 static void quote(char *buffer, size_t size, struct span line) {
     line = span_trim(line);
@@ -51,6 +51,19 @@ static void quote(char *buffer, size_t size, struct span line) {
     memcpy(buffer, line.text, length);
     text_make_bytes_printable(buffer, length);
     snprintf(buffer + length, size - length, "%s", length < line.length ? "..." : "");
+}
+
+void import_remark(struct import *import, const char *format, ...) {
+    char *text = import->remark.text;
+    size_t size = sizeof(import->remark.text);
+    if (*text)
+        strncat(text, "; ", size - strlen(text) - 1);
+    size_t length = strlen(text);
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text + length, size - length, format, arguments);
+    va_end(arguments);
+    text_make_printable(text);
 }
 
 void skipped_lines_add(struct skipped_lines *skipped, const struct input *input, struct span line) {
@@ -85,41 +98,44 @@ struct votes {
 };
 
 static void vote(struct votes *votes, struct span line) {
-    struct span trimmed = span_trim(line);
-    if (trimmed.length == 0 || trimmed.text[0] == '#')
+    if (span_trim(line).text[0] == '#')
         return;
     if (votes->lines++ == 0)
         quote(votes->first_line, sizeof(votes->first_line), line);
-    CLEANUP(freep) char *copy = xstrndup(line.text, line.length);
     for (size_t i = 0; i < COUNT_OF(formats); i++)
-        if (formats[i]->claims && formats[i]->claims((struct span){copy, strlen(copy)}))
+        if (formats[i]->claims && formats[i]->claims(line))
             votes->claimed[i]++;
 }
 
-static int recognise_text(const struct input *input, const struct import_format **format,
-                          struct error *error) {
-    struct span head = input_head(input);
-    struct votes votes = {0};
-    for (size_t at = 0; at < head.length && votes.lines < LINES_TO_JUDGE;) {
-        char *end = memchr(head.text + at, input_line_ending(input), head.length - at);
-        size_t length = end ? (size_t)(end - head.text) - at : head.length - at;
-        vote(&votes, (struct span){head.text + at, length});
-        at += length + 1;
-    }
-
+/* The format that claims the most lines, if that is enough; or NULL. */
+static const struct import_format *elect(struct span head, struct votes *votes) {
+    for (char *line; votes->lines < LINES_TO_JUDGE && (line = span_take_line(&head)); free(line))
+        vote(votes, span_of(line));
     size_t best = 0;
     for (size_t i = 0; i < COUNT_OF(formats); i++)
-        if (votes.claimed[i] > votes.claimed[best])
+        if (votes->claimed[i] > votes->claimed[best])
             best = i;
-    if (votes.claimed[best] > 0 && votes.claimed[best] * LEAST_SHARE >= votes.lines) {
-        *format = formats[best];
+    bool is_enough = votes->claimed[best] > 0 && votes->claimed[best] * LEAST_SHARE >= votes->lines;
+    return is_enough ? formats[best] : NULL;
+}
+
+static int recognise_text(struct span head, const struct import *import,
+                          const struct import_format **format, struct error *error) {
+    struct votes votes = {0};
+    *format = elect(head, &votes);
+    if (*format == &folded_format && !import->is_named_folded && !folded_guess(head))
+        return error_set(error, -EBADMSG,
+                         "unknown format, which begins \"%s\"; its lines end in numbers but do not "
+                         "look like stacks; if they are, end the file's name in .folded",
+                         votes.first_line);
+    if (*format)
         return 0;
-    }
 
     if (memchr(head.text, '\0', head.length))
         return error_set(error, -EBADMSG, "unknown binary format; stackctl reads " KNOWN_FORMATS);
     /* The count of a very deep stack lies beyond the head. */
-    if (votes.lines == 0 || (votes.lines == 1 && memchr(head.text, ';', head.length))) {
+    if (votes.lines == 0 ||
+        (votes.lines == 1 && head.length > DEEP_STACK && memchr(head.text, ';', head.length))) {
         *format = &folded_format;
         return 0;
     }
@@ -128,27 +144,28 @@ static int recognise_text(const struct input *input, const struct import_format 
                      votes.first_line);
 }
 
-static int recognise(const struct input *input, const struct import_format **format,
-                     struct error *error) {
-    struct span head = input_head(input);
+static int recognise(struct span head, const struct import *import,
+                     const struct import_format **format, struct error *error) {
     if (head.length == 0)
         return error_set(error, -ENODATA, "it is empty");
     for (size_t i = 0; i < COUNT_OF(mistakes); i++)
-        if (text_after(head.text, mistakes[i].signature))
+        if (text_after(head.text, mistakes[i].signature) && !jcmd_json_format.recognises(head))
             return error_set(error, -EBADMSG, "%s", mistakes[i].advice);
     for (size_t i = 0; i < COUNT_OF(formats); i++)
         if (formats[i]->recognises && formats[i]->recognises(head)) {
             *format = formats[i];
             return 0;
         }
-    return recognise_text(input, format, error);
+    return recognise_text(head, import, format, error);
 }
 
 int import_read(struct input *input, struct import *import, struct error *error) {
     const struct import_format *format;
-    int r = recognise(input, &format, error);
+    int r = recognise(input_head(input), import, &format, error);
     if (r < 0)
         return r;
+    if (import->event && !format->has_events)
+        return error_set(error, -ENODATA, "it has no events to choose from");
     import->format = format->name;
     r = format->read(input, import, error);
     if (r < 0)

@@ -3,7 +3,7 @@
 
 #include <jansson.h>
 
-#include "formats/input.h"
+#include "formats/span.h"
 #include "profile/selection.h"
 #include "profile/type.h"
 #include "util/vector.h"
@@ -27,13 +27,16 @@ struct import {
     const struct profile_type *wanted; /* picks among several types in a file; or NULL */
     const char *binary;                /* from -e, for formats that hold addresses; or NULL */
     json_t *modules; /* gets {name: {"path": path}} for the files that a heap dump lists; or NULL */
+    const char *event;    /* picks among the events or maps in a file; or NULL */
+    bool is_named_folded; /* the file's name says so, which settles any doubt */
 
     /* From the reader. */
     const char *format;
     const struct profile_type *type; /* NULL if the file does not say */
     struct unit unit;
     struct owner_frames owners;
-    struct time_range time; /* zero if the file does not say */
+    struct time_range time;    /* zero if the file does not say */
+    bool has_allocator_frames; /* its stacks go on into the allocator */
     struct skipped_lines skipped;
     struct error remark; /* something that the user should know; usually empty */
 };
@@ -46,11 +49,18 @@ struct import_format {
     bool (*recognises)(struct span head);
     bool (*claims)(struct span line);
     int (*read)(struct input *input, struct import *import, struct error *error);
+    bool has_events; /* it heeds `event` */
 };
 
+extern const struct import_format bpftrace_format;
 extern const struct import_format folded_format;
+extern const struct import_format gdb_format;
+extern const struct import_format gperftools_cpu_format;
 extern const struct import_format gperftools_format;
+extern const struct import_format jcmd_format;
+extern const struct import_format jcmd_json_format;
 extern const struct import_format jemalloc_format;
+extern const struct import_format jeprof_raw_format;
 extern const struct import_format jstack_format;
 extern const struct import_format perf_script_format;
 extern const struct import_format pmp_format;
@@ -63,6 +73,8 @@ int import_read(struct input *input, struct import *import, struct error *error)
 
 typedef VECTOR(uint32_t) frame_list;
 
+/* Adds to the remark. */
+void import_remark(struct import *import, const char *format, ...) PRINTF(2, 3);
 /* Counts the line that `input` gave last. */
 void skipped_lines_add(struct skipped_lines *skipped, const struct input *input, struct span line);
 /* Appends the frame `name` + `suffix`. */
@@ -70,6 +82,3 @@ void frame_list_push(frame_list *frames, struct profile *profile, const char *na
                      const char *suffix);
 /* Adds `frames`, innermost first, as a stack; and empties the list. */
 void frame_list_flush_reversed(frame_list *frames, struct profile *profile, double weight);
-
-/* Leaves the text as it is, so the result need not end at a NUL. */
-struct span span_trim(struct span span);

@@ -30,15 +30,13 @@ static bool parse_line(struct heap_dump *dump, const char *line) {
     return true;
 }
 
-static int read_dump(struct input *input, struct import *import, struct error *error) {
-    int r = heap_dump_read(&(struct dump_syntax){parse_header, parse_line}, input, import, error);
-    if (r >= 0 && import->type == PROFILE_TYPE(TYPE_ALLOC) && profile_total(import->profile) == 0)
-        return error_set(error, -ENODATA, "jemalloc counts allocations only with prof_accum:true");
-    return r;
-}
+const struct dump_syntax jemalloc_syntax = {
+    .parse_header = parse_header,
+    .parse_line = parse_line,
+};
 
 const struct import_format jemalloc_format = {
     .name = "a jemalloc heap dump",
     .recognises = recognises_header,
-    .read = read_dump,
+    .read = heap_dump_read,
 };

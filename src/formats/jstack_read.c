@@ -7,63 +7,51 @@
  * A dump often lies inside a log, so only lines within a thread's entry can be bad. */
 #include <ctype.h>
 
-#include "formats/import.h"
-#include "profile/frame.h"
+#include "formats/java_threads.h"
 #include "util/text.h"
 
 #define STATE_LABEL "java.lang.Thread.State: "
+/* In place of its state, the carrier of a virtual thread has this. */
+#define CARRIER_LABEL "Carrying virtual thread #"
+/* After the carrier's frames, newer JVMs list those of the virtual thread. */
+#define MOUNTED_LABEL "Mounted virtual thread"
 
 struct dump {
-    struct import *import;
-    char *thread;                     /* NULL between entries */
-    const struct profile_type *state; /* cpu or offcpu; NULL for an entry that does not count */
-    frame_list frames;
-    size_t running;
-    size_t waiting;
+    struct java_threads threads;
+    bool has_state;
+    size_t carrier_frames; /* 0 unless a virtual thread's follow */
 };
 
 /* A log that was truncated while open has NUL bytes. */
-static bool recognises_dump(struct span head) {
-    const char *label = memmem(head.text, head.length, STATE_LABEL, strlen(STATE_LABEL));
+static bool has_label(struct span head, const char *text) {
+    const char *label = memmem(head.text, head.length, text, strlen(text));
     return label && label > head.text && isspace((unsigned char)label[-1]);
 }
 
-/* The JVM's own threads have no Java frames, and say RUNNABLE even when they sleep. */
+static bool recognises_dump(struct span head) {
+    return has_label(head, STATE_LABEL) || has_label(head, CARRIER_LABEL);
+}
+
 static void end_thread(struct dump *dump) {
-    struct import *import = dump->import;
-    bool waits = dump->state == PROFILE_TYPE(TYPE_OFFCPU);
-    if (dump->thread && dump->state && dump->frames.count > waits) {
-        *(waits ? &dump->waiting : &dump->running) += 1;
-        if (profile_type_includes(import->type, dump->state)) {
-            frame_list_push(&dump->frames, import->profile, dump->thread, strlen(dump->thread), "");
-            frame_list_flush_reversed(&dump->frames, import->profile, 1);
-        }
-    }
-    free(TAKE(dump->thread));
-    dump->state = NULL;
-    dump->frames.count = 0;
+    struct named_stack *stack = &dump->threads.stack;
+    if (dump->carrier_frames > 0 && dump->carrier_frames < stack->frames.count)
+        named_stack_move_inside(stack, dump->carrier_frames);
+    java_threads_end(&dump->threads);
+    dump->has_state = false;
+    dump->carrier_frames = 0;
 }
 
-static void set_state(struct dump *dump, const char *state) {
-    if (text_after(state, "RUNNABLE")) {
-        dump->state = PROFILE_TYPE(TYPE_CPU);
-    } else if (text_after(state, "BLOCKED") || text_after(state, "WAITING") ||
-               text_after(state, "TIMED_WAITING")) {
-        dump->state = PROFILE_TYPE(TYPE_OFFCPU);
-        frame_list_push(&dump->frames, dump->import->profile, FRAME_SLEEP, strlen(FRAME_SLEEP), "");
-    }
+static void set_state(struct dump *dump, enum java_state state) {
+    if (!dump->has_state)
+        dump->threads.state = state;
+    dump->has_state = true;
 }
 
-static void push_method(struct dump *dump, const char *method) {
-    size_t length = strcspn(method, "(");
-    /* A lambda's class is named after its address, which differs from run to run. */
-    const char *address = memmem(method, length, "/0x", 3);
-    const char *rest = address ? memchr(address, '.', length - (size_t)(address - method)) : NULL;
-    CLEANUP(freep)
-    char *name = rest ? xasprintf("%.*s%.*s", (int)(address - method), method,
-                                  (int)(method + length - rest), rest)
-                      : xstrndup(method, length);
-    frame_list_push(&dump->frames, dump->import->profile, name, strlen(name), FRAME_SUFFIX_JIT);
+static bool push_method(struct dump *dump, const char *element) {
+    /* A virtual thread that is pinned keeps its carrier while it waits. */
+    if (text_after(element, "java.lang.VirtualThread.parkOnCarrierThread("))
+        dump->threads.state = JAVA_WAITING;
+    return java_threads_push(&dump->threads, element);
 }
 
 static bool is_annotation(const char *text) {
@@ -78,47 +66,36 @@ static bool read_line(struct dump *dump, struct span line) {
     const char *value;
     if (text[0] == '"' && strchr(text + 1, '"')) {
         end_thread(dump);
-        dump->thread = xstrndup(text + 1, (size_t)(strrchr(text, '"') - text) - 1);
-    } else if (!dump->thread) {
+        struct span name = {text + 1, (size_t)(strrchr(text, '"') - text) - 1};
+        java_threads_begin(&dump->threads, name, JAVA_IDLE);
+    } else if (!dump->threads.name) {
         return true;
-    } else if ((value = text_after(text, STATE_LABEL)) && !dump->state) {
-        set_state(dump, value);
-    } else if ((value = text_after(text, "at "))) {
-        push_method(dump, value);
+    } else if ((value = text_after(text, STATE_LABEL))) {
+        set_state(dump, java_state_of(value));
+    } else if (text_after(text, CARRIER_LABEL)) {
+        set_state(dump, JAVA_RUNNING);
+    } else if (text_after(text, MOUNTED_LABEL)) {
+        dump->carrier_frames = dump->threads.stack.frames.count;
     } else if (text_after(text, "JNI global") || text_after(text, "Full thread dump")) {
         end_thread(dump);
-    } else if (text[0] && dump->state) {
-        return is_annotation(text);
+    } else if (text[0] && dump->has_state) {
+        return (value = text_after(text, "at ")) ? push_method(dump, value) : is_annotation(text);
     }
     return true;
 }
 
 static int read_dump(struct input *input, struct import *import, struct error *error) {
-    import->type = import->wanted ? import->wanted : PROFILE_TYPE(TYPE_CPU);
-    import->unit = unit_of(UNIT_THREADS);
-    import->owners.thread = true;
-    struct dump dump = {.import = import};
+    struct dump dump = {.threads.import = import};
     struct span line;
     int r;
     while ((r = input_next_line(input, &line, error)) > 0)
         if (!read_line(&dump, line))
             skipped_lines_add(&import->skipped, input, line);
     end_thread(&dump);
-    VECTOR_CLEAR(&dump.frames);
-    if (r < 0)
-        return r;
-
-    if (profile_stack_count(import->profile) == 0)
-        return error_set(error, -ENODATA,
-                         "no thread counts as %s: %zu are RUNNABLE (--type cpu) and %zu are "
-                         "blocked or waiting (--type offcpu)",
-                         import->type->name, dump.running, dump.waiting);
-    if (!import->wanted && dump.waiting > 0)
-        error_format(&import->remark,
-                     "only RUNNABLE threads are shown; --type wall adds the %zu "
-                     "blocked or waiting",
-                     dump.waiting);
-    return 0;
+    if (r >= 0)
+        r = java_threads_finish(&dump.threads, error);
+    java_threads_clear(&dump.threads);
+    return r;
 }
 
 const struct import_format jstack_format = {

@@ -1,18 +1,30 @@
 libstackd_a_SOURCES += \
+	src/formats/address_stacks.c src/formats/address_stacks.h \
+	src/formats/bpftrace_read.c \
 	src/formats/export.c src/formats/export.h \
 	src/formats/folded_export.c \
+	src/formats/folded_guess.c src/formats/folded_guess.h \
 	src/formats/folded_read.c src/formats/folded_read.h \
 	src/formats/folded_write.c src/formats/folded_write.h \
+	src/formats/gdb_read.c \
+	src/formats/gperftools_cpu_read.c src/formats/gperftools_cpu_read.h \
 	src/formats/gperftools_read.c \
 	src/formats/gzip_members.c src/formats/gzip_members.h \
 	src/formats/heap_dump.c src/formats/heap_dump.h \
 	src/formats/import.c src/formats/import.h \
 	src/formats/input.c src/formats/input.h \
+	src/formats/java_name.c src/formats/java_name.h \
+	src/formats/java_threads.c src/formats/java_threads.h \
+	src/formats/jcmd_read.c \
 	src/formats/jemalloc_read.c \
+	src/formats/jeprof_raw_read.c \
 	src/formats/jstack_read.c \
+	src/formats/named_stack.c src/formats/named_stack.h \
+	src/formats/perf_line.c src/formats/perf_line.h \
 	src/formats/perf_script_read.c \
 	src/formats/pmp_read.c \
 	src/formats/pprof.h src/formats/pprof_export.c src/formats/pprof_read.c \
+	src/formats/span.c src/formats/span.h \
 	src/formats/speedscope_export.c \
 	src/formats/symbol_name.c src/formats/symbol_name.h \
 	src/formats/threads_write.c src/formats/threads_write.h \

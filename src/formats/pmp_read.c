@@ -3,8 +3,14 @@
 #include <time.h>
 
 #include "formats/import.h"
+#include "formats/named_stack.h"
+#include "formats/symbol_name.h"
 #include "profile/frame.h"
 #include "util/text.h"
+
+enum {
+    MAX_NAME = 4096
+};
 
 /* What date(1) prints differs by locale, but always holds the time of day. */
 static bool is_date(struct span line) {
@@ -27,45 +33,93 @@ static bool parse_group(struct span line, double *count, struct span *frames) {
     return true;
 }
 
-/* pt-pmp cuts a C++ name at its first space, so a comma inside one is followed by the location in
- * parentheses, or by the comma that ends the frame. Whole names have a space after theirs. */
-static bool ends_frame(struct span frames, size_t at) {
-    if (at == frames.length)
-        return true;
-    if (frames.text[at] != ',' || at + 1 == frames.length)
-        return frames.text[at] == ',';
-    const char *next = frames.text + at + 1;
-    return !strchr("(, ", *next) || text_after(next, "(anonymous");
+/* The length of a location such as (file.cc:12) or (libc.so.6) that ends a frame here, or 0. */
+static size_t location_length(const char *text) {
+    size_t length = text[0] == '(' ? 1 + strcspn(text + 1, "(),<> ") : 0;
+    if (length < 2 || text[length] != ')' || (text[length + 1] && text[length + 1] != ','))
+        return 0;
+    const char *colon = memrchr(text, ':', length);
+    bool has_line = colon && isdigit((unsigned char)colon[1]);
+    return has_line || (memchr(text, '.', length) && text[length - 1] != '.') ? length + 1 : 0;
 }
 
-/* Drops the "(libc.so.6)" or "(file.cc:123)" after a name, so that a function is one frame. */
-static size_t name_length(const char *frame, size_t length) {
-    const char *open = memrchr(frame, '(', length);
-    if (!open || open == frame || frame[length - 1] != ')')
-        return length;
-    size_t name = (size_t)(open - frame);
-    bool is_location = memchr(open, '.', length - name) || memchr(open, ':', length - name);
-    return is_location ? name : length;
+/* pt-pmp cuts the name of an inlined or innermost function at its first space. That leaves brackets
+ * open, and often a comma at the end. So a comma lies inside a name only if the brackets around it
+ * close, before any location and any such end. */
+static size_t name_length(const char *text) {
+    size_t first_comma = 0;
+    struct name_scanner scanner = {.name = text};
+    for (; text[scanner.at]; name_scanner_step(&scanner)) {
+        const char *here = text + scanner.at;
+        bool is_outside = name_scanner_is_outside(&scanner);
+        if (is_outside)
+            first_comma = 0;
+        if ((scanner.at > 0 && location_length(here)) || (first_comma && scanner.at > MAX_NAME))
+            break;
+        /* operator() has lost its parentheses, and operator, has a second comma. */
+        const char *after = is_outside ? text_after(here, "operator,") : NULL;
+        if (after && *after && *after != ',' && !location_length(after))
+            return (size_t)(after - text) - 1;
+        if (*here != ',')
+            continue;
+        if (is_outside)
+            return scanner.at;
+        if (!here[1] || here[1] == ',' || location_length(here + 1))
+            return first_comma ? first_comma : scanner.at + 1;
+        if (!first_comma && here[1] != ' ')
+            first_comma = scanner.at;
+    }
+    return first_comma && !name_scanner_is_outside(&scanner) ? first_comma : scanner.at;
 }
 
-static void push_frame(frame_list *frames, struct profile *profile, const char *frame,
-                       size_t length) {
-    length = name_length(frame, length);
-    if (length == 2 && text_after(frame, "??"))
-        frame_list_push(frames, profile, FRAME_UNKNOWN, strlen(FRAME_UNKNOWN), "");
-    else if (length > 0)
-        frame_list_push(frames, profile, frame, length, "");
+/* Locations are dropped, so that a function is one frame. */
+static void push_frames(struct named_stack *stack, const char *text) {
+    while (*text) {
+        size_t length = name_length(text);
+        if (length == 2 && text_after(text, "??"))
+            named_stack_push_text(stack, FRAME_UNKNOWN);
+        else if (length > 0)
+            named_stack_push(stack, text, length, "");
+        text += length;
+        text += location_length(text);
+        text += *text == ',';
+    }
 }
 
-static bool claims_line(struct span line) {
-    double count;
-    struct span frames;
-    return is_date(line) || parse_group(line, &count, &frames);
+/* Only a C++ name has spaces, and then between its brackets. */
+static bool looks_like_frames(struct span frames) {
+    if (!isalpha((unsigned char)frames.text[0]) && !strchr("_?:(<", frames.text[0]))
+        return false;
+    for (struct name_scanner scanner = {.name = frames.text}; scanner.at < frames.length;
+         name_scanner_step(&scanner))
+        if (strchr(" \t;", frames.text[scanner.at]) && name_scanner_is_outside(&scanner))
+            return false;
+    return true;
+}
+
+/* Much else starts with a number, such as the output of du, wc and uniq -c. So most lines must be
+ * groups; and some must have several frames, unless a date comes first. */
+static bool recognises_groups(struct span head) {
+    size_t groups = 0, lists = 0, others = 0;
+    bool is_dated = false;
+    for (char *line; (line = span_take_line(&head)); free(line)) {
+        double count;
+        struct span frames;
+        if (parse_group(span_of(line), &count, &frames) && looks_like_frames(frames)) {
+            groups++;
+            lists += memchr(frames.text, ',', frames.length) != NULL;
+        } else if (is_date(span_of(line))) {
+            is_dated |= groups + others == 0;
+        } else {
+            others += line[strspn(line, SPAN_BLANKS)] != '#';
+        }
+    }
+    return groups > 0 && (lists * 2 >= groups ? groups * 4 >= others : is_dated && others == 0);
 }
 
 static int read_groups(struct input *input, struct import *import, struct error *error) {
     import->unit = unit_of(UNIT_THREADS);
-    frame_list frames = {0};
+    CLEANUP(named_stack_clear) struct named_stack stack = {0};
     struct span line;
     int r;
     while ((r = input_next_line(input, &line, error)) > 0) {
@@ -77,19 +131,15 @@ static int read_groups(struct input *input, struct import *import, struct error 
             skipped_lines_add(&import->skipped, input, line);
             continue;
         }
-        for (size_t start = 0, at = 0; at <= text.length; at++)
-            if (ends_frame(text, at)) {
-                push_frame(&frames, import->profile, text.text + start, at - start);
-                start = at + 1;
-            }
-        frame_list_flush_reversed(&frames, import->profile, count);
+        *span_end(text) = '\0';
+        push_frames(&stack, text.text);
+        named_stack_flush(&stack, import->profile, count);
     }
-    VECTOR_CLEAR(&frames);
     return r;
 }
 
 const struct import_format pmp_format = {
     .name = "pt-pmp output",
-    .claims = claims_line,
+    .recognises = recognises_groups,
     .read = read_groups,
 };

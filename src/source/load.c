@@ -227,8 +227,9 @@ static int settle_type(const struct loader *loader, const char *path, struct imp
     return 0;
 }
 
-/* Such a dump holds nothing but addresses, so it is named without being asked. */
-static int name_heap_dump(struct loader *loader, struct dataset *dataset, json_t *modules,
+/* A heap dump or a gperftools profile holds nothing but addresses, so it is named without being
+ * asked. */
+static int name_addresses(struct loader *loader, struct dataset *dataset, json_t *modules,
                           struct error *error) {
     const struct query *query = loader->query;
     int r = loader->namer
@@ -245,7 +246,6 @@ static int name_heap_dump(struct loader *loader, struct dataset *dataset, json_t
                           path);
     }
     namer_name_frames(loader->namer, dataset, modules);
-    dataset_drop_allocator_frames(dataset);
     return 0;
 }
 
@@ -262,7 +262,14 @@ static int load_file(struct loader *loader, const char *path, struct error *erro
 
     CLEANUP(dataset_clear) struct dataset dataset = {profile_new(), .file_count = 1};
     json_auto_t *modules = json_object();
-    struct import import = {dataset.profile, loader->type, loader->query->binary, modules};
+    struct import import = {
+        .profile = dataset.profile,
+        .wanted = loader->type,
+        .binary = loader->query->binary,
+        .modules = modules,
+        .is_named_folded =
+            strstr(basename(path), ".folded") || strstr(basename(path), ".collapsed"),
+    };
     CLEANUP(input_freep) struct input *input = NULL;
     struct error cause;
     int r = input_new(fd, &input, &cause);
@@ -292,7 +299,9 @@ static int load_file(struct loader *loader, const char *path, struct error *erro
     dataset.found = import.time;
     dataset.duration = import.time.until - import.time.since;
     dataset.has_untimed = dataset.duration == 0;
-    r = json_object_size(modules) > 0 ? name_heap_dump(loader, &dataset, modules, error) : 0;
+    r = json_object_size(modules) > 0 ? name_addresses(loader, &dataset, modules, error) : 0;
+    if (import.has_allocator_frames)
+        dataset_drop_allocator_frames(&dataset);
     return r < 0 ? r : take_in(loader, &dataset, NULL, name, error);
 }
 

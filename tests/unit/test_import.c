@@ -38,6 +38,25 @@ static struct import assert_reads(const char *text, const char *expected) {
     return import;
 }
 
+static void assert_refuses(const char *text, const char *cause) {
+    CLEANUP(freep) char *message = convert(text, &(struct import){0});
+    if (!strstr(message, cause))
+        fail_msg("%s\ngave: %s", text, message);
+}
+
+/* With no warning. */
+static struct import assert_reads_cleanly(const char *text, const char *expected) {
+    struct import import = assert_reads(text, expected);
+    if (import.skipped.count > 0 || import.remark.text[0])
+        fail_msg("%s\nskipped \"%s\"; %s", text, import.skipped.first_text, import.remark.text);
+    return import;
+}
+
+static void assert_picks(struct import import, const char *text, const char *expected) {
+    CLEANUP(freep) char *folded = convert(text, &import);
+    assert_string_equal(folded, expected);
+}
+
 static void test_folded(void **state UNUSED) {
     struct import import =
         assert_reads("# rate: 100\n\na;b 1\n  a;b\t2 \nnonsense\na;bc 1e+03\na;b;c -4\n"
@@ -130,6 +149,254 @@ static void test_jstack(void **state UNUSED) {
     assert_string_equal(waits, "say \"hi\";App.enter_[j];[sleep] 1\n");
 }
 
+static void test_text_that_is_no_profile(void **state UNUSED) {
+    static const char *const texts[] = {
+        "apples = 12\npears = 7\n",
+        "retries: 3\ntimeout: 30\n",
+        "We sold apples on day 12\nand pears on day 13\n",
+        "2026-01-05 09:00:00 GET /a;v=1 200\n2026-01-05 09:00:01 GET /b;v=1 404\n",
+        "it failed; trying again in 5\nit failed; trying again in 10\n",
+        "\033[1;31mjob failed\033[0m 1\n\033[1;32mjob passed\033[0m 0\n",
+        "1 2 3\n4 5 6\n",
+        "12 34\n56 78\n",
+        "cpu0 10 0 20 300\ncpu1 11 0 21 301\n",
+        "requests{code=\"200\"} 10\nrequests{code=\"404\"} 2\n",
+        "joe;1,5;2,5 3\nann;2,5;3,5 4\n",
+        "Active:          1234567 kB\nCached:          7654321 kB\n",
+        "4\t./a\n12\t./b\n",
+        "     12 main.c\n     30 util.c\n     42 total\n",
+        "      2 Hello, world\n      1 Well, then\n",
+        "abc1234 Fix the build (#12)\nabc1235 Fix it again (#13)\n",
+        "worker 1234 says: hello\nworker 1235 says: bye\n",
+        "    #0 0x4f12 in crash /src/a.c:3:4\n    #1 0x4f99 in main /src/a.c:9:1\n",
+    };
+    for (size_t i = 0; i < COUNT_OF(texts); i++)
+        assert_refuses(texts[i], "unknown format");
+    assert_picks((struct import){.is_named_folded = true}, "idle time 3\n", "idle time 3\n");
+}
+
+static void test_folded_of_any_tool(void **state UNUSED) {
+    static const char *const texts[] = {
+        "idle 2\nmain 3\n",
+        "Map<K, V>::get(int, long) const 1\noperator new 2\n",
+        "<module> (app.py:3) 1\nrun (app.py:9) 2\n",
+        "GC Thread;do work 1\nVM Thread 2\nmain loop 3\n",
+        "process 7:\"python a.py\";run (a.py:3) 1\n",
+        "block in <main> - a.rb:3;sleep [c function] - (unknown) 1\n",
+        "db;4100;0x401000;0x401200 1\n",
+        "@work[3];run 1\n",
+        "Lock;::run<int> 1\n",
+    };
+    for (size_t i = 0; i < COUNT_OF(texts); i++)
+        assert_reads_cleanly(texts[i], texts[i]);
+}
+
+static void test_java_symbols_in_folded_text(void **state UNUSED) {
+    assert_reads_cleanly("java;Lweb/Door;::<init>;Lweb/Key;::fit->LPin;::lift;read_[k] 4\n"
+                         "java;Lweb/Door;::open(Lweb/Key;[I)Lweb/Room;;Interpreter 2\n"
+                         "java;Lweb/Door$$Lambda/0x00007f01;::run_[j] 1\n",
+                         "java;web.Door$$Lambda.run_[j] 1\n"
+                         "java;web.Door.<init>_[j];web.Key.fit_[j];Pin.lift_[i];read_[k] 4\n"
+                         "java;web.Door.open_[j];Interpreter 2\n");
+}
+
+#define PERF_FRAMES                                                                                \
+    "\t            1195 leaf+0xc (/bin/db)\n\t            11f8 main+0x15 (/bin/db)\n"
+
+static void test_perf_script_fields(void **state UNUSED) {
+    static const char *const cases[][2] = {
+        {"io pool 2  4100 U       100.001000:       1000 cycles: ", "io pool_2;main;leaf 2000\n"},
+        {"io pool 2    4100/4101    [003] K     2026-01-05 09:00:00.000001   100.001000: ",
+         "io pool_2;main;leaf 2\n"},
+        {"io pool 2  4100       1000 cycles: ", "io pool_2;main;leaf 2000\n"},
+        {"io pool 2       1000 cycles: ", "io pool_2;main;leaf 2000\n"},
+        {"io pool 2   100.001000: cycles: ", "io pool_2;main;leaf 2\n"},
+        {"io pool 2 ", "io pool_2;main;leaf 2\n"},
+        {"sshd: joe     7 cycles: ", "sshd: joe;main;leaf 2\n"},
+        {"sshd: joe ", "sshd: joe;main;leaf 2\n"},
+        {"dd     7 ", "dd;main;leaf 2\n"},
+        {"#1     7   100.001000: ", "#1;main;leaf 2\n"},
+        {":-1    -1 [001]   100.001000: cycles: ", ":-1;main;leaf 2\n"},
+        {"db     7   100.001000: page-faults:     7f0000001000 table+0x8 (/bin/db)",
+         "db;main;leaf 2\n"},
+        {" 4100       1000 ", "main;leaf 2000\n"},
+        {"", "main;leaf 2\n"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        CLEANUP(freep)
+        char *text = xasprintf("%1$s\n" PERF_FRAMES "\n%1$s\n" PERF_FRAMES "\n", cases[i][0]);
+        assert_reads_cleanly(text, cases[i][1]);
+    }
+    assert_refuses("db 7 1.000000: cycles:\n\t            1195\n", "add sym to the fields");
+}
+
+static void test_perf_script_side_records(void **state UNUSED) {
+    struct import import =
+        assert_reads("\t            11f8 main+0x15 (/bin/db)\n\n"
+                     "db     7     1.000000: PERF_RECORD_NAMESPACES 7/7 - nr_namespaces: 7\n"
+                     "\t\t[0/net: 7/0xeffffff9, 1/uts: 7/0xeffffffe,\n"
+                     "PERF_RECORD_FINISHED_ROUND\n"
+                     "db     7     1.000001:          5 cycles: \n" PERF_FRAMES "\n"
+                     "db     7     1.000002: PERF_RECORD_LOST lost 12\n",
+                     "db;main;leaf 5\n");
+    assert_string_equal(import.remark.text, "perf lost 12 samples");
+    assert_int_equal(import.skipped.count, 1);
+}
+
+static void test_perf_script_events(void **state UNUSED) {
+    const char *text = "db 7 1.000001: 1 cpu_atom/cycles/P:\n" PERF_FRAMES "\n"
+                       "db 7 1.000002: 20 cpu_core/instructions/:\n" PERF_FRAMES "\n"
+                       "db 7 1.000003: 300 cpu_core/cycles/P:\n" PERF_FRAMES "\n"
+                       "db 7 1.000004: 4000 page-faults:u:\n" PERF_FRAMES;
+    assert_reads(text, "db;main;leaf 301\n");
+    assert_picks((struct import){.event = "instructions"}, text, "db;main;leaf 20\n");
+    assert_picks((struct import){.event = "cpu_core/cycles"}, text, "db;main;leaf 300\n");
+    assert_picks((struct import){.event = "page-faults"}, text, "db;main;leaf 4000\n");
+    assert_picks((struct import){.event = "page"}, text,
+                 "it has no samples of page; its first is of cpu_atom/cycles/P");
+}
+
+static void test_perf_script_names(void **state UNUSED) {
+    assert_reads_cleanly(
+        "java 7 1.000001: cycles:\n"
+        "\t 10 La/B;::c->Ld/E;::f->Lg/H;::i+0x40 (/tmp/perf-7.map)\n"
+        "\t 20 a.B::c->d.E::f (/tmp/perf-7.map)\n"
+        "\t 30 RegExp:a->b (/tmp/perf-7.map)\n"
+        "\t 40 Box::operator->+0x1\n  box.h:3 (inlined)\n"
+        "\t 50 main (/bin/java)\n  main.c:9\n insn: 48 01 c2\n|9        return run(1);\n",
+        "java;main;Box::operator->_[i];RegExp:a->b_[j];a.B.c_[j];d.E.f_[i];a.B.c_[j];d.E.f_[i];"
+        "g.H.i_[i] 1\n");
+}
+
+static void test_pmp_templates_and_operators(void **state UNUSED) {
+    static const char *const cases[][2] = {
+        {"a<b,c<d,e>,4>(f.cc:1),g<h,i>,main", "main;g<h,i>;a<b,c<d,e>,4>"},
+        {"K::operator<,K::operator>,main", "main;K::operator>;K::operator<"},
+        {"K::operator<<(k.cc:1),K::operator->,main", "main;K::operator->;K::operator<<"},
+        {"K::operator,,K::operator,(k.cc:1),K::operator,main",
+         "main;K::operator;K::operator,;K::operator,"},
+        {"cut<void,next,whole<a,b>,main", "main;whole<a,b>;next;cut<void"},
+        {"cut<int(int,,whole<a,b>,main", "main;whole<a,b>;cut<int(int,"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        CLEANUP(freep) char *text = xasprintf("      2 %s\n", cases[i][0]);
+        CLEANUP(freep) char *expected = xasprintf("%s 2\n", cases[i][1]);
+        assert_reads_cleanly(text, expected);
+    }
+}
+
+static void test_jstack_carriers(void **state UNUSED) {
+    const char *text = "\"c-1\" #21\n   Carrying virtual thread #31\n\tat vm.Cont.run(C.java:1)\n\n"
+                       "\"c-2\" #22\n   Carrying virtual thread #32\n\tat vm.Cont.run(C.java:1)\n"
+                       "   Mounted virtual thread #32\n\tat App.leaf(A.java:1)\n"
+                       "\tat App.task(A.java:2)\n\n"
+                       "\"c-3\" #23\n   Carrying virtual thread #33\n\tat vm.Cont.run(C.java:1)\n"
+                       "   Mounted virtual thread #33\n"
+                       "\tat java.lang.VirtualThread.parkOnCarrierThread(V.java:1)\n";
+    assert_picks((struct import){.wanted = PROFILE_TYPE(TYPE_WALL)}, text,
+                 "c-1;vm.Cont.run_[j] 1\nc-2;vm.Cont.run_[j];App.task_[j];App.leaf_[j] 1\n"
+                 "c-3;vm.Cont.run_[j];java.lang.VirtualThread.parkOnCarrierThread_[j];[sleep] 1\n");
+}
+
+static void test_jcmd(void **state UNUSED) {
+    const char *stateless =
+        "77\n2026-01-05T09:00:00Z\n21.0.2+13\n\n#1 \"a \"b\" virtual\"\n"
+        "      java.base/java.lang.Object.wait(Native Method)\n"
+        "      app//App$$Lambda/0x00007f01.run(Unknown Source)\n\n"
+        "#2 \"Signal Dispatcher\"\n\n#3 \"\" virtual\n      App.task(A.java:2)\n";
+    assert_reads_cleanly(stateless,
+                         "[virtual];App.task_[j] 1\n"
+                         "a \"b\" virtual;App$$Lambda.run_[j];java.lang.Object.wait_[j] 1\n");
+    assert_picks((struct import){.wanted = PROFILE_TYPE(TYPE_CPU)}, stateless,
+                 "it does not say which threads run and which wait; leave out --type");
+
+    assert_picks((struct import){.wanted = PROFILE_TYPE(TYPE_WALL)},
+                 "#1 \"a\" BLOCKED 2026-01-05T09:00:00Z\n    at App.enter(A.java:1)\n"
+                 "    - waiting to lock <java.lang.Object@1>\n\n"
+                 "#3 \"b\" virtual RUNNABLE 2026-01-05T09:00:00Z\n    at App.task(A.java:2)\n",
+                 "a;App.enter_[j];[sleep] 1\nb;App.task_[j] 1\n");
+}
+
+#define JSON_DUMP                                                                                  \
+    "{\"threadDump\": {\"threadContainers\": [{\"threads\": []}, {\"threads\": [{\"name\": \"\", " \
+    "\"stack\": [\"App.task(A.java:2)\", "                                                         \
+    "\"java.base\\/java.lang.VirtualThread.run(V.java:1)\"]}]}]}}\n"
+
+static void test_jcmd_json(void **state UNUSED) {
+    assert_reads_cleanly(JSON_DUMP JSON_DUMP,
+                         "[virtual];java.lang.VirtualThread.run_[j];App.task_[j] 2\n");
+    assert_refuses("{\n\"threadDump\": {\"threadC", "the JSON is damaged at line 2");
+    assert_refuses("{\"threadDump\": 1}", "no list of threadContainers");
+}
+
+static void test_gdb(void **state UNUSED) {
+    assert_reads_cleanly("Core was generated by `db'.\n"
+                         "#0  0x0000000000401000 in ?? () from /lib/libz.so.1\n"
+                         "(gdb) bt full\n"
+                         "#0  0x0000000000401000 in ?? ()\n   from /lib/libz.so.1\n"
+                         "#1  <signal handler called>\n"
+                         "#2  Key::operator< (this=0x1, \n    s=0x2 \"a (b\") at k.cc:3\n"
+                         "        count = 12\n"
+                         "--Type <RET> for more, q to quit, c to continue without paging--c"
+                         "#3  \033[33msort<int>\033[m\n    (n=1) at k.cc:9\nNo locals.\n"
+                         "#4  0x0000000000401200 in void run<int>(int) [clone .cold] ()\n"
+                         "#5  0x0000000000401300 in operator new (n=1) at new.cc:1\n"
+                         "(gdb) up\n#1  <signal handler called>\n"
+                         "(gdb) bt 1\n#0  poll () at poll.c:1\n(More stack frames follow...)\n",
+                         "[truncated];poll 1\n"
+                         "operator new;run<int>;sort<int>;Key::operator<_[i];"
+                         "<signal handler called>;[libz.so.1] 1\n");
+
+    struct import import =
+        assert_reads_cleanly("Thread 2 (Thread 0x7f01 (LWP 8) \"io (2)\"):\n#0  0x01 in poll ()\n\n"
+                             "Thread 1 (Thread 0x7f02 (LWP 7) \"db\"):\n#0  f () at a.c:1\n"
+                             "#1  main () at a.c:2\n",
+                             "db;main;f 1\nio (2);poll 1\n");
+    assert_true(import.owners.thread);
+    assert_reads_cleanly("PID 7 - process\nTID 7:\n#0  0x00007f01 poll\n#1  0x00007f02\n"
+                         "#2  0x00007f03 main - /bin/db\n",
+                         "main;[unknown];poll 1\n");
+    import = assert_reads("#0  0x01 in a ()\n#1  0x02 in b ()\n...\n#8  0x03 in c ()\n"
+                          "#9  0x04 in main ()\n",
+                          "[truncated];b;a 1\n");
+    assert_int_equal(import.skipped.count, 1);
+}
+
+static void test_bpftrace(void **state UNUSED) {
+    static const char *const cases[][2] = {
+        {"@[\n    leaf+1\n    Key::operator++1\n]: 2\n@[]: 1\n",
+         "Key::operator+;leaf 2\n[unknown] 1\n"},
+        {"@[\n    submit_bio+1\n    kthread+2\n]: 2\n", "kthread_[k];submit_bio_[k] 2\n"},
+        {"@us[io, 2, \n    read+1\n    main+2\n, \n    a+1\n]: 2\n@us[db, 7, , \n    b+1\n]: 3\n",
+         "db,_7;b_[k] 3\nio,_2;main;read;a_[k] 2\n"},
+        {"@[\n    a+1\n,\n    b+1\n,db]: 2\n", "db;b;a_[k] 2\n"},
+        {"@[\n\t401000 f(int)+12 (/bin/db)\n, \n\tffffffff81000010 a+1\n]: 2\n", "f;a_[k] 2\n"},
+        {"@[\nffffffff81000010\n, \n401000\n]: 2\n", "0x401000;0xffffffff81000010_[k] 2\n"},
+        {"@[\n        [inlined] f+0@/a.c:1\n        g+3@/a.c:2\n]: 2\n", "g;f_[i] 2\n"},
+        {"Attaching 2 probes...\n^C\n@n: 4\n@start[7]: 99\n@[\n    f+1\n]: 2\n12:00:01\n"
+         "@[\n    f+2\n]: 3\n",
+         "f 5\n"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        assert_reads_cleanly(cases[i][0], cases[i][1]);
+
+    const char *two = "@a[\n    f+1\n]: 2\n@b[\n    g+1\n]: 3\n";
+    assert_non_null(strstr(assert_reads(two, "f 2\n").remark.text, "only the first map, @a,"));
+    assert_picks((struct import){.event = "@b"}, two, "g 3\n");
+    assert_refuses("@[\n    f+1\n]:\n[2, 4)   1 |@@@|\n", "use count() or sum()");
+    assert_refuses("@[db]: 3\n", "none of its maps");
+}
+
+static void test_jeprof_raw(void **state UNUSED) {
+    assert_reads_cleanly("--- symbol\nbinary=db\n0x0000000000000110 It::operator--(int)--grow\n"
+                         "0x000000000000020f main<0000000000000200>\n0x0210 after_main\n---\n"
+                         "--- heap\nheap profile: 1: 64 [1: 64] @ heapprofile\n"
+                         "1: 64 [1: 64] @ 0x110 0x210\n",
+                         "main;It::operator--;grow_[i] 64\n");
+    assert_refuses("--- symbol\nbinary=db\n---\n", "has names but no profile");
+    assert_refuses("--- symbol\n---\n--- contention\n", "neither of the heap nor of the CPU");
+}
+
 static void test_errors_say_what_was_found(void **state UNUSED) {
     static const char *const cases[][2] = {
         {"", "it is empty"},
@@ -155,6 +422,11 @@ static void test_symbol_names(void **state UNUSED) {
         {"main.(*Server).Run", "main.(*Server).Run"},
         {"core::ptr::drop::h67c9877e6f2a615c", "core::ptr::drop"},
         {"malloc@plt", "malloc@plt"},
+        {"std::pair<int, long> ns::sort<int>(int*)", "ns::sort<int>"},
+        {"bool operator< <int>(Key<int>)", "operator< <int>"},
+        {"_$LT$$RF$a..B$u20$as$u20$c..D$GT$::e::_$u7b$$u7b$closure$u7d$$u7d$::h67c9877e6f2a615c",
+         "<&a::B as c::D>::e::{{closure}}"},
+        {"Outer::$_0::operator()", "Outer::$_0::operator()"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         CLEANUP(freep) char *name = xstrdup(cases[i][0]);
@@ -172,6 +444,20 @@ int main(void) {
         cmocka_unit_test(test_perf_script),
         cmocka_unit_test(test_pmp),
         cmocka_unit_test(test_jstack),
+        cmocka_unit_test(test_text_that_is_no_profile),
+        cmocka_unit_test(test_folded_of_any_tool),
+        cmocka_unit_test(test_java_symbols_in_folded_text),
+        cmocka_unit_test(test_perf_script_fields),
+        cmocka_unit_test(test_perf_script_side_records),
+        cmocka_unit_test(test_perf_script_events),
+        cmocka_unit_test(test_perf_script_names),
+        cmocka_unit_test(test_pmp_templates_and_operators),
+        cmocka_unit_test(test_jstack_carriers),
+        cmocka_unit_test(test_jcmd),
+        cmocka_unit_test(test_jcmd_json),
+        cmocka_unit_test(test_gdb),
+        cmocka_unit_test(test_bpftrace),
+        cmocka_unit_test(test_jeprof_raw),
         cmocka_unit_test(test_errors_say_what_was_found),
         cmocka_unit_test(test_symbol_names),
     };

@@ -1,0 +1,5 @@
+#include "import_fuzzing.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    return fuzz_reader(gdb_format.read, data, size);
+}
