@@ -134,11 +134,13 @@ static int recognise_text(struct span head, const struct import *import,
     if (memchr(head.text, '\0', head.length))
         return error_set(error, -EBADMSG, "unknown binary format; stackctl reads " KNOWN_FORMATS);
     /* The count of a very deep stack lies beyond the head. */
-    if (votes.lines == 0 ||
-        (votes.lines == 1 && head.length > DEEP_STACK && memchr(head.text, ';', head.length))) {
+    if (votes.lines <= 1 && head.length > DEEP_STACK) {
         *format = &folded_format;
         return 0;
     }
+    if (votes.lines == 0)
+        return error_set(error, -ENODATA,
+                         "it holds no stacks: each line is blank or starts with #");
     return error_set(error, -EBADMSG,
                      "unknown format, which begins \"%s\"; stackctl reads " KNOWN_FORMATS,
                      votes.first_line);

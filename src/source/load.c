@@ -267,6 +267,7 @@ static int load_file(struct loader *loader, const char *path, struct error *erro
         .wanted = loader->type,
         .binary = loader->query->binary,
         .modules = modules,
+        .event = loader->query->event,
         .is_named_folded =
             strstr(basename(path), ".folded") || strstr(basename(path), ".collapsed"),
     };
@@ -308,6 +309,8 @@ static int load_file(struct loader *loader, const char *path, struct error *erro
 static int load_all(struct loader *loader, struct error *error) {
     const struct catalog *catalog = &loader->catalog;
     int r = 0;
+    if (catalog->windows.count > 0 && loader->query->event)
+        return error_set(error, -ENODATA, "%s has no events to choose from", loader->name);
     if (catalog->windows.count > 0)
         r = load_windows(loader, error);
     else if (loader->files.count == 0)

@@ -23,7 +23,8 @@ struct query_input {
 struct query {
     const char *output_dir; /* where targets are; NULL makes every source a path */
     struct query_input input;
-    const char *type; /* "cpu", "wall"...; by default cpu, or the one type that a file holds */
+    const char *type;  /* "cpu", "wall"...; by default cpu, or the one type that a file holds */
+    const char *event; /* among those in another tool's file; by default the first */
 
     text_list processes; /* globs */
     text_list threads;

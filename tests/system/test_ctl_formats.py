@@ -155,3 +155,12 @@ def test_a_pprof_export_of_windows_with_a_gap_is_a_fair_baseline(tmp_path):
 def test_an_address_of_digits_in_perf_script_output_is_no_period():
     counts = exported("-", stdin="prog 12 1.500000: 401136 main\nprog 12 1.600000: 40113a other\n")
     assert sorted(counts.values()) == [1, 1]
+
+
+def test_event_picks_from_perf_script_output_only(tmp_path):
+    text = "".join(f"db 42 5.500000: {period} {event}:\n\t10 poll (/db)\n\n"
+                   for period, event in [(7, "cycles"), (9, "page-faults:u")])
+    assert exported("-", "--event", "page-faults", stdin=text) == {"db;poll": 9}
+    write_window(tmp_path / "db", 0, {"cpu": {"db;t;main": 1}})
+    for source in ("-", tmp_path / "db"):
+        assert "has no events" in failure("export", source, "--event", "cycles", stdin="a;b 1\n")

@@ -168,10 +168,11 @@ static void test_text_that_is_no_profile(void **state UNUSED) {
         "      2 Hello, world\n      1 Well, then\n",
         "abc1234 Fix the build (#12)\nabc1235 Fix it again (#13)\n",
         "worker 1234 says: hello\nworker 1235 says: bye\n",
-        "    #0 0x4f12 in crash /src/a.c:3:4\n    #1 0x4f99 in main /src/a.c:9:1\n",
     };
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         assert_refuses(texts[i], "unknown format");
+    assert_refuses("    #0 0x4f12 in crash /src/a.c:3:4\n    #1 0x4f99 in main /src/a.c:9:1\n",
+                   "it holds no stacks");
     assert_picks((struct import){.is_named_folded = true}, "idle time 3\n", "idle time 3\n");
 }
 
