@@ -52,44 +52,6 @@ static void add_binary(struct frame_modules *modules, const json_t *module) {
     VECTOR_PUSH(&modules->binaries, (struct binary){module_id(modules, name), symbols});
 }
 
-int frame_modules_new(const struct selection *selection, const struct query *query,
-                      struct frame_modules **result, struct error *error) {
-    struct namer *namer;
-    int r = namer_new(&query->debug_dirs, query->binary, &query->observer, &namer, error);
-    if (r < 0)
-        return r;
-    struct frame_modules *modules = *result = NEW(struct frame_modules);
-    modules->namer = namer;
-    modules->unknown = module_id(modules, MODULE_UNKNOWN);
-    VECTOR_FOREACH (path, &selection->window_paths) {
-        CLEANUP(window_info_clear) struct window_info window = {0};
-        window_info_load(*path, true, &window, NULL);
-        for (size_t i = 0; i < json_array_size(window.modules); i++)
-            add_binary(modules, json_array_get(window.modules, i));
-    }
-    /* Another tool's file lists no modules. */
-    if (selection->window_paths.count == 0 && query->binary) {
-        json_auto_t *given = json_pack("{so so}", "name", json_printable(basename(query->binary)),
-                                       "path", json_printable(query->binary));
-        add_binary(modules, given);
-    }
-    return 0;
-}
-
-void frame_modules_free(struct frame_modules *modules) {
-    if (!modules)
-        return;
-    namer_free(modules->namer);
-    VECTOR_CLEAR(&modules->binaries);
-    interner_clear(&modules->names);
-    interner_clear(&modules->frames);
-    VECTOR_FOREACH (list, &modules->candidates)
-        VECTOR_CLEAR(list);
-    VECTOR_CLEAR(&modules->candidates);
-    VECTOR_CLEAR(&modules->stack);
-    free(modules);
-}
-
 static bool has_id(const id_list *list, uint32_t wanted) {
     VECTOR_FOREACH (id, list)
         if (*id == wanted)
@@ -125,6 +87,60 @@ static uint32_t frame_id(struct frame_modules *modules, const char *frame) {
         VECTOR_PUSH(&modules->candidates, list);
     }
     return id;
+}
+
+static void add_placements(struct frame_modules *modules, const struct profile *placements) {
+    for (size_t i = 0; i < profile_stack_count(placements); i++) {
+        const uint32_t *pair = profile_stack(placements, i).frames;
+        const char *frame = profile_frame_name(placements, pair[0]);
+        CLEANUP(freep) char *stated = stated_module(frame);
+        if (stated)
+            continue;
+        uint32_t id = frame_id(modules, frame);
+        uint32_t module = module_id(modules, profile_frame_name(placements, pair[1]));
+        if (!has_id(&modules->candidates.items[id], module))
+            VECTOR_PUSH(&modules->candidates.items[id], module);
+    }
+}
+
+int frame_modules_new(const struct selection *selection, const struct query *query,
+                      struct frame_modules **result, struct error *error) {
+    struct namer *namer;
+    int r = namer_new(&query->debug_dirs, query->binary, &query->observer, &namer, error);
+    if (r < 0)
+        return r;
+    struct frame_modules *modules = *result = NEW(struct frame_modules);
+    modules->namer = namer;
+    modules->unknown = module_id(modules, MODULE_UNKNOWN);
+    VECTOR_FOREACH (path, &selection->window_paths) {
+        CLEANUP(window_info_clear) struct window_info window = {0};
+        window_info_load(*path, true, &window, NULL);
+        for (size_t i = 0; i < json_array_size(window.modules); i++)
+            add_binary(modules, json_array_get(window.modules, i));
+    }
+    /* Folded text has no list of binaries. */
+    if (selection->window_paths.count == 0 && query->binary) {
+        json_auto_t *given = json_pack("{so so}", "name", json_printable(basename(query->binary)),
+                                       "path", json_printable(query->binary));
+        add_binary(modules, given);
+    }
+    if (selection->placements)
+        add_placements(modules, selection->placements);
+    return 0;
+}
+
+void frame_modules_free(struct frame_modules *modules) {
+    if (!modules)
+        return;
+    namer_free(modules->namer);
+    VECTOR_CLEAR(&modules->binaries);
+    interner_clear(&modules->names);
+    interner_clear(&modules->frames);
+    VECTOR_FOREACH (list, &modules->candidates)
+        VECTOR_CLEAR(list);
+    VECTOR_CLEAR(&modules->candidates);
+    VECTOR_CLEAR(&modules->stack);
+    free(modules);
 }
 
 /* The order in which the dynamic linker would try them. Other programs are not in the process. */

@@ -1,5 +1,5 @@
 /* Which module each frame of a stack is in. A named frame does not say, so its name is looked up in
- * the binaries that the selection's windows list. */
+ * the binaries that the selection's windows list, unless another tool's file has placed it. */
 #pragma once
 
 #include "source/query.h"

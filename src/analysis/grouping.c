@@ -107,7 +107,8 @@ static void add_process(struct grouper *grouper, struct profile_stack stack, row
 static const struct grouping groupings[] = {
     {"function", "functions", .add_keys = add_functions},
     {"site", "sites", .prepare = prepare_sites, .add_keys = add_site},
-    {"module", "modules", .prepare = prepare_modules, .add_keys = add_modules},
+    {"module", "modules", .needs_modules = true, .prepare = prepare_modules,
+     .add_keys = add_modules},
     {"thread", "threads", .needs_owners = true, .prepare = check_threads, .add_keys = add_thread},
     {"process", "processes", .needs_owners = true, .prepare = check_processes,
      .add_keys = add_process},

@@ -19,7 +19,8 @@ typedef VECTOR(struct row_key) row_key_list;
 struct grouping {
     const char *name; /* the value of --by */
     const char *plural;
-    bool needs_owners; /* as in a query */
+    bool needs_owners; /* these two as in a query */
+    bool needs_modules;
     /* May be NULL. Fails if the selection cannot be grouped so. */
     int (*prepare)(struct grouper *grouper, const struct query *query, struct error *error);
     /* Adds the rows that a stack counts towards, ending with the one that gets its flat weight. */

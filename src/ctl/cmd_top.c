@@ -182,7 +182,11 @@ int cmd_top(struct cli *cli) {
     table.limit = rows            ? cli_number(cli, "-n", rows, 0, MOST_ROWS)
                   : table.as_json ? 0
                                   : DEFAULT_ROWS;
-    reading.query.needs_owners = table.by && find_grouping(cli, table.by)->needs_owners;
+    if (table.by) {
+        const struct grouping *grouping = find_grouping(cli, table.by);
+        reading.query.needs_owners = grouping->needs_owners;
+        reading.query.needs_modules = grouping->needs_modules;
+    }
     int status = reading_run(&reading);
     return status != EXIT_SUCCESS ? status : write_table(&reading, &table);
 }

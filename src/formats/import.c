@@ -91,6 +91,15 @@ void frame_list_flush_reversed(frame_list *frames, struct profile *profile, doub
     frames->count = 0;
 }
 
+void import_place(struct import *import, const char *frame, const char *module) {
+    if (!import->placements || !*basename(module))
+        return;
+    uint32_t pair[] = {
+        profile_frame(import->placements, frame, strlen(frame)),
+        profile_frame(import->placements, basename(module), strlen(basename(module)))};
+    profile_add(import->placements, pair, COUNT_OF(pair), 1);
+}
+
 struct votes {
     size_t claimed[COUNT_OF(formats)];
     size_t lines;

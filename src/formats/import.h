@@ -27,8 +27,9 @@ struct import {
     const struct profile_type *wanted; /* picks among several types in a file; or NULL */
     const char *binary;                /* from -e, for formats that hold addresses; or NULL */
     json_t *modules; /* gets {name: {"path": path}} for the files that a heap dump lists; or NULL */
-    const char *event;    /* picks among the events or maps in a file; or NULL */
-    bool is_named_folded; /* the file's name says so, which settles any doubt */
+    const char *event;          /* picks among the events or maps in a file; or NULL */
+    bool is_named_folded;       /* the file's name says so, which settles any doubt */
+    struct profile *placements; /* see import_place; or NULL */
 
     /* From the reader. */
     const char *format;
@@ -65,6 +66,9 @@ extern const struct import_format jstack_format;
 extern const struct import_format perf_script_format;
 extern const struct import_format pmp_format;
 extern const struct import_format pprof_format;
+
+/* For formats that say which binary a named frame is in. `module` is a path, or empty. */
+void import_place(struct import *import, const char *frame, const char *module);
 
 /* Fails with -EBADMSG for an unknown format, and with -ENODATA if there are no stacks. */
 int import_read(struct input *input, struct import *import, struct error *error);

@@ -108,6 +108,9 @@ static void push_frame(struct script *script, const struct perf_frame *frame) {
     script->doubtful.count = 0;
     script->place = AFTER_FRAME;
     perf_frame_push(frame, &script->stack);
+    size_t pushed = script->stack.frames.count - 1;
+    if (frame->module.length > 0 && !*script->stack.frames.items[pushed].suffix)
+        import_place(script->import, named_stack_name(&script->stack, pushed), frame->module.text);
 }
 
 static char *copy_field(struct span field) {

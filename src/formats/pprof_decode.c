@@ -103,11 +103,14 @@ static void name_location(struct decoder *decoder, const Pprof__Location *locati
             frame_list_push(frames, profile, name, strlen(name),
                             i + 1 < location->n_lines ? FRAME_SUFFIX_INLINED : "");
     }
-    if (frames->count > 0)
-        return;
-
     const Pprof__Mapping *mapping = table_get(&decoder->mappings, location->mapping_id);
     const char *module = mapping ? basename(string_at(decoder, mapping->filename)) : "";
+    if (frames->count > 0) {
+        import_place(decoder->import, profile_frame_name(profile, frames->items[frames->count - 1]),
+                     module);
+        return;
+    }
+
     CLEANUP(freep)
     char *name = *module
                      ? xasprintf("%s@0x%" PRIx64, module,

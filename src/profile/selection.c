@@ -14,6 +14,7 @@ void selection_free(struct selection *selection) {
         return;
     profile_free(selection->profile);
     profile_free(selection->base);
+    profile_free(selection->placements);
     path_list_clear(&selection->window_paths);
     free(selection->title);
     free(selection->description);

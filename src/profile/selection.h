@@ -32,6 +32,8 @@ struct selection {
     uint64_t duration;       /* of its windows, summed, so without the gaps; or 0 */
     size_t window_count;
     path_list window_paths; /* the metadata of both sides, for the few who need more of it */
+    /* Stacks of two frames, a function and its module, from files that say so; or NULL. */
+    struct profile *placements;
 
     /* Printable, but not escaped for any markup. */
     char *title;            /* "mysql: on-CPU time" */

@@ -25,6 +25,7 @@ struct loader {
     path_list files; /* that belong to no window */
 
     struct dataset sum;
+    struct profile *placements;
     bool had_weight; /* before filtering */
     bool had_empty_file;
     size_t done;
@@ -267,6 +268,7 @@ static int load_file(struct loader *loader, const char *path, struct error *erro
         .wanted = loader->type,
         .binary = loader->query->binary,
         .modules = modules,
+        .placements = loader->placements,
         .event = loader->query->event,
         .is_named_folded =
             strstr(basename(path), ".folded") || strstr(basename(path), ".collapsed"),
@@ -335,12 +337,13 @@ static int load_all(struct loader *loader, struct error *error) {
 
 int load_input(const struct query *query, const struct query_input *input,
                const struct profile_type *type, bool may_be_empty, struct dataset *dataset,
-               path_list *window_paths, struct error *error) {
+               struct selection *selection, struct error *error) {
     bool names = query->name_frames || query->debug_dirs.count > 0 || query->binary;
     CLEANUP(loader_clear)
     struct loader loader = {
         .query = query,
         .type = type,
+        .placements = selection->placements,
         .may_be_empty = may_be_empty,
         .name = load_input_name(input),
         .catalog = {input->range, query_has_baseline(query) || names, &query->observer,
@@ -363,6 +366,6 @@ int load_input(const struct query *query, const struct query_input *input,
     if (!may_be_empty && profile_total(loader.sum.profile) <= 0)
         return filter_explain_empty(loader.filter, error);
     VECTOR_FOREACH (window, &loader.catalog.windows)
-        VECTOR_PUSH(window_paths, TAKE(window->path));
+        VECTOR_PUSH(&selection->window_paths, TAKE(window->path));
     return dataset_absorb(dataset, &loader.sum, error);
 }

@@ -85,7 +85,7 @@ static int compare(const struct query *query, struct query_input input, struct d
                    struct selection *selection, struct error *error) {
     CLEANUP(dataset_clear) struct dataset base = {0};
     struct error cause;
-    int r = load_input(query, &input, dataset->type, true, &base, &selection->window_paths, &cause);
+    int r = load_input(query, &input, dataset->type, true, &base, selection, &cause);
     if (r < 0)
         return error_set(error, r, "baseline: %s", cause.text);
     CLEANUP(freep) char *how = NULL;
@@ -129,9 +129,10 @@ int query_run(const struct query *query, struct selection **selection, struct er
     const struct profile_type *type;
     CLEANUP(dataset_clear) struct dataset dataset = {0};
     CLEANUP(selection_freep) struct selection *new = NEW(struct selection);
+    new->placements = query->needs_modules ? profile_new() : NULL;
     int r = find_type(query->type, &type, error);
     if (r >= 0)
-        r = load_input(query, &query->input, type, false, &dataset, &new->window_paths, error);
+        r = load_input(query, &query->input, type, false, &dataset, new, error);
     if (r >= 0 && compares)
         r = compare(query, base, &dataset, new, error);
     if (r < 0)

@@ -31,8 +31,9 @@ struct query {
     bool threads_is_pool; /* its one pattern is a pool's name, not a glob */
     bool group_threads;
     bool no_threads;
-    bool needs_owners; /* take the first frames of plain folded text for process and thread */
-    text_list focus;   /* extended regular expressions */
+    bool needs_owners;  /* take the first frames of plain folded text for process and thread */
+    bool needs_modules; /* fill in the selection's placements */
+    text_list focus;    /* extended regular expressions */
     text_list ignore;
 
     struct query_input base; /* compared if it has a source or a range */

@@ -15,7 +15,7 @@ struct api_query {
 /* Takes the parameters that stackd-web(8) lists for the API. Gives up if the client leaves.
  * Returns 0 with a selection, or fails the request with a status. */
 unsigned api_query_ask(struct api_query *api_query, struct request *request);
-/* For CLEANUP, on a zeroed or asked query. */
+/* For CLEANUP: takes a zeroed one too. */
 void api_query_clear(struct api_query *api_query);
 
 /* Reads `last`, `since`, `until` and `at`, each with `prefix` before it. */

@@ -214,6 +214,12 @@ def test_the_differential_viewer_shows_either_side(lab, browser):
     assert browser.hover_frame(0.45, 2).startswith("legacy")
 
 
+def test_an_empty_baseline_has_no_side_to_show(lab, browser):
+    (lab.dir / "empty").write_text("")
+    browser.open(flame(lab, "out.html", "--base", "empty").as_uri() + "#side=baseline")
+    assert "(new)" in browser.hover_frame(0.1, 2)
+
+
 @pytest.mark.parametrize("name", ["out.html", "out.svg"])
 def test_names_stay_text(lab, browser, name):
     path = flame(lab, name, "--title", HOSTILE[0], "--countname", HOSTILE[1],

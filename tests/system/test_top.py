@@ -119,6 +119,27 @@ def test_modules_that_frames_name_need_no_binary():
     assert "[unknown module] has" in stackctl("top", "-", "--by", "module", stdin=text).stderr
 
 
+def test_other_tools_files_say_their_modules():
+    script = ("mill 7 1.0: 3 cycles:\n\t1a0 deflate+0x4 (/lib/libz.so.1)\n"
+              "\t2b0 main+0x8 (/bin/mill)\n\n")
+    assert weights("-", "--by", "module", column="cum", stdin=script) == {"libz.so.1": 3, "mill": 3}
+
+
+def test_profile_proto_says_its_modules(tmp_path):
+    def field(number, value):
+        if isinstance(value, int):
+            return bytes([number << 3, value])
+        return bytes([number << 3 | 2, len(value)]) + value
+
+    strings = b"", b"samples", b"count", b"deflate", b"/lib/libz.so.1"
+    (tmp_path / "cpu.pb").write_bytes(
+        field(1, field(1, 1) + field(2, 2)) + field(2, field(1, 1) + field(2, 3))  # type, sample
+        + field(3, field(1, 1) + field(5, 4))  # mapping
+        + field(4, field(1, 1) + field(2, 1) + field(4, field(1, 1)))  # location
+        + field(5, field(1, 1) + field(2, 3)) + b"".join(field(6, text) for text in strings))
+    assert weights(tmp_path / "cpu.pb", "--by", "module") == {"libz.so.1": 3}
+
+
 def test_named_frames_are_found_in_their_binaries(lab):
     host.require_bpf()
     shutil.copy(build.workload("spin"), lab.dir / "mill")

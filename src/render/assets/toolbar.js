@@ -51,7 +51,7 @@ export class Toolbar {
         this.reset.disabled = zoom === 0 && !view.search;
         setPressed(this.reverse, view.reversed);
         setPressed(this.icicle, view.icicle);
-        this.sideGroup.hidden = !tree.base;
+        this.sideGroup.hidden = !tree.base || tree.base[0] === 0;
         for (const side of this.sides)
             setPressed(side, String(side.textContent).toLowerCase() === view.side);
     }

@@ -75,7 +75,7 @@ export class Tree {
      */
     layOut(side) {
         const base = this.base;
-        if (!base || side === "now")
+        if (!base || base[0] === 0 || side === "now")
             this.width = this.value;
         else
             this.width = side === "baseline" ? base : this.value.map((now, node) => now + base[node]);
