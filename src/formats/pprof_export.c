@@ -99,7 +99,8 @@ static void emit_header(struct encoder *encoder) {
     part.time_nanos = (int64_t)(selection->found.since * NSEC_PER_USEC);
     uint64_t duration = selection->duration ?: selection->found.until - selection->found.since;
     /* Servers take a profile that has a duration for a sum over it, and the heap is a level. */
-    part.duration_nanos = is_bytes_of(selection, "heap") ? 0 : (int64_t)(duration * NSEC_PER_USEC);
+    bool is_level = is_bytes_of(selection, "heap") && !selection->is_growth;
+    part.duration_nanos = is_level ? 0 : (int64_t)(duration * NSEC_PER_USEC);
     /* They know the heap's profiles by Go's period type. */
     Pprof__ValueType period_type = shown->type;
     if (is_bytes_of(selection, "heap") || is_bytes_of(selection, "alloc"))

@@ -24,6 +24,7 @@ struct selection {
 
     const char *type; /* "cpu", "offcpu", "wall"..., or NULL if the input does not say */
     struct unit unit;
+    bool is_growth; /* of a level, over `found`; then weights may be negative */
     /* Whether stacks begin with these frames, in this order. Those that start [lost] never do. */
     bool has_process_frame;
     bool has_thread_frame;

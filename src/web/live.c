@@ -165,6 +165,7 @@ static unsigned record_growth(struct request *request, const struct profile_type
         return status;
     CLEANUP(profile_freep) struct profile *after = selection->profile;
     selection->profile = subtract(after, before->profile);
+    selection->is_growth = true;
     selection->found.since = before->found.until;
     return 0;
 }

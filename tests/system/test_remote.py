@@ -95,7 +95,7 @@ def test_the_heap_with_seconds_is_its_change_over_that_time(served):
         return round(reply.result().total / 2**20)
 
     held = fetch(served, "leaky/debug/pprof/heap", seconds=0.1)
-    assert (held.types, held.stacks) == (["inuse_space:bytes"], {})
+    assert (held.types, held.stacks) == (["inuse_space:bytes"], {}) and held.seconds >= 0.099
     assert served.site.request("/targets/leaky/pprof/heap", seconds=0.1).text.splitlines() == [
         "heap profile: 0: 0 [0: 0] @ heapprofile"]
     # On a busy machine a step may miss its second.
