@@ -91,15 +91,23 @@ static int make_index(struct object *object, enum worker_task task, int output,
     return describe(r, "debug information", error);
 }
 
-static char *line_at(const struct object *object, struct source *source, uint64_t file_offset) {
+/* As lines_ready_fn describes them. */
+static char *lines_at(const struct object *object, struct source *source, uint64_t file_offset) {
     uint64_t address;
     struct source_frame frames[SOURCE_MAX_FRAMES];
     size_t count = 0;
     if (segments_address_of(object->segments.items, object->segments.count, file_offset, &address))
         count = source_frames(source, address, frames);
-    if (count == 0 || !frames[count - 1].file)
-        return xstrdup("");
-    return xasprintf("%.1000s:%u", frames[count - 1].file, frames[count - 1].line);
+    char *lines = xstrdup("");
+    for (size_t i = 0; i < count; i++) {
+        CLEANUP(freep) char *outer = lines;
+        CLEANUP(freep)
+        char *line =
+            frames[i].file ? xasprintf("%.1000s:%u", frames[i].file, frames[i].line) : xstrdup("");
+        text_make_printable(line);
+        lines = xasprintf("%s%s%s", outer, i > 0 ? "\n" : "", line);
+    }
+    return lines;
 }
 
 static int find_lines(struct object *object, size_t count, int output, struct error *error) {
@@ -109,7 +117,7 @@ static int find_lines(struct object *object, size_t count, int output, struct er
         uint64_t offset;
         if (pread(output, &offset, sizeof(offset), (off_t)(i * sizeof(offset))) != sizeof(offset))
             return describe(-EIO, "source lines", error);
-        CLEANUP(freep) char *line = line_at(object, source, offset);
+        CLEANUP(freep) char *line = lines_at(object, source, offset);
         int r = file_write_all(output, line, strlen(line) + 1);
         if (r < 0)
             return describe(r, "source lines", error);

@@ -36,8 +36,9 @@ void indexer_submit(struct indexer *indexer, const struct index_request *request
 
 #define INDEXER_MAX_LINES 65536
 
-/* `lines` holds "FILE:LINE" or NULL for each offset, and is valid during the call. For inlined code
- * it is the innermost place. If the binary could not be read, all are NULL. */
+/* `lines` holds text or NULL for each offset, and is valid during the call. The text has
+ * "FILE:LINE", or nothing, for the function and then for each that is inlined there, with newlines
+ * between them. It need not be printable. If the binary could not be read, all are NULL. */
 typedef void (*lines_ready_fn)(void *data, const char *const *lines, size_t count);
 
 /* Finds the source lines of file offsets, which are copied. Those past INDEXER_MAX_LINES get none.

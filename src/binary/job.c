@@ -1,9 +1,10 @@
 #include "binary/job.h"
 
+#include <string.h>
 #include <sys/mman.h>
 
+#include "symbols/source_frame.h"
 #include "util/file.h"
-#include "util/text.h"
 
 enum {
     MAX_LINE_SIZE = 1024
@@ -108,14 +109,13 @@ void job_take_index(struct job *job) {
 void job_take_lines(struct job *job) {
     uint64_t size = job->result.size;
     if (size > (uint64_t)INDEXER_MAX_LINES * MAX_LINE_SIZE ||
-        size > job->offsets.count * MAX_LINE_SIZE)
+        size > job->offsets.count * SOURCE_MAX_FRAMES * MAX_LINE_SIZE)
         return;
     job->line_text = xcalloc(size + 1, 1);
     if (pread(job->output_fd, job->line_text, size, (off_t)job->result.offset) != (ssize_t)size)
         return;
     for (size_t i = 0, at = 0; i < job->offsets.count && at < size; i++) {
         char *line = job->line_text + at;
-        text_make_printable(line);
         job->lines[i] = line[0] ? line : NULL;
         at += strlen(line) + 1;
     }

@@ -85,7 +85,8 @@ static json_t *find_or_add_stack(struct snapshot_builder *builder, pid_t pid,
         json_t *frame = json_pack("{ss}", "name", spelled[i].name);
         json_array_append_new(frames, frame);
         if (spelled[i].word)
-            VECTOR_PUSH(&builder->places, (struct source_place){pid, spelled[i].word, frame});
+            VECTOR_PUSH(&builder->places,
+                        (struct source_place){pid, spelled[i].word, frames, i - FIRST_FRAME});
     }
     table_put(&builder->stacks, hash, frames);
     return frames;

@@ -1,8 +1,10 @@
 #include "snapshot/source_lines.h"
 
 #include "naming/mapped_files.h"
+#include "profile/frame.h"
 #include "util/clock.h"
 #include "util/json_value.h"
+#include "util/text.h"
 #include "util/timer.h"
 
 #define PATIENCE (3 * USEC_PER_SEC)
@@ -31,13 +33,30 @@ static void release(struct source_lines *lines) {
         timer_set_in(&lines->timer, 0);
 }
 
+static bool is_inlined(const json_t *frame) {
+    return text_ends_with(json_text_of(frame, "name"), FRAME_SUFFIX_INLINED);
+}
+
+/* Where inlined frames are not shown, a function still gets its own line, that of the call. */
+static void set_lines(const struct source_place *place, const char *found) {
+    size_t level = place->innermost;
+    while (level > 0 && is_inlined(json_array_get(place->frames, level)))
+        level--;
+    CLEANUP(freep) char *copy = xstrdup(found);
+    for (char *rest = copy; rest && level <= place->innermost; level++) {
+        const char *line = strsep(&rest, "\n");
+        if (*line)
+            json_object_set_new(json_array_get(place->frames, level), "line", json_printable(line));
+    }
+}
+
 static void on_found(void *data, const char *const *found, size_t count) {
     CLEANUP(freep) struct lookup *lookup = data;
     size_t next = 0;
     if (lookup->lines->places)
         VECTOR_FOREACH (place, lookup->lines->places)
             if (FRAME_BINARY_ID(place->word) == lookup->binary && next < count && found[next++])
-                json_object_set_new(place->frame, "line", json_printable(found[next - 1]));
+                set_lines(place, found[next - 1]);
     release(lookup->lines);
 }
 

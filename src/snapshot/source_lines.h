@@ -10,7 +10,8 @@
 struct source_place {
     pid_t pid;
     uint64_t word;
-    json_t *frame; /* gets "line" */
+    json_t *frames;   /* of a stack; those of this place get "line" */
+    size_t innermost; /* the last of them. Inlined ones follow their function. */
 };
 
 typedef VECTOR(struct source_place) source_place_list;

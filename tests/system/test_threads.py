@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import Lab, build, host, servers
+from harness import Lab, build, host, servers, wait_for
 from harness.incident import order, thread_stacks, wait_incidents
 
 MIXED = ["park 20", "spin 1", "block 1", "deadlock 2", "oddly 1"]
@@ -57,6 +57,41 @@ def test_each_thread_is_seen_once_whatever_it_does(site, way):
     assert seen.having("deadlocked", ..., "deadlock", ..., "[sleep]").total == 2
     assert seen.having(ODD_NAME, ..., "park").total == 1
     assert site.mixed.status("TracerPid") == ["0"]
+
+
+INLINED_WAIT = """#include <stdio.h>
+#include <unistd.h>
+volatile int done;
+static inline __attribute__((always_inline)) void inner(void) {
+    done = pause();
+}
+static inline __attribute__((always_inline)) void middle(void) {
+    inner();
+}
+int main(void) {
+    fputs("ready\\n", stderr);
+    middle();
+    return done;
+}
+"""
+
+
+@pytest.mark.parametrize("inlines, lines", [
+    ("yes", [("inner_[i]", "5"), ("middle_[i]", "8"), ("main", "12")]), ("no", [("main", "12")]),
+])
+def test_a_function_that_has_inlined_its_callee_has_its_own_line(lab, inlines, lines):
+    (lab.dir / "nested.c").write_text(INLINED_WAIT)
+    lab.run("gcc", "-O2", "-g", "nested.c", "-o", "nested")
+    process = lab.start(lab.dir / "nested")
+    process.expect("ready")
+    settle(process, 1)
+    daemon = lab.daemon({"nested": {"pid": process.pid, "inlines": inlines}})
+
+    def found():
+        text = lab.stackctl("threads", "nested", daemon=daemon).stdout
+        return re.findall(r"(?m)^    (\S+)  at \S*nested\.c:(\d+)$", text)
+
+    wait_for(lambda: found() == lines, "each function's line")
 
 
 def test_text_gives_states_names_waits_and_lines(site):
