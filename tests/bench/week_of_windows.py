@@ -9,6 +9,7 @@ import argparse
 import itertools
 import json
 import random
+import resource
 import statistics
 import sys
 import time
@@ -17,7 +18,7 @@ from datetime import datetime, timedelta
 from io import StringIO
 from pathlib import Path
 
-from made_up_stacks import STACKCTL, distinct_stacks, measure
+from made_up_stacks import distinct_stacks
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "system"))
 from harness import Lab, ctl  # noqa: E402
@@ -35,9 +36,9 @@ def stacks_to_draw_from(rng, kind, recorded):
         return sorted({line.rpartition(" ")[0] for line in lines})
     state = ";[sleep]" if kind == "offcpu" else ""
     # Many paths end in the same few ways, so that they shrink 30 times, as MariaDB's do.
-    endings = [stack.split(";", 10)[-1] for stack in distinct_stacks(rng, 4)]
-    return [f"{stack};{ending}{state}" for stack in distinct_stacks(rng, BYTES[kind] // 800)
-            for ending in rng.sample(endings, 2)]
+    endings = [stack.split(";", 10)[-1] for stack in distinct_stacks(rng, 6)]
+    return [f"{stack};{ending}{state}" for stack in distinct_stacks(rng, BYTES[kind] // 1200)
+            for ending in rng.sample(endings, 3)]
 
 
 def write_profile(rng, path, stacks, kind):
@@ -88,18 +89,25 @@ def let_stackd_compress(output, max_disk):
         return time.monotonic() - start, sum(map(int, ticks)) / 100
 
 
+def cpu_of_top(*arguments):
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    ctl.stackctl("top", *arguments)
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+
+
 def compare_top(label, plain, stored, options, rounds):
     assert ctl.top(plain, *options)["total"] == ctl.top(stored, *options)["total"]
-    pairs = [[measure([STACKCTL, "top", folder, *options]).cpu for folder in (plain, stored)]
-             for _ in range(rounds)]
+    pairs = [[cpu_of_top(folder, *options) for folder in (plain, stored)] for _ in range(rounds)]
     before, after = map(statistics.median, zip(*pairs))
-    print(f"top, {label}: {after:.2f} s of CPU, plain {before:.2f} s, ratio {after / before:.2f}")
+    ratio = statistics.median(pair[1] / pair[0] for pair in pairs)
+    print(f"top, {label}: {after:.3f} s of CPU, plain {before:.3f} s, ratio {ratio:.2f}")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--windows", type=int, default=300, help=f"a week is {WEEK}")
-    parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--rounds", type=int, default=11)
     parser.add_argument("--like", type=Path, metavar="FOLDER",
                         help="draw the stacks from these plain windows, not from made-up ones")
     options = parser.parse_args()

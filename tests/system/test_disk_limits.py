@@ -1,6 +1,7 @@
 """At max_disk and keep_free, old windows are compressed before any is deleted."""
 
 import contextlib
+import json
 import re
 import signal
 import threading
@@ -12,10 +13,12 @@ from harness import build
 from harness.ctl import exported, stackctl, write_window
 from harness.disk import Disk
 from harness.pyroscope import Pyroscope
+from harness.web import Site, write_config
 
 STACKS = [f"db;db;{'dispatch_command;' * 9}row_{n}" for n in range(800)]
 PROFILES = {"cpu": dict.fromkeys(STACKS, 1),
             "offcpu": {f"{stack};[sleep]": 2 for stack in STACKS}}  # 280 kB; 20 kB compressed
+HALF_HOUR = {"since": "2026-03-02T00:00:00Z", "until": "2026-03-02T00:30:00Z"}
 KEEP = {"retention": "infinity"}
 
 
@@ -66,6 +69,25 @@ def test_start_up_far_over_the_limit_loses_no_window(lab):
     assert max(names(folder, "*.gz")) < min(names(folder, "*.folded"))
     assert_reads_whole(folder, 40)
     assert exported(folder / stems[0].replace("json", "cpu.folded")) == PROFILES["cpu"]
+
+
+def test_top_and_serve_see_every_window_while_they_are_compressed(lab):
+    folder = plant(lab.dir / "output/db", range(30))
+    site = Site(lab, write_config(lab))
+
+    def read_all():
+        is_done = footprint(folder) <= 2 << 20
+        result = stackctl("top", "--json", folder)
+        assert (json.loads(result.stdout)["total"], result.stderr) == (30 * len(STACKS), "")
+        profile = site.json("/api/targets/db/profile", **HALF_HOUR)
+        assert profile["top"]["total"] == 30 * len(STACKS)
+        assert len(site.json("/api/targets/db/timeline", **HALF_HOUR)["points"]["cpu"]) == 30
+        return is_done
+
+    assert not read_all()
+    daemon = idle_daemon(lab, max_disk="2M", interval="1h", wait=False)
+    daemon.wait_for(read_all, "compression")
+    daemon.wait_ready()
 
 
 def test_status_counts_on_compression(lab):
