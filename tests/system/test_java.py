@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import Lab, host, unique_name
+from harness import Lab, host, merge, unique_name
 from harness.java import SPLIT, Jdk, java_frames, method
 
 WINDOWS = [f"Window Aggregate ({number}/8)#0" for number in range(1, 9)]
@@ -132,18 +132,19 @@ def test_names_outlive_a_jvm_that_exits_within_a_window(lab, jdk):
 
 def test_only_a_worker_reads_the_jvm_and_its_loss_costs_only_names(lab, jdk):
     def memory_modes(pid):
-        return [link.lstat().st_mode & 0o777 for link in Path(f"/proc/{pid}/fd").iterdir()
-                if os.path.realpath(link).endswith("/mem")]
+        return [os.lstat(f"/proc/{pid}/fd/{number}").st_mode & 0o777
+                for number, path in host.open_files(pid).items() if path.endswith("/mem")]
 
-    daemon = jdk.daemon(lab, pid=jdk.start(lab, "Split").pid, profiles="cpu")
+    daemon = jdk.daemon(lab, pid=jdk.start(lab, "Split").pid, profiles="cpu", frequency=999)
     daemon.collect("t", "cpu", 1, method("Split.main"))
     [worker] = daemon.runtime_workers()
     assert (memory_modes(worker), memory_modes(daemon.pid)) == ([0o500], [])
-    since = time.time()
+    killed = time.time()
     os.kill(worker, signal.SIGKILL)
     daemon.expect("will have no names for 1 s: the worker was killed")
     daemon.collect("t", "cpu", 1, method("Split.main"), since=time.time())
-    assert daemon.profile("t", since=since).whole().having("JavaMain", ..., "[unknown]_[j]")
+    cpu = merge([window for window in daemon.windows("t") if window.end > killed], "cpu")
+    assert cpu.whole().having("JavaMain", ..., "[unknown]_[j]")
 
 
 def test_unloaded_code_is_never_named_after_what_took_its_place(lab, jdk):

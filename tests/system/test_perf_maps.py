@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import Lab, assert_gapless, isolation
+from harness import Lab, assert_gapless, host, isolation
 
 NOBODY = 65534
 
@@ -101,8 +101,7 @@ def named_jit(lab, **options):
 
 def test_a_map_is_held_only_by_a_confined_worker_that_ends_with_its_process(lab):
     def files(pid):
-        return {os.path.realpath(link) for link in Path(f"/proc/{pid}/fd").iterdir()
-                if int(link.name) > 3}
+        return {path for number, path in host.open_files(pid).items() if number > 3}
 
     jit, daemon, worker = named_jit(lab)
     status = Path(f"/proc/{worker}/status").read_text()

@@ -1,5 +1,6 @@
 """What this machine allows, and how much it disturbs a measurement."""
 
+import contextlib
 import ctypes
 import os
 import shutil
@@ -37,3 +38,12 @@ def tool(name):
 def stolen_seconds():
     """The CPU time that a hypervisor has taken away so far. Tolerances are widened by it."""
     return int(Path("/proc/stat").read_text().split()[8]) / os.sysconf("SC_CLK_TCK")
+
+
+def open_files(pid):
+    """What each of a process's descriptors leads to, by number."""
+    files = {}
+    for link in Path(f"/proc/{pid}/fd").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            files[int(link.name)] = os.readlink(link)
+    return files
