@@ -19,7 +19,7 @@ tests/vm/clang-%/stackd: stackd stackctl libstackd-heap.so $(workloads)
 	$(AM_V_at)$(MAKE) -s -C $(@D) -f $(abs_builddir)/Makefile -o config.h CLANG=clang-$* \
 		srcdir=$(abs_srcdir) top_srcdir=$(abs_srcdir) VPATH=$(abs_srcdir) stackd stackctl
 
-.PHONY: check-vm check-matrix check-systemd
+.PHONY: check-vm check-matrix check-systemd check-debian-13
 check-vm: check-matrix check-systemd
 
 check-matrix: all $(COMPILERS:%=tests/vm/%/stackd) tests/vm/java
@@ -27,3 +27,6 @@ check-matrix: all $(COMPILERS:%=tests/vm/%/stackd) tests/vm/java
 
 check-systemd: $(deb_file) workloads tests/vm/java
 	@STACKD_BUILD_DIR=. $(srcdir)/tests/vm/check $(deb_file) '$(SYSTEMD_KERNELS)' $(SCENARIOS)
+
+check-debian-13: $(deb_file)
+	@$(srcdir)/tests/vm/debian -p build -p deb -f $< 13 tests/vm/on-debian-13.sh upgraded native
