@@ -4,6 +4,7 @@
 #include "unwind/x86_64/cfi_rule.h"
 
 #define PUSH_RBP 0x55
+#define RET 0xc3
 #define SAVED_RBP 1
 /* Where a goroutine's descriptor keeps its stack pointer while it is on the system stack. */
 #define G_SAVED_SP 56
@@ -75,6 +76,35 @@ static void add_range(struct table_builder *builder, const struct go_frame_size 
     spans_add(rows, saved_at, range->end, table_builder_rule(builder, &rule));
 }
 
+/* Whatever a function did to its stack pointer, at its ret that points to the return address. */
+static void add_switcher_fallbacks(struct table_builder *builder, struct go_function *function) {
+    uint32_t switched = switched_rule(builder, function);
+    struct unwind_rule returning = frame_rule(0);
+    uint64_t from = function->start;
+    for (struct go_frame_size range = {0}; go_function_next_frame_size(function, &range);) {
+        struct cursor code = image_at(&builder->image, range.start);
+        if (range.size != 0 || !cursor_accept(&code, RET))
+            continue;
+        spans_add(&builder->fallbacks, from, range.start, switched);
+        from = range.start + 1;
+        spans_add(&builder->fallbacks, range.start, from, table_builder_rule(builder, &returning));
+    }
+    spans_add(&builder->fallbacks, from, function->end, switched);
+}
+
+/* Where the code of a function that writes the stack pointer stops having a caller. mcall gives up
+ * its goroutine, which may run on elsewhere, yet since Go 1.21 leaves rbp in its stack. */
+static uint64_t end_of_callers(const struct image *image, const struct go_function *function) {
+    static const char call_r12[] = "\x41\xff\xd4";
+    if (!is_named(function, "runtime.mcall"))
+        return function->end;
+    struct cursor code = image_at(image, function->start);
+    code = cursor_take(&code, function->end - function->start);
+    const uint8_t *call =
+        code.failed ? NULL : memmem(code.at, cursor_left(&code), call_r12, strlen(call_r12));
+    return call ? function->start + (call - code.at) : function->end;
+}
+
 static void add_function(struct table_builder *builder, struct go_function *function,
                          struct spans *rows) {
     if (borders_on_c(function)) {
@@ -82,9 +112,10 @@ static void add_function(struct table_builder *builder, struct go_function *func
     } else if (is_bottom(function)) {
         spans_add(rows, function->start, function->end, RULE_END);
     } else if (function->flags & GO_WRITES_SP) {
-        spans_add(rows, function->start, function->end, RULE_UNKNOWN);
-        spans_add(&builder->fallbacks, function->start, function->end,
-                  switched_rule(builder, function));
+        uint64_t end = end_of_callers(&builder->image, function);
+        spans_add(rows, function->start, end, RULE_UNKNOWN);
+        spans_add(rows, end, function->end, RULE_END);
+        add_switcher_fallbacks(builder, function);
     } else {
         for (struct go_frame_size range = {0}; go_function_next_frame_size(function, &range);)
             add_range(builder, &range, rows);
