@@ -175,10 +175,18 @@ def test_an_unknown_layout_gives_native_frames_and_one_message(lab, jdk):
 
 @pytest.mark.statistical
 @pytest.mark.parametrize("flags", [
-    "", "-Xint", "-XX:TieredStopAtLevel=1", "-XX:+UseParallelGC", "-XX:+UseZGC",
-    "-XX:+UseG1GC -Dcounted=true"])
+    "", "-Xint", "-XX:TieredStopAtLevel=1", "-XX:+UseZGC", "-XX:+UseG1GC -Dcounted=true",
+    "-XX:+UseParallelGC -XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints"])
 def test_shares_are_right(lab, jdk, flags):
     assert jdk.split(lab, *flags.split()) == pytest.approx(SPLIT, abs=0.03)
+
+
+@pytest.mark.statistical
+def test_a_loop_with_no_record_is_never_charged_to_its_neighbour(lab, jdk):
+    """Which of Parallel's loops have one depends on the JDK. The others' time is their caller's."""
+    shares = jdk.split(lab, "-XX:+UseParallelGC")
+    assert all(shares[part] <= share + 0.03 for part, share in SPLIT.items())
+    assert shares["sixty"] == pytest.approx(SPLIT["sixty"], abs=0.03)
 
 
 @pytest.mark.statistical

@@ -43,8 +43,11 @@ class Window:
     @property
     def awaits_index(self):
         """Whether it has a frame such as [libc.so.6], from a binary that had yet to be read."""
-        unread = {f"[{module['name']}]" for module in self.metadata["modules"]}
-        return any(unread & profile.frames for profile in self.profiles.values())
+        # The modules have only those that were read by the window's end.
+        names = [module["name"] for module in self.metadata["modules"]]
+        names += [os.path.basename(each.get("exe") or "") for each in self.metadata["processes"]]
+        unread = re.compile(rf"\[({'|'.join(map(re.escape, names))}|.+\.so[.\d]*)\]")
+        return any(map(unread.fullmatch, set().union(*(p.frames for p in self.profiles.values()))))
 
     def __getitem__(self, kind):
         return self.profiles.get(kind, Profile())
