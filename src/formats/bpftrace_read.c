@@ -61,14 +61,18 @@ struct maps {
     int64_t votes[MAX_KEY_PARTS];
 };
 
+static void clear_entries(struct maps *maps) {
+    VECTOR_FOREACH (entry, &maps->entries)
+        free(entry->label);
+    VECTOR_CLEAR(&maps->entries);
+}
+
 static void maps_clear(struct maps *maps) {
     free(maps->chosen);
     free(maps->other);
     free(maps->name);
     free(maps->entry.label);
-    VECTOR_FOREACH (entry, &maps->entries)
-        free(entry->label);
-    VECTOR_CLEAR(&maps->entries);
+    clear_entries(maps);
     VECTOR_CLEAR(&maps->stacks);
     named_stack_clear(&maps->frames);
 }
@@ -188,6 +192,12 @@ static bool map_counts(struct maps *maps, bool has_empty_part) {
     bool has_stacks = maps->entry.stack_count > 0;
     bool is_wanted =
         !wanted || text_equal(maps->name, wanted) || text_equal(maps->name + 1, wanted);
+    if (maps->chosen && is_wanted && has_stacks && maps->entry.first == 0 &&
+        !text_equal(maps->chosen, maps->name)) {
+        /* The empty parts of that map's keys were strings. */
+        clear_entries(maps);
+        free(TAKE(maps->chosen));
+    }
     if (!maps->chosen && is_wanted && (has_stacks || has_empty_part))
         maps->chosen = xstrdup(maps->name);
     if (maps->chosen && text_equal(maps->chosen, maps->name))

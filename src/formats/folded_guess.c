@@ -20,14 +20,15 @@ static bool is_number(struct span word) {
 }
 
 /* Cuts off the last word if it is a number, and is not the only one. */
-static void cut_number(char *line) {
+static bool cut_number(char *line) {
     char *word = line + strlen(line);
     while (word > line && !isblank((unsigned char)word[-1]))
         word--;
-    if (word > line && is_number(span_of(word))) {
-        *word = '\0';
-        text_trim(line);
-    }
+    if (word == line || !is_number(span_of(word)))
+        return false;
+    *word = '\0';
+    text_trim(line);
+    return true;
 }
 
 static bool has_time_of_day(struct span text) {
@@ -75,10 +76,11 @@ static enum look look_of_name(char *name) {
 static enum look look_of(char *line) {
     if (!folded_format.claims(span_of(line)) || strstr(line, "\033["))
         return LOOK_FOREIGN;
-    /* A comparison of two profiles has two counts. */
-    cut_number(line);
-    cut_number(line);
-    return is_stack(line) ? LOOK_STACK : look_of_name(line);
+    /* A comparison of two profiles has two counts, and a table may have more. */
+    int numbers = 0;
+    while (numbers < 3 && cut_number(line))
+        numbers++;
+    return is_stack(line) ? LOOK_STACK : numbers == 3 ? LOOK_FOREIGN : look_of_name(line);
 }
 
 bool folded_guess(struct span head) {

@@ -14,6 +14,7 @@
 #include "profile/frame.h"
 #include "util/text.h"
 
+#define NO_BREAK_SPACE "\xc2\xa0"
 #define SIGNAL_FRAME "<signal handler called>"
 
 struct frame {
@@ -36,13 +37,16 @@ struct session {
     struct named_stack lone; /* the last frame #0 that had no title and no callers */
 };
 
-/* A space outside brackets ends the name, unless more of it follows. */
+/* A space outside brackets ends the name, unless more of it follows. Returns 0 if the brackets
+ * stay open, or if a path follows at once, as in a sanitizer's report. */
 static size_t name_length(const char *text) {
     struct name_scanner scanner = {.name = text};
     for (; text[scanner.at]; name_scanner_step(&scanner)) {
         const char *here = text + scanner.at;
         if (*here != ' ' || !name_scanner_is_outside(&scanner))
             continue;
+        if (here[1] == '/')
+            return 0;
         bool is_decltype = scanner.at == strlen("decltype") && text_after(text, "decltype");
         if ((here[1] == '(' && !is_decltype && !text_after(here, " (anonymous namespace)")) ||
             text_after(here, " - "))
@@ -82,13 +86,16 @@ static bool parse_frame(char *text, struct frame *frame) {
     return true;
 }
 
-/* The log of a terminal has colours and the like. */
+/* The log of a terminal has colours and the like, and a web page has spaces that do not break. */
 static void cut_escapes(char *line) {
     char *out = line;
     for (const char *in = line; *in;) {
         if (text_after(in, "\033[")) {
             in += 2 + strspn(in + 2, SPAN_DIGITS ";?");
             in += *in != '\0';
+        } else if (text_after(in, NO_BREAK_SPACE)) {
+            in += strlen(NO_BREAK_SPACE);
+            *out++ = ' ';
         } else {
             *out++ = *in++;
         }

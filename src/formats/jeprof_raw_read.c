@@ -71,8 +71,12 @@ static int read_raw(struct input *input, struct import *import, struct error *er
         if (!section && *text && *text != '#' && !take_symbol(&stacks, text))
             skipped_lines_add(&import->skipped, input, span_of(text));
         section = section ? text_skip_spaces(section) : "";
-        if (text_equal(section, "heap") || text_equal(section, "growth"))
-            return heap_dump_read_into(&stacks, input, import, error);
+        if (text_equal(section, "heap") || text_equal(section, "growth")) {
+            r = heap_dump_read_into(&stacks, input, import, error);
+            if (r < 0 || stacks.stacks.count > 0)
+                return r;
+            break;
+        }
         if (text_equal(section, "profile"))
             return gperftools_cpu_read_into(&stacks, input, import, error);
         if (*section && !text_equal(section, "symbol"))

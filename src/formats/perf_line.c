@@ -40,7 +40,7 @@ static bool is_hex(struct span word) {
 /* A command name such as "dd" is padded to the same width, but starts the line. */
 static bool is_address(const char *line, struct word word) {
     return word.width >= ADDRESS_WIDTH && span_end(word.span) - line > ADDRESS_WIDTH &&
-           is_hex(word.span);
+           is_hex(word.span) && (word.span.text[0] != '0' || word.span.length == 1);
 }
 
 static bool is_number(struct span word) {
@@ -194,9 +194,9 @@ static bool parse_owner(const struct words *words, size_t count, bool is_aligned
 }
 
 /* Returns where the details begin. */
-static char *parse_after_time(char *cursor, struct perf_header *header) {
+static char *parse_after_time(const char *line, char *cursor, struct perf_header *header) {
     char *rest = cursor;
-    struct word word = next_word(NULL, &cursor);
+    struct word word = next_word(line, &cursor);
     struct span next = span_next_word(&(char *){cursor});
     /* An address can be all digits too, but is wider, and a name follows it. */
     if (is_number(word.span) && word.width < ADDRESS_WIDTH &&
@@ -204,7 +204,7 @@ static char *parse_after_time(char *cursor, struct perf_header *header) {
          (next.length >= 6 && is_hex(next)))) {
         header->period = strtod(word.span.text, NULL);
         rest = cursor;
-        word = next_word(NULL, &cursor);
+        word = next_word(line, &cursor);
     }
     if (!is_event(word.span))
         return rest;
@@ -212,13 +212,13 @@ static char *parse_after_time(char *cursor, struct perf_header *header) {
     return cursor;
 }
 
-static char *parse_timed(const struct words *words, struct perf_header *header) {
+static char *parse_timed(const char *line, const struct words *words, struct perf_header *header) {
     const struct word *time = &words->items[words->count - 1];
     bool has_id = parse_owner(words, words->count - 1, time->width >= TIME_WIDTH, header);
     header->is_certain = has_id || header->comm.length <= MAX_COMM;
     header->has_exact_time =
         span_end(time->span) - strchr(time->span.text, '.') >= (ptrdiff_t)strlen(".000000:");
-    return parse_after_time(span_end(time->span), header);
+    return parse_after_time(line, span_end(time->span), header);
 }
 
 static char *parse_untimed(char *line, const struct words *words, struct perf_header *header) {
@@ -247,7 +247,8 @@ bool perf_header_parse(char *line, struct perf_header *header) {
         words.items[words.count++] = word;
         is_timed = is_time(word.span);
     }
-    char *details = is_timed ? parse_timed(&words, header) : parse_untimed(line, &words, header);
+    char *details =
+        is_timed ? parse_timed(line, &words, header) : parse_untimed(line, &words, header);
     header->has_frame = find_frame(line, details, header);
     return header->is_certain || header->comm.length <= MAX_COMM;
 }

@@ -35,7 +35,13 @@ static inline int fuzz_reader(int (*read)(struct input *, struct import *, struc
     CLEANUP(profile_freep) struct profile *profile = profile_new();
     CLEANUP(input_freep) struct input *input = NULL;
     json_auto_t *modules = json_object();
-    struct import import = {profile, size % 2 ? PROFILE_TYPE(TYPE_WALL) : NULL, "server", modules};
+    struct import import = {
+        .profile = profile,
+        .wanted = size % 2 ? PROFILE_TYPE(TYPE_WALL) : NULL,
+        .binary = "server",
+        .modules = modules,
+        .event = size % 5 ? NULL : "us",
+    };
     struct error error;
     if (input_new(fd, &input, &error) == 0 && read(input, &import, &error) >= 0)
         check_profile(profile);

@@ -1,9 +1,12 @@
 """Heap dumps of jemalloc and gperftools as a SOURCE."""
 
+import functools
+import http.server
 import json
 import math
 import re
 import shutil
+import threading
 
 import pytest
 
@@ -45,6 +48,30 @@ def test_top_agrees_with_the_allocators_own_tool(lab, peer):
                 assert ours[name][0] == pytest.approx(int(flat), rel=0.01), name
         total = int(re.search(r"^Total: (\d+)", text, re.M)[1])
         assert sum(flat for flat, _ in ours.values()) == pytest.approx(total, rel=0.01)
+
+
+def test_jeprofs_raw_output_needs_no_binary(lab):
+    program = lab.install("memory")
+    dump = last_dump(lab, program, "jeprof", ["leak", "family"])
+    expected = {name: flat for name, (flat, _) in top(lab, dump).items() if flat}
+
+    # jeprof writes this form only for a profile that it has fetched.
+    (lab.dir / "pprof").mkdir()
+    dump.rename(lab.dir / "pprof" / "heap")
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=lab.dir)
+    server = lab.enter_context(http.server.HTTPServer(("127.0.0.1", 0), handler))
+    threading.Thread(target=server.serve_forever).start()
+    lab.callback(server.shutdown)
+    raw = lab.run(host.tool("jeprof"), "--raw", program,
+                  f"http://127.0.0.1:{server.server_port}/pprof/heap",
+                  env={"JEPROF_TMPDIR": str(lab.dir), "no_proxy": "127.0.0.1"}).stdout
+    (lab.dir / "raw").write_text(raw)
+    program.unlink()
+
+    assert lab.stackctl("top", "raw").stderr == ""
+    ours = top(lab, "raw")
+    assert ours["leak_block"][0] == expected["leak_block"]
+    assert sum(flat for flat, _ in ours.values()) == sum(expected.values())
 
 
 def test_a_program_that_has_moved_and_a_baseline(lab):

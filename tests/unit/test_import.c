@@ -163,6 +163,8 @@ static void test_text_that_is_no_profile(void **state UNUSED) {
         "requests{code=\"200\"} 10\nrequests{code=\"404\"} 2\n",
         "joe;1,5;2,5 3\nann;2,5;3,5 4\n",
         "Active:          1234567 kB\nCached:          7654321 kB\n",
+        "cpu 1 2 3 4\ncpu0 1 2 3 4\nctxt 5\nbtime 6\nprocesses 7\n",
+        "     1: 0000000000004a10     8 OBJECT\n     2: 0000000000004a18     8 OBJECT\n",
         "4\t./a\n12\t./b\n",
         "     12 main.c\n     30 util.c\n     42 total\n",
         "      2 Hello, world\n      1 Well, then\n",
@@ -357,6 +359,7 @@ static void test_gdb(void **state UNUSED) {
     assert_reads_cleanly("PID 7 - process\nTID 7:\n#0  0x00007f01 poll\n#1  0x00007f02\n"
                          "#2  0x00007f03 main - /bin/db\n",
                          "main;[unknown];poll 1\n");
+    assert_reads_cleanly("#0 \u00a0leaf () at a.c:1\n#1\u00a0 0x01 in main ()\n", "main;leaf 1\n");
     import = assert_reads("#0  0x01 in a ()\n#1  0x02 in b ()\n...\n#8  0x03 in c ()\n"
                           "#9  0x04 in main ()\n",
                           "[truncated];b;a 1\n");
@@ -370,6 +373,7 @@ static void test_bpftrace(void **state UNUSED) {
         {"@[\n    submit_bio+1\n    kthread+2\n]: 2\n", "kthread_[k];submit_bio_[k] 2\n"},
         {"@us[io, 2, \n    read+1\n    main+2\n, \n    a+1\n]: 2\n@us[db, 7, , \n    b+1\n]: 3\n",
          "db,_7;b_[k] 3\nio,_2;main;read;a_[k] 2\n"},
+        {"@opened[db, ]: 9\n@[\n    f+1\n]: 2\n", "f 2\n"},
         {"@[\n    a+1\n,\n    b+1\n,db]: 2\n", "db;b;a_[k] 2\n"},
         {"@[\n\t401000 f(int)+12 (/bin/db)\n, \n\tffffffff81000010 a+1\n]: 2\n", "f;a_[k] 2\n"},
         {"@[\nffffffff81000010\n, \n401000\n]: 2\n", "0x401000;0xffffffff81000010_[k] 2\n"},
@@ -394,7 +398,7 @@ static void test_jeprof_raw(void **state UNUSED) {
                          "--- heap\nheap profile: 1: 64 [1: 64] @ heapprofile\n"
                          "1: 64 [1: 64] @ 0x110 0x210\n",
                          "main;It::operator--;grow_[i] 64\n");
-    assert_refuses("--- symbol\nbinary=db\n---\n", "has names but no profile");
+    assert_refuses("--- symbol\nbinary=db\n---\n--- heap\n", "has names but no profile");
     assert_refuses("--- symbol\n---\n--- contention\n", "neither of the heap nor of the CPU");
 }
 
