@@ -21,12 +21,6 @@ struct frame_roles {
     struct verdict *verdicts; /* by frame, worked out when first needed */
 };
 
-bool frame_is_state(const char *name) {
-    return name[0] == '[' &&
-           (text_equal(name, FRAME_SLEEP) || text_equal(name, FRAME_UNINTERRUPTIBLE) ||
-            text_equal(name, FRAME_STOPPED) || text_equal(name, FRAME_RUNQUEUE));
-}
-
 bool frame_is_marker(const char *name) {
     return name[0] == '[' && (frame_is_state(name) || text_equal(name, FRAME_TRUNCATED) ||
                               text_equal(name, FRAME_LOST) || text_equal(name, FRAME_UNSUPPORTED));

@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 
+#include "profile/frame.h"
 #include "profile/profile.h"
 
 /* From the most telling to the least. */
@@ -16,7 +17,6 @@ enum frame_role {
     ROLE_STATE,
 };
 
-bool frame_is_state(const char *name);
 /* Whether it is no code at all, but a state or a remark on the stack. */
 bool frame_is_marker(const char *name);
 /* Whether it is code whose function has no name. */

@@ -16,6 +16,7 @@ struct config *config_new(void) {
         .output_group = (gid_t)-1,
         .max_disk = 5 * GIBIBYTE,
         .keep_free = GIBIBYTE,
+        .max_memory = GIBIBYTE / 2,
         .default_retention = CONFIG_DEFAULT_RETENTION,
         .push.state_dir = xstrdup(PUSH_DEFAULT_STATE_DIR),
     };

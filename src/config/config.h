@@ -86,6 +86,7 @@ struct config {
     gid_t output_group; /* (gid_t)-1 for the daemon's own */
     uint64_t max_disk;
     uint64_t keep_free;
+    uint64_t max_memory;
     bool allow_unsafe_kernel;
     bool one_off; /* made by stackctl for one process, whose exit is no cause for a warning */
     uint64_t default_retention; /* also for what targets that are gone have left on disk */

@@ -7,6 +7,7 @@
 #include "config/key_types.h"
 #include "config/selector_types.h"
 #include "util/clock.h"
+#include "util/memory_budget.h"
 
 #define FIELD(type, field) offsetof(type, field), sizeof(__typeof__(((type *)NULL)->field))
 #define STACKD(field) #field, FIELD(struct config, field), SECTION_STACKD, false
@@ -30,6 +31,7 @@ static const struct key keys[] = {
     {STACKD(output_group), &key_type_group},
     {STACKD(max_disk), &key_type_size, .min = 1024},
     {STACKD(keep_free), &key_type_size},
+    {STACKD(max_memory), &key_type_size, .min = MEMORY_BUDGET_LEAST},
     {STACKD(allow_unsafe_kernel), &key_type_boolean},
 
     {SELECTOR("pid", pids), &key_type_pids},

@@ -80,16 +80,32 @@ static void send_reply(struct control_request *request) {
         request_free(request);
 }
 
+size_t control_unsent_bytes(const struct control_request *request) {
+    size_t bytes = 0;
+    const struct control_request *other;
+    TABLE_FOREACH (other, &request->server->requests)
+        bytes += other->reply_size;
+    return bytes;
+}
+
+/* Through a stream, which makes no copy of what may be megabytes. */
+static int format_reply(struct control_request *request, const json_t *reply) {
+    FILE *stream = open_memstream(&request->reply, &request->reply_size);
+    if (!stream)
+        return negative_errno();
+    int r =
+        reply ? json_dumpf(reply, stream, JSON_COMPACT | JSON_WEIGHT_FLAGS) : fputs("{}", stream);
+    fputc('\n', stream);
+    return fclose(stream) != 0 || r < 0 ? -ENOMEM : 0;
+}
+
 void control_reply(struct control_request *request, json_t *reply) {
-    json_auto_t *taken = reply;
-    if (request->fd < 0) {
+    int r = request->fd < 0 ? -EPIPE : format_reply(request, reply);
+    json_decref(reply);
+    if (r < 0) {
         request_free(request);
         return;
     }
-    CLEANUP(freep) char *text = taken ? json_dumps(taken, JSON_COMPACT | JSON_WEIGHT_FLAGS) : NULL;
-    json_decref(TAKE(taken));
-    request->reply = xasprintf("%s\n", text ? text : "{}");
-    request->reply_size = strlen(request->reply);
     timer_set_in(&request->deadline, REPLY_TIME_LIMIT);
     sd_event_source_set_io_events(request->source, EPOLLOUT);
     send_reply(request);

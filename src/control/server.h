@@ -47,6 +47,9 @@ void control_server_listen(struct control_server *server, const char *path, gid_
 typedef void (*control_left_fn)(void *data, struct control_request *request);
 void control_on_leave(struct control_request *request, control_left_fn left, void *data);
 
+/* The size of all the replies that their clients have yet to read. */
+size_t control_unsent_bytes(const struct control_request *request);
+
 /* Each ends the request. control_reply takes `reply`; NULL is an empty one. */
 void control_reply(struct control_request *request, json_t *reply);
 void control_refuse(struct control_request *request, const char *format, ...) PRINTF(2, 3);

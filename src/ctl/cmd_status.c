@@ -46,8 +46,12 @@ static void print_daemon(const json_t *status) {
     printf("  cpu          %.2f%% of a core since the start, %s its kernel programs\n",
            100 * cpu / fmax(json_number_of(status, "uptime_seconds"), 1),
            json_object_get(cost, "bpf_cpu_seconds") ? "with" : "without");
-    printf("  memory       %s resident, %s in BPF maps\n", size_of(cost, "rss_bytes").text,
+    printf("  memory       %s resident, %s in BPF maps", size_of(cost, "rss_bytes").text,
            size_of(cost, "bpf_map_bytes").text);
+    if (json_object_get(cost, "memory_limit_bytes"))
+        printf("; together %s of %s", size_of(cost, "memory_bytes").text,
+               size_of(cost, "memory_limit_bytes").text);
+    putchar('\n');
     printf("  maps         %.0f of %.0f stacks, %.0f of %.0f binaries, %s of unwind tables\n",
            json_number_of(bpf, "stacks"), json_number_of(bpf, "stacks_limit"),
            json_number_of(bpf, "binaries"), json_number_of(bpf, "binaries_limit"),

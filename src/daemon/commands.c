@@ -52,14 +52,40 @@ static void run_flush(void *data, struct control_request *request, const json_t 
     profiler_flush(daemon->profiler, on_flushed, xmemdup(&flush, sizeof(flush)));
 }
 
-static json_t *folded_text(const struct profile *profile) {
+/* A reply is held twice while it is made. */
+static size_t room_for_reply(const struct control_request *request) {
+    size_t share = memory_share(MEMORY_REPLIES);
+    size_t unsent = control_unsent_bytes(request);
+    return share > unsent ? (share - unsent) / 2 : 0;
+}
+
+/* Stacks beyond `*room` count as lost. Leaves half of it, or more, to the kinds that follow. */
+static json_t *folded_text(const struct profile *whole, size_t *room, bool is_last) {
+    CLEANUP(profile_freep) struct profile *profile = profile_new();
+    profile_merge_bounded(profile, whole, is_last ? *room : *room / 2);
     CLEANUP(freep) char *text = NULL;
     size_t size = 0;
     FILE *stream = open_memstream(&text, &size);
     if (!stream)
         return json_null();
     int r = folded_write_stream(profile, stream);
-    return fclose(stream) == 0 && r >= 0 ? json_stringn_nocheck(text, size) : json_null();
+    if (fclose(stream) != 0 || r < 0)
+        return json_null();
+    *room -= size < *room ? size : *room;
+    return json_stringn_nocheck(text, size);
+}
+
+static json_t *describe_profiles(const struct window *window, size_t room) {
+    size_t left = 0;
+    for (int kind = 0; kind < PROFILE_KIND_COUNT; kind++)
+        left += window->profiles[kind] != NULL;
+    json_t *profiles = json_object();
+    for (int kind = 0; kind < PROFILE_KIND_COUNT; kind++)
+        if (window->profiles[kind])
+            json_object_set_new(profiles, profile_kind_name(kind),
+                                json_pack("{ss so}", "unit", profile_kind_unit(kind), "folded",
+                                          folded_text(window->profiles[kind], &room, --left == 0)));
+    return profiles;
 }
 
 static void on_recorded(void *request, struct window *recorded) {
@@ -68,12 +94,7 @@ static void on_recorded(void *request, struct window *recorded) {
         control_refuse(request, "the target was reloaded or stopped; try again");
         return;
     }
-    json_t *profiles = json_object();
-    for (int kind = 0; kind < PROFILE_KIND_COUNT; kind++)
-        if (window->profiles[kind])
-            json_object_set_new(profiles, profile_kind_name(kind),
-                                json_pack("{ss so}", "unit", profile_kind_unit(kind), "folded",
-                                          folded_text(window->profiles[kind])));
+    json_t *profiles = describe_profiles(window, room_for_reply(request));
     json_t *reply = json_pack("{so so sb si so}", "start", json_time(window->start), "end",
                               json_time(window->end), "partial", window->partial, "frequency",
                               window->frequency, "profiles", profiles);

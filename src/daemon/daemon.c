@@ -7,6 +7,7 @@
 #include "profiler/loop.h"
 #include "util/clock.h"
 #include "util/log.h"
+#include "util/memory_budget.h"
 
 /* A disk that hangs must not keep the daemon from stopping. */
 #define STOP_LIMIT (20 * USEC_PER_SEC)
@@ -94,6 +95,7 @@ static void on_configured(void *data) {
 void daemon_apply(struct daemon *daemon, struct config *config) {
     if (strcmp(config->cache_dir, daemon->config->cache_dir) != 0)
         log_warning("the new cache_dir takes effect at the next restart");
+    memory_budget_set(config->max_memory, config->targets.count);
     daemon->configuring = true;
     daemon->next_config = config;
     profiler_configure(daemon->profiler, config, on_configured, daemon);
@@ -122,6 +124,7 @@ static int start(struct daemon *daemon, struct error *error) {
     int r = loop_new(on_signal, daemon, &daemon->loop, &daemon->pool, error);
     if (r < 0)
         return r;
+    memory_budget_set(daemon->config->max_memory, daemon->config->targets.count);
     sd_event_set_watchdog(daemon->loop, true);
     daemon->control = control_server_new(daemon->pool, daemon_commands, daemon);
     reload_init(daemon);

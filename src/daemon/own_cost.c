@@ -7,6 +7,7 @@
 #include "util/clock.h"
 #include "util/file.h"
 #include "util/json_value.h"
+#include "util/memory_budget.h"
 
 enum {
     FDINFO_LIMIT = 1 << 20
@@ -65,6 +66,9 @@ json_t *own_cost_describe(void) {
                               cpu_seconds_of_living_workers()),
                   "rss_bytes", (json_int_t)usage.rss_bytes, "descriptors", (json_int_t)sums.count,
                   "bpf_map_bytes", (json_int_t)sums.map_bytes);
+    uint64_t memory = usage.rss_bytes + sums.map_bytes;
+    json_object_set_new(cost, "memory_bytes", json_integer((json_int_t)memory));
+    json_object_set_new(cost, "memory_limit_bytes", json_integer((json_int_t)memory_budget()));
     if (sums.program_nanoseconds > 0)
         json_object_set_new(cost, "bpf_cpu_seconds",
                             json_weight((double)sums.program_nanoseconds / NSEC_PER_SEC));

@@ -3,6 +3,5 @@
 
 #include <jansson.h>
 
-/* cpu_seconds, rss_bytes, descriptors, bpf_map_bytes and, if the kernel is counting it,
- * bpf_cpu_seconds. Blocks. */
+/* The `cost` of a status, which stackctl(1) describes. Blocks. */
 json_t *own_cost_describe(void);

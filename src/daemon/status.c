@@ -48,14 +48,15 @@ static json_t *describe_target(const struct daemon *daemon, const struct target 
                        : json_pack("{so so so}", "start", json_time(disk.last_start), "end",
                                    json_time(disk.last_end), "profiles",
                                    describe_weights(tally.last, target_config_kinds(config)));
-    return json_pack("{ss sb so si so s[] s[] so so so so}", "name", config->name, "sampling",
-                     target_is_sampling(target), "recordings",
-                     json_count(target_extra_recordings(target)), "frequency", config->frequency,
-                     "interval_seconds", json_seconds(config->interval), "processes", "taken",
-                     "last_window", last, "profiles",
-                     describe_weights(tally.all, target_config_kinds(config)), "disk",
-                     describe_disk_use(&disk, config->retention), "triggers",
-                     triggers_describe(daemon->triggers, config->name));
+    CLEANUP(memory_account_unrefp) struct memory_account *account = memory_account_of(config->name);
+    return json_pack(
+        "{ss sb so so si so s[] s[] so so so so}", "name", config->name, "sampling",
+        target_is_sampling(target), "stack_bytes", json_count(memory_account_held(account)),
+        "recordings", json_count(target_extra_recordings(target)), "frequency", config->frequency,
+        "interval_seconds", json_seconds(config->interval), "processes", "taken", "last_window",
+        last, "profiles", describe_weights(tally.all, target_config_kinds(config)), "disk",
+        describe_disk_use(&disk, config->retention), "triggers",
+        triggers_describe(daemon->triggers, config->name));
 }
 
 static json_t *describe_sampler(const struct sampler *sampler) {

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "util/memory_budget.h"
 #include "util/vector.h"
 
 #define LINE_SIZE sizeof(struct table_line)
@@ -53,7 +54,8 @@ static uint32_t lines_for(const struct unwind_layout *layout) {
 /* Chunks are never removed: before Linux 6.8, a sleepable program could outlive one. */
 static int add_chunk(struct tables *tables, size_t needed) {
     size_t lines = TABLE_FIRST_CHUNK_LINES + tables->lines_allocated / 4;
-    size_t room = TABLES_MAX_BYTES / LINE_SIZE - tables->lines_allocated;
+    size_t limit = memory_share_count(MEMORY_TABLES, LINE_SIZE, UINT32_MAX / LINE_SIZE);
+    size_t room = limit > tables->lines_allocated ? limit - tables->lines_allocated : 0;
     lines = lines < needed ? needed : lines;
     lines = lines > room ? room : lines;
     if (lines < needed || tables->chunk_fds.count == TABLE_CHUNKS)

@@ -7,15 +7,13 @@
 #include "bpf/abi/shared.h"
 #include "util/base.h"
 
-#define TABLES_MAX_BYTES ((size_t)256 << 20)
-
 struct tables;
 
 /* Both descriptors stay the caller's. */
 struct tables *tables_new(int first_chunk_fd, int chunks_fd);
 void tables_free(struct tables *tables);
 
-/* Fails with -ENOSPC past TABLES_MAX_BYTES. */
+/* Fails with -ENOSPC past their share of max_memory. */
 int tables_add(struct tables *tables, const uint32_t *words, const struct unwind_layout *layout,
                struct table_place *place);
 void tables_remove(struct tables *tables, const struct table_place *place);

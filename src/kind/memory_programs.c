@@ -3,7 +3,9 @@
 #include <bpf/libbpf.h>
 #include <string.h>
 
+#include "bpf/abi/heap.h"
 #include "bpf/memory.skel.h"
+#include "util/memory_budget.h"
 #include "util/text.h"
 
 enum {
@@ -59,6 +61,10 @@ static int choose_maps(struct memory_bpf *skeleton, const struct bpf_object *fir
     return 0;
 }
 
+enum {
+    HELD_BLOCK_BYTES = 120 /* with the kernel's overhead */
+};
+
 static int load(struct memory_programs *memory, const struct programs *programs,
                 enum memory_feature which) {
     struct memory_bpf *skeleton = memory->features[which].skeleton = memory_bpf__open();
@@ -66,6 +72,9 @@ static int load(struct memory_programs *memory, const struct programs *programs,
         return negative_errno();
     skeleton->rodata->block_count = programs->block_count;
     skeleton->rodata->counter_count = programs->counter_count;
+    bpf_map__set_max_entries(
+        skeleton->maps.held_blocks,
+        (uint32_t)memory_share_count(MEMORY_HEAP_BLOCKS, HELD_BLOCK_BYTES, HEAP_MAX_BLOCKS));
     struct bpf_program *program;
     bpf_object__for_each_program (program, skeleton->obj)
         bpf_program__set_autoload(program,

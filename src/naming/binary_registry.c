@@ -11,6 +11,7 @@
 #include "util/failpoint.h"
 #include "util/file.h"
 #include "util/log.h"
+#include "util/memory_budget.h"
 #include "util/table.h"
 #include "util/text.h"
 #include "util/vector.h"
@@ -18,12 +19,11 @@
 /* A sleeping server's binaries look unused too, so nothing is evicted until room is short, and the
  * shorter it is, the sooner. */
 static const struct pressure {
-    size_t binaries;
-    size_t table_bytes;
+    size_t quarters; /* of the room for binaries, or for their tables */
     uint64_t idle_time;
 } pressures[] = {
-    {MAX_BINARIES / 4, TABLES_MAX_BYTES / 4, 600 * USEC_PER_SEC},
-    {MAX_BINARIES * 3 / 4, TABLES_MAX_BYTES * 3 / 4, 5 * USEC_PER_SEC},
+    {.quarters = 1, .idle_time = 600 * USEC_PER_SEC},
+    {.quarters = 3, .idle_time = 5 * USEC_PER_SEC},
 };
 
 #define PURGE_INTERVAL (60 * USEC_PER_SEC)
@@ -71,7 +71,8 @@ static enum binary_state upload_table(struct binary *binary) {
     if (r >= 0)
         return BINARY_READY;
     log_warning("%s: stacks will be truncated here: cannot load its unwind table: %s", binary->path,
-                r == -ENOSPC ? "the tables have reached their size limit" : strerror(-r));
+                r == -ENOSPC ? "the tables have reached their size limit; raise max_memory"
+                             : strerror(-r));
     return BINARY_UNUSABLE;
 }
 
@@ -215,8 +216,9 @@ static void evict(struct binary_registry *registry, struct binary *binary) {
 }
 
 static bool is_under(const struct binary_registry *registry, const struct pressure *pressure) {
-    return registry->binaries.count > pressure->binaries ||
-           tables_bytes_used(registry->tables) > pressure->table_bytes;
+    return registry->binaries.count > MAX_BINARIES / 4 * pressure->quarters ||
+           tables_bytes_used(registry->tables) >
+               memory_share(MEMORY_TABLES) / 4 * pressure->quarters;
 }
 
 static int compare_last_use(const void *a, const void *b) {

@@ -4,7 +4,12 @@
 #include <xxhash.h>
 
 #include "profile/frame.h"
+#include "util/log.h"
 #include "util/text.h"
+
+enum {
+    NAMING_OVERHEAD = 64 /* in malloc and in its table */
+};
 
 typedef VECTOR(uint32_t) frame_list;
 
@@ -29,10 +34,16 @@ struct stack_namer {
 
     struct window_part *part;
     struct table namings[WINDOW_PART_PROFILES]; /* by word, or by a hash of a runtime's two */
+    struct memory_account *account;
+    size_t naming_bytes;
+    char target[CONFIG_MAX_NAME + 1];
+    bool said_full;
 
     /* The stack being built. */
     int kind; /* a place in the part's profiles */
     frame_list frames;
+    bool full; /* so it may use only the names that the profile has */
+    struct naming *uncached;
     bool spelling;
     VECTOR(struct spelled_frame) spelled;
 };
@@ -58,7 +69,9 @@ struct stack_namer *stack_namer_new(const struct name_sources *sources,
                                     const struct target_config *config) {
     struct stack_namer *namer = NEW(struct stack_namer);
     *namer = (struct stack_namer){*sources, config->processes, config->threads, config->inlines};
-    namer->part = window_part_new();
+    snprintf(namer->target, sizeof(namer->target), "%s", config->name ?: "");
+    namer->part = window_part_new(namer->target);
+    namer->account = memory_account_ref(namer->part->account);
     return namer;
 }
 
@@ -67,6 +80,9 @@ void stack_namer_free(struct stack_namer *namer) {
         return;
     for (int kind = 0; kind < WINDOW_PART_PROFILES; kind++)
         table_clear(&namer->namings[kind], free);
+    memory_account_charge(namer->account, -(ptrdiff_t)namer->naming_bytes);
+    memory_account_unref(namer->account);
+    free(namer->uncached);
     VECTOR_CLEAR(&namer->frames);
     VECTOR_CLEAR(&namer->spelled);
     window_part_free(namer->part);
@@ -80,9 +96,25 @@ struct window_part *stack_namer_finish(struct stack_namer *namer) {
     return part;
 }
 
-static void push(struct stack_namer *namer, const char *name) {
+static void push_despite_budget(struct stack_namer *namer, const char *name) {
     uint32_t frame = profile_frame(namer->part->profiles[namer->kind], name, strlen(name));
     VECTOR_PUSH(&namer->frames, frame);
+}
+
+static void check_room(struct stack_namer *namer) {
+    namer->full |=
+        !namer->spelling && !profile_has_room(namer->part->profiles[namer->kind], FOR_NEW_STACKS);
+}
+
+static void push(struct stack_namer *namer, const char *name) {
+    char buffer[FRAME_MAX_NAME + 1];
+    name = frame_name_bound(name, buffer);
+    check_room(namer);
+    if (namer->full)
+        VECTOR_PUSH(&namer->frames,
+                    profile_find_frame(namer->part->profiles[namer->kind], name, strlen(name)));
+    else
+        push_despite_budget(namer, name);
 }
 
 static void push_owned(struct stack_namer *namer, char *name) {
@@ -90,7 +122,8 @@ static void push_owned(struct stack_namer *namer, char *name) {
     free(name);
 }
 
-/* Moves the frames pushed since `mark` into the cache. */
+/* Moves the frames pushed since `mark` into the cache. With no room they last until the next call.
+ */
 static const struct naming *cache_frames(struct stack_namer *namer, uint64_t word, size_t mark,
                                          enum frame_role role) {
     size_t count = namer->frames.count - mark;
@@ -99,7 +132,14 @@ static const struct naming *cache_frames(struct stack_namer *namer, uint64_t wor
     for (size_t i = 0; i < count; i++)
         naming->frames[i] = namer->frames.items[mark + i];
     namer->frames.count = mark;
+    if (namer->full) {
+        free(namer->uncached);
+        return namer->uncached = naming;
+    }
     table_put(&namer->namings[namer->kind], word, naming);
+    size_t bytes = NAMING_OVERHEAD + count * sizeof(uint32_t);
+    namer->naming_bytes += bytes;
+    memory_account_charge(namer->account, (ptrdiff_t)bytes);
     return naming;
 }
 
@@ -241,23 +281,34 @@ static void push_stack(struct stack_namer *namer, const struct stack_header *sta
     push_kernel_frames(namer, stack);
 }
 
+static void say_full(struct stack_namer *namer) {
+    if (!namer->said_full)
+        log_message(LOG_WARNING, namer->target,
+                    "its share of max_memory is full, so new stacks count as " FRAME_LOST
+                    "; raise that, or lower interval or max_depth");
+    namer->said_full = true;
+}
+
 void stack_namer_add(struct stack_namer *namer, const struct stack_header *stack,
                      enum charge charge, uint64_t weight) {
     namer->kind = charges[charge].kind;
     namer->frames.count = 0;
+    namer->full = false;
     if (stack)
         push_stack(namer, stack);
     else
-        push(namer, FRAME_LOST);
+        push_despite_budget(namer, FRAME_LOST);
     if (charges[charge].last_frame)
-        push(namer, charges[charge].last_frame);
+        push_despite_budget(namer, charges[charge].last_frame);
 
     struct profile *profile = namer->part->profiles[namer->kind];
-    if (stack && profile_bytes(profile) > WINDOW_PART_MAX_PROFILE_BYTES &&
-        !profile_has_stack(profile, namer->frames.items, namer->frames.count))
+    if (stack && namer->full &&
+        !profile_has_stack(profile, namer->frames.items, namer->frames.count)) {
+        say_full(namer);
         stack_namer_add(namer, NULL, charge, weight);
-    else
+    } else {
         profile_add(profile, namer->frames.items, namer->frames.count, (double)weight);
+    }
 }
 
 const struct spelled_frame *stack_namer_spell(struct stack_namer *namer,

@@ -6,10 +6,17 @@
 #include "util/text.h"
 #include "util/vector.h"
 
-struct window_part *window_part_new(void) {
+static struct profile *charged_profile(const struct window_part *part) {
+    struct profile *profile = profile_new();
+    profile_charge_to(profile, part->account);
+    return profile;
+}
+
+struct window_part *window_part_new(const char *target) {
     struct window_part *part = NEW(struct window_part);
+    part->account = memory_account_of(target);
     for (int kind = 0; kind < WINDOW_PART_PROFILES; kind++)
-        part->profiles[kind] = profile_new();
+        part->profiles[kind] = charged_profile(part);
     part->runtimes = json_object();
     return part;
 }
@@ -30,6 +37,7 @@ void window_part_free(struct window_part *part) {
         profile_free(part->profiles[kind]);
     table_clear(&part->modules, module_free);
     json_decref(part->runtimes);
+    memory_account_unref(part->account);
     free(part);
 }
 
@@ -51,10 +59,10 @@ const struct module *window_part_add_module(struct window_part *part, uint32_t b
 
 void window_part_merge(struct window_part *part, const struct window_part *other) {
     profile_free(part->profiles[PROFILE_HEAP]);
-    part->profiles[PROFILE_HEAP] = profile_new();
+    part->profiles[PROFILE_HEAP] = charged_profile(part);
     part->sampled_since = other->sampled_since;
     for (int kind = 0; kind < WINDOW_PART_PROFILES; kind++)
-        profile_merge(part->profiles[kind], other->profiles[kind], 1);
+        profile_merge_bounded(part->profiles[kind], other->profiles[kind], SIZE_MAX);
     const struct module *module;
     TABLE_FOREACH (module, &other->modules)
         window_part_add_module(part, module->binary, module->name, module->path, module->build_id);
@@ -87,7 +95,7 @@ static struct table find_unambiguous(const struct window_part *part) {
     return found;
 }
 
-static char *shorten(const char *frame, const struct table *unambiguous) {
+static char *shorten(const char *frame, void *unambiguous) {
     const char *offset = strrchr(frame, '+');
     const struct module *module =
         offset ? table_get(unambiguous, hash_of(frame, (size_t)(offset - frame))) : NULL;
@@ -101,24 +109,10 @@ char *window_part_shorten_frame(const struct window_part *part, const char *fram
     return name;
 }
 
-static struct profile *shorten_frames(const struct profile *profile,
-                                      const struct table *unambiguous) {
-    struct profile *shortened = profile_new();
-    CLEANUP(freep) uint32_t *renumbered = xcalloc(profile_frame_count(profile), sizeof(uint32_t));
-    for (uint32_t frame = 0; frame < profile_frame_count(profile); frame++) {
-        CLEANUP(freep) char *name = shorten(profile_frame_name(profile, frame), unambiguous);
-        renumbered[frame] = profile_frame(shortened, name, strlen(name));
-    }
-    profile_merge_renumbered(shortened, profile, renumbered, 1);
-    return shortened;
-}
-
 void window_part_shorten_module_names(struct window_part *part) {
     struct table unambiguous = find_unambiguous(part);
-    for (int kind = 0; kind < WINDOW_PART_PROFILES; kind++) {
-        CLEANUP(profile_freep) struct profile *old = part->profiles[kind];
-        part->profiles[kind] = shorten_frames(old, &unambiguous);
-    }
+    for (int kind = 0; kind < WINDOW_PART_PROFILES; kind++)
+        profile_rename_frames(part->profiles[kind], shorten, &unambiguous);
     struct module *module;
     TABLE_FOREACH (module, &part->modules)
         if (table_get(&unambiguous, hash_of(module->unique_name, strlen(module->unique_name))))

@@ -7,9 +7,6 @@
 #include "profile/profile.h"
 #include "util/table.h"
 
-/* Past this, the weight of stacks that a profile does not have yet is lost. */
-#define WINDOW_PART_MAX_PROFILE_BYTES ((size_t)64 << 20)
-
 /* A binary that has frames in a part. */
 struct module {
     uint32_t binary;
@@ -32,16 +29,18 @@ struct window_part {
     uint64_t offcpu_resolution;                     /* the coarsest that was in force */
     uint64_t sampled_since;                         /* without a pause; monotonic */
     json_t *runtimes;                               /* what they say of their processes, by PID */
+    struct memory_account *account;
 };
 
-struct window_part *window_part_new(void);
+/* Its stacks are charged to that target. */
+struct window_part *window_part_new(const char *target);
 void window_part_free(struct window_part *part);
 DEFINE_CLEANUP(struct window_part, window_part_free)
 
 const struct module *window_part_add_module(struct window_part *part, uint32_t binary,
                                             const char *name, const char *path,
                                             const char *build_id);
-/* `other` is the later one. */
+/* `other` is the later one. Stacks that find no room are added as lost. */
 void window_part_merge(struct window_part *part, const struct window_part *other);
 
 /* Drops the build from the unique_name of each module, and from its frames, unless another build

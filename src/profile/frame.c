@@ -1,6 +1,7 @@
 #include "profile/frame.h"
 
 #include <ctype.h>
+#include <stdio.h>
 
 #include "util/text.h"
 
@@ -20,4 +21,24 @@ void frame_name_sanitize(char *name, size_t length) {
         if (name[i] == ';')
             name[i] = ':';
     join_trailing_number(name, length);
+}
+
+bool frame_is_state(const char *name) {
+    return name[0] == '[' &&
+           (text_equal(name, FRAME_SLEEP) || text_equal(name, FRAME_UNINTERRUPTIBLE) ||
+            text_equal(name, FRAME_STOPPED) || text_equal(name, FRAME_RUNQUEUE));
+}
+
+const char *frame_name_bound(const char *name, char buffer[FRAME_MAX_NAME + 1]) {
+    size_t length = strlen(name);
+    if (length <= FRAME_MAX_NAME)
+        return name;
+    const char *suffix = name + length - strlen(FRAME_SUFFIX_JIT);
+    if (!text_equal(suffix, FRAME_SUFFIX_JIT) && !text_equal(suffix, FRAME_SUFFIX_INLINED))
+        suffix = "";
+    size_t kept = FRAME_MAX_NAME - strlen("..." FRAME_SUFFIX_JIT);
+    while (kept > 0 && (name[kept] & 0xc0) == 0x80) /* inside a UTF-8 character */
+        kept--;
+    snprintf(buffer, FRAME_MAX_NAME + 1, "%.*s...%.4s", (int)kept, name, suffix);
+    return buffer;
 }

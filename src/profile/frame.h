@@ -1,6 +1,7 @@
 /* The names that frames have in a profile. stackd-profiles(5) says what each one means. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 
 #define FRAME_TRUNCATED "[truncated]"
@@ -19,3 +20,12 @@
 
 /* Rewrites, in place, whatever would corrupt a folded line. */
 void frame_name_sanitize(char *name, size_t length);
+
+/* Whether it is one of those that end an off-CPU stack. */
+bool frame_is_state(const char *name);
+
+/* The longest name that the daemon gives a frame, with its suffix. */
+#define FRAME_MAX_NAME 1028
+
+/* Returns `name` if it is short enough, and else `buffer`, with its start, "..." and its suffix. */
+const char *frame_name_bound(const char *name, char buffer[FRAME_MAX_NAME + 1]);

@@ -78,3 +78,8 @@ void interner_clear(struct interner *interner) {
     free(interner->slots);
     *interner = (struct interner){0};
 }
+
+size_t interner_bytes(const struct interner *interner) {
+    return interner->bytes.count + interner->entries.count * sizeof(struct interned) +
+           interner->slot_count * sizeof(struct interner_slot);
+}

@@ -27,6 +27,8 @@ struct interner {
 uint32_t interner_add(struct interner *interner, const void *data, size_t size);
 uint32_t interner_find(const struct interner *interner, const void *data, size_t size);
 void interner_clear(struct interner *interner);
+/* The memory that it has touched. */
+size_t interner_bytes(const struct interner *interner);
 
 /* Aligned for uint32_t and followed by a NUL. Valid until the next interner_add. */
 static inline const void *interner_get(const struct interner *interner, uint32_t id, size_t *size) {

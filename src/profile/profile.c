@@ -11,32 +11,76 @@ struct profile {
     struct interner stacks;
     VECTOR(double) weights;
     VECTOR(char) scratch;
+
+    struct memory_account *account; /* or NULL */
+    size_t charged;
+    size_t text_bytes; /* of its folded lines; counted only where something bounds it */
 };
+
+enum {
+    WEIGHT_TEXT_BYTES = 12
+};
+
+static void update_charge(struct profile *profile) {
+    if (!profile->account)
+        return;
+    size_t bytes = interner_bytes(&profile->names) + interner_bytes(&profile->stacks) +
+                   profile->weights.count * sizeof(double);
+    memory_account_charge(profile->account, (ptrdiff_t)(bytes - profile->charged));
+    profile->charged = bytes;
+}
+
+static size_t line_bytes(const struct profile *profile, const uint32_t *frames, size_t depth) {
+    size_t bytes = WEIGHT_TEXT_BYTES;
+    for (size_t level = 0; level < depth; level++)
+        bytes += profile->names.entries.items[frames[level]].size + 1;
+    return bytes;
+}
 
 struct profile *profile_new(void) {
     return NEW(struct profile);
+}
+
+static void clear_stacks(struct profile *profile) {
+    interner_clear(&profile->stacks);
+    VECTOR_CLEAR(&profile->weights);
 }
 
 void profile_free(struct profile *profile) {
     if (!profile)
         return;
     interner_clear(&profile->names);
-    interner_clear(&profile->stacks);
-    VECTOR_CLEAR(&profile->weights);
+    clear_stacks(profile);
     VECTOR_CLEAR(&profile->scratch);
+    update_charge(profile);
+    memory_account_unref(profile->account);
     free(profile);
 }
 
-uint32_t profile_frame(struct profile *profile, const char *name, size_t length) {
-    if (length == 0)
-        return interner_add(&profile->names, FRAME_UNKNOWN, strlen(FRAME_UNKNOWN));
-    /* Sanitizing twice changes nothing, so a name that is already here needs none. */
-    uint32_t known = interner_find(&profile->names, name, length);
-    if (known != INTERNER_ABSENT)
-        return known;
+static const char *sanitized(struct profile *profile, const char *name, size_t length) {
     VECTOR_RESERVE(&profile->scratch, length);
     frame_name_sanitize(memcpy(profile->scratch.items, name, length), length);
-    return interner_add(&profile->names, profile->scratch.items, length);
+    return profile->scratch.items;
+}
+
+uint32_t profile_frame(struct profile *profile, const char *name, size_t length) {
+    if (length == 0) {
+        name = FRAME_UNKNOWN;
+        length = strlen(name);
+    }
+    /* Sanitizing twice changes nothing, so a name that is already here needs none. */
+    uint32_t frame = interner_find(&profile->names, name, length);
+    if (frame != INTERNER_ABSENT)
+        return frame;
+    frame = interner_add(&profile->names, sanitized(profile, name, length), length);
+    update_charge(profile);
+    return frame;
+}
+
+uint32_t profile_find_frame(struct profile *profile, const char *name, size_t length) {
+    _Static_assert(PROFILE_NO_FRAME == INTERNER_ABSENT, "one stands for the other");
+    return length == 0 ? interner_find(&profile->names, FRAME_UNKNOWN, strlen(FRAME_UNKNOWN))
+                       : interner_find(&profile->names, sanitized(profile, name, length), length);
 }
 
 size_t profile_frame_count(const struct profile *profile) {
@@ -49,10 +93,14 @@ const char *profile_frame_name(const struct profile *profile, uint32_t frame) {
 
 size_t profile_add(struct profile *profile, const uint32_t *frames, size_t depth, double weight) {
     uint32_t index = interner_add(&profile->stacks, frames, depth * sizeof(*frames));
-    if (index == profile->weights.count)
-        VECTOR_PUSH(&profile->weights, weight);
-    else
+    if (index < profile->weights.count) {
         profile->weights.items[index] += weight;
+        return index;
+    }
+    VECTOR_PUSH(&profile->weights, weight);
+    if (profile->account)
+        profile->text_bytes += line_bytes(profile, frames, depth);
+    update_charge(profile);
     return index;
 }
 
@@ -62,10 +110,6 @@ void profile_add_weight(struct profile *profile, size_t index, double weight) {
 
 bool profile_has_stack(const struct profile *profile, const uint32_t *frames, size_t depth) {
     return interner_find(&profile->stacks, frames, depth * sizeof(*frames)) != INTERNER_ABSENT;
-}
-
-size_t profile_bytes(const struct profile *profile) {
-    return profile->names.bytes.count + profile->stacks.bytes.count;
 }
 
 size_t profile_stack_count(const struct profile *profile) {
@@ -93,6 +137,79 @@ void profile_merge(struct profile *profile, const struct profile *other, double 
         renumbered[frame] = interner_add(&profile->names, name, length);
     }
     profile_merge_renumbered(profile, other, renumbered, scale);
+}
+
+void profile_charge_to(struct profile *profile, struct memory_account *account) {
+    profile->account = memory_account_ref(account);
+}
+
+bool profile_has_room(const struct profile *profile, enum memory_purpose purpose) {
+    return !profile->account || (profile->text_bytes < memory_budget() &&
+                                 memory_account_has_room(profile->account, purpose));
+}
+
+static void add_as_lost(struct profile *profile, const char *last_frame, double weight) {
+    uint32_t frames[2] = {profile_frame(profile, FRAME_LOST, strlen(FRAME_LOST))};
+    size_t depth = 1;
+    if (frame_is_state(last_frame))
+        frames[depth++] = profile_frame(profile, last_frame, strlen(last_frame));
+    profile_add(profile, frames, depth, weight);
+}
+
+void profile_merge_bounded(struct profile *profile, const struct profile *other,
+                           size_t text_limit) {
+    size_t frame_count = profile_frame_count(other);
+    CLEANUP(freep) uint32_t *renumbered = xcalloc(frame_count, sizeof(*renumbered));
+    for (uint32_t frame = 0; frame < frame_count; frame++) {
+        size_t length;
+        const char *name = interner_get(&other->names, frame, &length);
+        renumbered[frame] = profile_has_room(profile, FOR_COPIES)
+                                ? profile_frame(profile, name, length)
+                                : profile_find_frame(profile, name, length);
+    }
+
+    VECTOR(uint32_t) frames = {0};
+    size_t text_bytes = 0;
+    for (size_t i = 0; i < profile_stack_count(other); i++) {
+        struct profile_stack stack = profile_stack(other, i);
+        bool fits = text_bytes < text_limit && profile_has_room(profile, FOR_COPIES);
+        VECTOR_RESERVE(&frames, stack.depth);
+        for (size_t level = 0; level < stack.depth; level++) {
+            frames.items[level] = renumbered[stack.frames[level]];
+            fits &= frames.items[level] != PROFILE_NO_FRAME;
+        }
+        text_bytes += line_bytes(other, stack.frames, stack.depth);
+        if (fits || stack.depth == 0 || profile_has_stack(profile, frames.items, stack.depth))
+            profile_add(profile, frames.items, stack.depth, stack.weight);
+        else
+            add_as_lost(profile, profile_frame_name(other, stack.frames[stack.depth - 1]),
+                        stack.weight);
+    }
+    VECTOR_CLEAR(&frames);
+}
+
+void profile_rename_frames(struct profile *profile, char *(*rename)(const char *name, void *data),
+                           void *data) {
+    struct profile old = {.names = profile->names};
+    size_t count = profile_frame_count(&old);
+    CLEANUP(freep) uint32_t *renumbered = xcalloc(count, sizeof(*renumbered));
+    profile->names = (struct interner){0};
+    for (uint32_t frame = 0; frame < count; frame++) {
+        CLEANUP(freep) char *name = rename(profile_frame_name(&old, frame), data);
+        renumbered[frame] = profile_frame(profile, name, strlen(name));
+    }
+    interner_clear(&old.names);
+    /* Unless two names have become one, each frame has kept its number, and stacks need no copy. */
+    if (profile_frame_count(profile) == count)
+        return;
+
+    old.stacks = profile->stacks;
+    old.weights = profile->weights;
+    profile->stacks = (struct interner){0};
+    profile->weights = (__typeof__(profile->weights)){0};
+    profile->text_bytes = 0;
+    profile_merge_renumbered(profile, &old, renumbered, 1);
+    clear_stacks(&old);
 }
 
 void profile_merge_renumbered(struct profile *profile, const struct profile *other,

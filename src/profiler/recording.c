@@ -27,13 +27,14 @@ void recording_open(struct recording *recording, struct instant now, const struc
     recording->omitted_start = roster->omitted;
 }
 
-void recording_add(struct recording *recording, struct window_part **part, bool may_take) {
+void recording_add(struct recording *recording, const char *target, struct window_part **part,
+                   bool may_take) {
     if (!recording->part && may_take) {
         recording->part = TAKE(*part);
         return;
     }
     if (!recording->part)
-        recording->part = window_part_new();
+        recording->part = window_part_new(target);
     window_part_merge(recording->part, *part);
 }
 
@@ -90,7 +91,8 @@ static void make_window(void *data) {
     struct closing *closing = data;
     struct window *window = closing->window;
     struct window_part *part = closing->recording->part;
-    profile_merge(part->profiles[PROFILE_HEAP], part->profiles[WINDOW_PART_HEAP_ENDED], 1);
+    profile_merge_bounded(part->profiles[PROFILE_HEAP], part->profiles[WINDOW_PART_HEAP_ENDED],
+                          SIZE_MAX);
     window_part_shorten_module_names(part);
     json_object_set_new(window->details, "processes", describe_processes(&closing->members, part));
     json_object_set_new(window->details, "modules", describe_modules(part));
@@ -143,7 +145,7 @@ void recording_close(struct recording *recording, uint64_t end, const struct tar
                      const struct roster *roster, struct pool *pool, void (*then)(void *data),
                      void *data) {
     if (!recording->part)
-        recording->part = window_part_new();
+        recording->part = window_part_new(config->name);
     struct window *window = window_new(config->name);
     window->start = recording->start.wall;
     window->end = window->start + (end - recording->start.monotonic);

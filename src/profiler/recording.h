@@ -35,7 +35,8 @@ void recording_free(struct recording *recording);
 
 void recording_open(struct recording *recording, struct instant now, const struct roster *roster);
 /* Takes `part` if `may_take`, and sets it to NULL. */
-void recording_add(struct recording *recording, struct window_part **part, bool may_take);
+void recording_add(struct recording *recording, const char *target, struct window_part **part,
+                   bool may_take);
 
 /* Frees the recording. Its window is made on the pool and goes to its `done`; after that, `then` is
  * called with `data`. */

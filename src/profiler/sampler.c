@@ -13,6 +13,7 @@ enum {
     BUFFER_SECONDS = 1,
     MIN_BUFFER_BYTES = 2 << 20,
     MAX_BUFFER_BYTES = 32 << 20,
+    BUFFER_COPIES = 4, /* two in the kernel, their counters, and what a drain takes out */
     MAX_EVENTS_PER_TURN = 256,
     BURST_FREQUENCY = 1999,
 };
@@ -26,9 +27,9 @@ static size_t buffer_bytes_for(const struct config *config) {
         frequency = target->frequency > frequency ? target->frequency : frequency;
     size_t bytes =
         frequency * (size_t)sysconf(_SC_NPROCESSORS_ONLN) * TYPICAL_STACK_BYTES * BUFFER_SECONDS;
-    return bytes < MIN_BUFFER_BYTES   ? MIN_BUFFER_BYTES
-           : bytes > MAX_BUFFER_BYTES ? MAX_BUFFER_BYTES
-                                      : bytes;
+    size_t most = memory_share_count(MEMORY_BUFFERS, BUFFER_COPIES, MAX_BUFFER_BYTES);
+    bytes = bytes < MIN_BUFFER_BYTES ? MIN_BUFFER_BYTES : bytes;
+    return bytes < most ? bytes : most;
 }
 
 struct needs {

@@ -231,14 +231,18 @@ static void advance(struct target *target, uint64_t now) {
     release_waiters(target);
 }
 
+/* The regular window comes first, in case there is no room for every copy. */
 static void on_part(void *owner, struct window_part *part) {
     struct target *target = owner;
+    const char *name = target->config->name;
     size_t takers = 0;
     VECTOR_FOREACH (recording, &target->recordings)
         takers += (*recording)->is_open;
+    if (target->regular && target->regular->is_open)
+        recording_add(target->regular, name, &part, --takers == 0);
     VECTOR_FOREACH (recording, &target->recordings)
-        if ((*recording)->is_open)
-            recording_add(*recording, &part, --takers == 0);
+        if ((*recording)->is_open && *recording != target->regular)
+            recording_add(*recording, name, &part, --takers == 0);
     window_part_free(part);
     target->cutting = false;
     advance(target, target->edge);

@@ -3,6 +3,7 @@
 #include <stdatomic.h>
 
 #include "util/clock.h"
+#include "util/memory_budget.h"
 #include "util/text.h"
 
 #define LEAST_PATIENCE (20 * USEC_PER_MSEC)
@@ -15,12 +16,12 @@ enum {
 static _Atomic size_t bytes_held;
 
 static size_t reserve(uint64_t wanted) {
+    size_t room = memory_share_count(MEMORY_JIT_NAMES, 1, RUNTIME_REPLIES_BYTES);
     size_t held = bytes_held;
     size_t size;
     do {
-        size = held + RUNTIME_REPLY_ASSURED_BYTES < RUNTIME_REPLIES_BYTES
-                   ? RUNTIME_REPLIES_BYTES - held
-                   : RUNTIME_REPLY_ASSURED_BYTES;
+        size =
+            held + RUNTIME_REPLY_ASSURED_BYTES < room ? room - held : RUNTIME_REPLY_ASSURED_BYTES;
         size = size < RUNTIME_MAX_NAMES_BYTES ? size : RUNTIME_MAX_NAMES_BYTES;
         size = size < wanted ? size : wanted;
     } while (!atomic_compare_exchange_weak(&bytes_held, &held, held + size));

@@ -7,6 +7,7 @@
 #include "util/clock.h"
 #include "util/job_group.h"
 #include "util/log.h"
+#include "util/memory_budget.h"
 #include "util/timer.h"
 
 #define PATIENCE USEC_PER_SEC
@@ -87,7 +88,8 @@ static void host_free(struct host *host, sd_event *loop) {
 static void start_job(struct host *host) {
     host->state = JOB_RUNNING;
     host->may_open = !host->superseded;
-    host->memory_share = FILE_INDEX_BYTES / (host->runtimes->hosts_with_files + !host->has_file);
+    size_t room = memory_budget() / 4 < FILE_INDEX_BYTES ? memory_budget() / 4 : FILE_INDEX_BYTES;
+    host->memory_share = room / (host->runtimes->hosts_with_files + !host->has_file);
     host->naming = host->wanted;
     host->wanted = (runtime_frames){0};
     job_group_submit(host->runtimes->jobs, host);

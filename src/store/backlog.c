@@ -44,10 +44,11 @@ void backlog_append(struct backlog *backlog, struct backlog *later) {
 
 struct window *backlog_take_excess(struct backlog *backlog) {
     size_t count = backlog->entries.count;
+    size_t most = memory_share_count(MEMORY_BACKLOG, 1, BACKLOG_MAX_BYTES);
     size_t memory = 0;
     VECTOR_FOREACH (entry, &backlog->entries)
         memory += entry->memory;
-    if (count <= 1 || (count <= BACKLOG_MAX_WINDOWS && memory <= BACKLOG_MAX_BYTES))
+    if (count <= 1 || (count <= BACKLOG_MAX_WINDOWS && memory <= most))
         return NULL;
 
     struct backlog_entry *entries = backlog->entries.items;

@@ -20,6 +20,7 @@ static const struct metric daemon_metrics[] = {
     {"bpf_cpu_seconds_total", "CPU time of the BPF programs.", "cost", "bpf_cpu_seconds"},
     {"resident_memory_bytes", "Resident memory of the daemon.", "cost", "rss_bytes"},
     {"bpf_map_bytes", "Memory of the BPF maps.", "cost", "bpf_map_bytes"},
+    {"memory_limit_bytes", "Bound on those two together.", "cost", "memory_limit_bytes"},
     {"open_fds", "File descriptors of the daemon.", "cost", "descriptors"},
     {"disk_bytes", "Size of all windows and incidents.", "disk", "bytes"},
     {"disk_limit_bytes", "Size beyond which the oldest are deleted.", "disk", "limit_bytes"},

@@ -18,6 +18,7 @@ workloads = \
 	tests/programs/stacks \
 	tests/programs/stuck \
 	tests/programs/trouble \
+	tests/programs/varied \
 	tests/programs/waits
 
 WORKLOAD_FLAGS = -O2 -fomit-frame-pointer -D_GNU_SOURCE -pthread -Wall -Wextra $(WERROR_CFLAGS)

@@ -108,7 +108,7 @@ static void add_time(struct profile *profile, const char *name, uint64_t time) {
 
 static void finish_cut(void *data) {
     struct target_sampler *sampling = data;
-    struct window_part *part = window_part_new();
+    struct window_part *part = window_part_new("simulated");
     add_time(part->profiles[PROFILE_CPU], "work", sampling->edge - sampling->part_start);
     add_time(part->profiles[PROFILE_OFFCPU], FRAME_SLEEP, sampling->edge - sampling->part_start);
     sampling->part_start = sampling->edge;
