@@ -18,7 +18,7 @@ AC_CANONICAL_HOST
 AS_IF([test "$host_cpu" != x86_64], [AC_MSG_ERROR([stackd supports only x86-64])])
 
 AC_ARG_VAR([CLANG], [compiler for the BPF programs])
-AC_ARG_VAR([BPFTOOL], [links the BPF programs and writes their skeleton])
+AC_ARG_VAR([BPFTOOL], [links the BPF programs])
 AC_PATH_PROGS([CLANG], [clang])
 AS_IF([test -z "$CLANG"], [AC_MSG_ERROR([clang is needed to compile the BPF programs])])
 AC_PATH_PROGS([BPFTOOL], [bpftool], [], [$PATH:/usr/sbin:/sbin])

@@ -1,26 +1,24 @@
-bpf_sources = \
+bpf_headers = \
 	bpf/abi/heap.h \
 	bpf/abi/kernel_types.h \
+	bpf/abi/kinds.h \
+	bpf/abi/maps.h \
+	bpf/abi/page_tables.h \
 	bpf/abi/runtime.h \
 	bpf/abi/shared.h \
+	bpf/abi/thread.h \
 	bpf/abi/unwind_table.h \
-	bpf/abi/verified_once.h \
+	bpf/abi/verifier.h \
+	bpf/arch/kernel.h \
+	bpf/arch/unwind.h \
 	bpf/arch/x86_64/calls.h \
+	bpf/arch/x86_64/page_entries.h \
 	bpf/arch/x86_64/registers.h \
+	bpf/arch/x86_64/scheduler_frames.h \
 	bpf/arch/x86_64/unwind_rule.h \
 	bpf/arch/x86_64/unwind_step.h \
-	bpf/hooks/growth.h \
-	bpf/hooks/heap.h \
 	bpf/hooks/iterator.h \
-	bpf/hooks/large.h \
-	bpf/hooks/lifecycle.h \
-	bpf/hooks/off_cpu.h \
-	bpf/hooks/on_cpu.h \
-	bpf/hooks/open_waits.h \
-	bpf/hooks/snapshot.h \
-	bpf/hooks/switch_out.h \
-	bpf/hooks/walk_threads.h \
-	bpf/memory.bpf.c \
+	bpf/hooks/switches.h \
 	bpf/runtime/hotspot/code.h \
 	bpf/runtime/hotspot/frame.h \
 	bpf/runtime/hotspot/hotspot.h \
@@ -28,36 +26,60 @@ bpf_sources = \
 	bpf/runtime/hotspot/layout.h \
 	bpf/runtime/hotspot/step.h \
 	bpf/runtime/hotspot/stubs.h \
-	bpf/stackd.bpf.c \
+	bpf/runtime/runtime.h \
+	bpf/runtime/table.h \
 	bpf/sums/bytes.h \
+	bpf/sums/cpu_time.h \
+	bpf/sums/losses.h \
 	bpf/sums/meter.h \
+	bpf/sums/parked_stacks.h \
 	bpf/sums/sums.h \
+	bpf/sums/threads.h \
+	bpf/sums/wait_walk.h \
 	bpf/sums/waits.h \
+	bpf/walk/kernel_stack.h \
 	bpf/walk/mapping.h \
+	bpf/walk/memory.h \
 	bpf/walk/rules.h \
-	bpf/walk/threads.h \
+	bpf/walk/scheduler.h \
+	bpf/walk/step.h \
+	bpf/walk/surroundings.h \
+	bpf/walk/task.h \
 	bpf/walk/walk.h
+
+# Each is bpf/hooks/NAME.bpf.c, and is loaded by a row of src/kernel/feature_table.c.
+bpf_objects = deep_waits growth heap kernel_code large maps off_cpu on_cpu page_tables \
+	parked_waits processes thread_list threads timed_waits
 
 # v3 has the atomic exchanges with which waits are claimed. Code from -Oz runs as fast as that from
 # -O2, and is verified in as little as half the time.
-BPF_CFLAGS = -target bpf -mcpu=v3 -std=gnu11 -Oz -g -fno-stack-protector -Wall -Wextra \
+BPF_CFLAGS = -target bpf -mcpu=v3 -std=gnu11 -Oz -fno-stack-protector -Wall -Wextra \
 	-Wno-unused-parameter -Wno-missing-field-initializers $(WERROR_CFLAGS) \
-	-ffile-prefix-map=$(top_srcdir)/= -fdebug-compilation-dir=. \
+	-D__TARGET_ARCH_$(host_cpu) -g -ffile-prefix-map=$(top_srcdir)/= -fdebug-compilation-dir=. \
 	-iquote $(top_srcdir) -idirafter /usr/include/$(MULTIARCH) $(DEPS_CFLAGS)
+BPF_BACKEND = $(CLANG) -target bpf -mcpu=v3 -O2 -Xclang -disable-llvm-passes
 
-# Linking drops the DWARF, which would otherwise be built into the programs.
-bpf/%.skel.h: bpf/%.bpf.c $(bpf_sources) bpf/local.mk
+# The budget is read from the assembly. Linking drops the DWARF, which would otherwise be built in.
+bpf/%.bpf.inc: bpf/hooks/%.bpf.c $(bpf_headers) bpf/budget.awk bpf/local.mk
 	$(AM_V_at)$(MKDIR_P) bpf
-	$(AM_V_GEN)$(CLANG) $(BPF_CFLAGS) -c $< -o bpf/$*.bpf.o
-	$(AM_V_at)$(BPFTOOL) gen object bpf/$*.linked.o bpf/$*.bpf.o
-	$(AM_V_at)$(BPFTOOL) gen skeleton bpf/$*.linked.o name $*_bpf >$@.tmp && mv $@.tmp $@
+	$(AM_V_GEN)$(CLANG) $(BPF_CFLAGS) -c -emit-llvm $< -o bpf/$*.bpf.bc
+	$(AM_V_at)$(BPF_BACKEND) -S bpf/$*.bpf.bc -o bpf/$*.bpf.s
+	$(AM_V_at)$(AWK) -f $(top_srcdir)/bpf/budget.awk bpf/$*.bpf.s
+	$(AM_V_at)$(BPF_BACKEND) -c bpf/$*.bpf.bc -o bpf/$*.bpf.o
+	$(AM_V_at)$(BPFTOOL) gen object bpf/$*.bpf.linked bpf/$*.bpf.o
+	$(AM_V_at)od -An -v -tx1 bpf/$*.bpf.linked | $(SED) 's/ /\\x/g; s/.*/"&"/' >$@.tmp
+	$(AM_V_at)mv $@.tmp $@
 
-BUILT_SOURCES += bpf/stackd.skel.h bpf/memory.skel.h
-CLEANFILES += bpf/stackd.skel.h bpf/stackd.bpf.o bpf/stackd.linked.o
-CLEANFILES += bpf/memory.skel.h bpf/memory.bpf.o bpf/memory.linked.o
-EXTRA_DIST += $(bpf_sources)
-src/kernel/programs.$(OBJEXT): bpf/stackd.skel.h
-src/kind/memory_programs.$(OBJEXT): bpf/memory.skel.h
+bpf/objects.inc: $(bpf_objects:%=bpf/%.bpf.inc)
+	$(AM_V_GEN)for name in $(bpf_objects); do \
+		echo "{\"$$name\", $$(wc -c <bpf/$$name.bpf.linked),"; \
+		echo "#include \"bpf/$$name.bpf.inc\""; echo '},'; \
+	done >$@
+
+BUILT_SOURCES += bpf/objects.inc
+CLEANFILES += bpf/objects.inc bpf/*.bpf.bc bpf/*.bpf.s bpf/*.bpf.o bpf/*.bpf.linked bpf/*.bpf.inc
+EXTRA_DIST += $(bpf_headers) bpf/budget.awk bpf/hooks
+src/kernel/objects.$(OBJEXT): bpf/objects.inc
 
 unit_tests += tests/unit/test_meter
 tests_unit_test_meter_LDADD = $(unit_libs)

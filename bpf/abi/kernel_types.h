@@ -12,6 +12,9 @@
 #include <bpf/bpf_core_read.h>
 #include <bpf/bpf_helpers.h>
 
+#define READ_ONCE(place) (*(volatile typeof(place) *)&(place))
+#define WRITE_ONCE(place, value) (*(volatile typeof(place) *)&(place) = (value))
+
 #define KERNEL_TYPE __attribute__((preserve_access_index))
 
 #define TASK_UNINTERRUPTIBLE 0x2
@@ -23,7 +26,6 @@
 
 #define PF_KTHREAD 0x00200000
 #define VM_EXEC 0x4
-#define PAGE_SHIFT 12
 
 struct super_block {
     __u32 s_dev;
@@ -62,7 +64,27 @@ typedef struct seqcount {
     unsigned sequence;
 } KERNEL_TYPE seqcount_t;
 
+struct xol_area {
+    unsigned long vaddr;
+} KERNEL_TYPE;
+
+struct uprobes_state {
+    struct xol_area *xol_area;
+} KERNEL_TYPE;
+
+struct return_instance {
+    unsigned long stack;
+    unsigned long orig_ret_vaddr;
+    struct return_instance *next;
+} KERNEL_TYPE;
+
+struct uprobe_task {
+    struct return_instance *return_instances;
+} KERNEL_TYPE;
+
 struct mm_struct {
+    void *pgd;
+    struct uprobes_state uprobes_state;
     struct maple_tree mm_mt;
     unsigned long total_vm;
     unsigned long data_vm;
@@ -108,6 +130,10 @@ struct sched_entity {
     __u64 prev_sum_exec_runtime;
 } KERNEL_TYPE;
 
+struct thread_struct {
+    unsigned long sp;
+} KERNEL_TYPE;
+
 struct task_struct {
     unsigned int __state; /* NOLINT(bugprone-reserved-identifier,cert-*) */
     unsigned int flags;
@@ -126,7 +152,13 @@ struct task_struct {
     struct signal_struct *signal;
     __u64 self_exec_id;
     struct bpf_local_storage *bpf_storage;
+    struct uprobe_task *utask;
+    struct thread_struct thread;
 } KERNEL_TYPE;
+
+static __always_inline __u64 switches_of(struct task_struct *task) {
+    return READ_ONCE(task->nvcsw) + READ_ONCE(task->nivcsw);
+}
 
 /* These two are context structures, whose layout is ABI. */
 

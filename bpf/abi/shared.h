@@ -3,6 +3,8 @@
 
 #include <linux/types.h>
 
+#include "bpf/abi/kinds.h"
+#include "bpf/abi/page_tables.h"
 #include "bpf/abi/runtime.h"
 #include "bpf/abi/unwind_table.h"
 
@@ -15,56 +17,43 @@
 #define TARGET_SLOT(id) ((id) & (TARGET_SLOTS - 1))
 
 enum target_flag {
-    TARGET_OFF_CPU = 1 << 0,
-    TARGET_KERNEL_STACKS = 1 << 1,
-    TARGET_CHILDREN = 1 << 2,    /* descendants belong, whatever they go on to run */
-    TARGET_FORKS_MATCH = 1 << 3, /* a fork matches the selectors just as its parent does */
-    TARGET_BY_PID = 1 << 4,      /* keep processes apart */
-    TARGET_BY_THREAD_NAME = 1 << 5,
-    TARGET_BY_TID = 1 << 6,
-    TARGET_GROWTH = 1 << 8,
-    TARGET_LARGE = 1 << 9,
-    TARGET_HEAP = 1 << 10,
+    TARGET_KERNEL_STACKS = 1 << 0,
+    TARGET_CHILDREN = 1 << 1,    /* descendants belong, whatever they go on to run */
+    TARGET_FORKS_MATCH = 1 << 2, /* a fork matches the selectors just as its parent does */
+    TARGET_BY_PID = 1 << 3,      /* keep processes apart */
+    TARGET_BY_THREAD_NAME = 1 << 4,
+    TARGET_BY_TID = 1 << 5,
 };
 
-/* What a weight measures. Nanoseconds, and from CHARGE_GROWTH on bytes. */
-enum charge {
-    CHARGE_CPU,
-    CHARGE_SLEEP,
-    CHARGE_UNINTERRUPTIBLE,
-    CHARGE_STOPPED,
-    CHARGE_RUNQUEUE,
-    CHARGE_GROWTH,
-    CHARGE_LARGE,
-    CHARGE_LARGE_NEWS, /* a single one, for the journal too */
-    CHARGE_ALLOC,
-    CHARGE_HEAP,       /* held at the edge */
-    CHARGE_HEAP_ENDED, /* held by a process as it ended, or by a block that cannot be followed */
-    CHARGE_KINDS,
-};
+#define TIMERS_PER_RATE 4
 
-/* With one of the above: no weight, but one thread's stack and state for a snapshot. */
-#define CHARGE_SNAPSHOT 0x100
-
+/* What most switches need comes first, to span one cache line. */
 struct target_slot {
     __u32 id;
     __u32 run; /* like an id, but new at each start: weights carry it, so leftovers match nothing */
+    __u32 kinds;
     __u32 flags;
     __u32 max_depth;
     __u32 snapshot; /* the serial number of the one being taken, or 0 */
-    __u32 cutting;  /* the edge has passed, and the iterators should charge open waits up to it */
+    __u32 cutting;  /* the edge has passed, and the iterator should settle threads up to it */
     /* The next boundary between windows, published ahead of time so that it is exact however late
      * the daemon is. Weights carry a side: this word's low bit from then on, the other before. */
     __u64 edge;
-    __u64 started;    /* waits noted earlier are stale: the hooks were not watching */
-    __u64 cpu_period; /* 0 for no on-CPU sampling */
-    __u64 least_quantum;
+    __u64 started; /* waits noted earlier are stale: the hooks were not watching */
 
-    /* The kernel raises the off-CPU quantum to keep within OFF_CPU_WALKS_PER_SECOND. */
+    /* The kernel raises the off-CPU quantum to keep walks within their budget. */
     __u64 quantum;
+    __u64 least_quantum;
     __u64 greatest_quantum;
     __u64 budget_start;
     __u64 budget_spent;
+
+    __u64 cpu_period;
+    __u64 timer_periods[TIMERS_PER_RATE]; /* only these timers' ticks are the target's samples */
+    __u64 greatest_cpu_period;
+    /* The scheduler's account of its threads, and the samples that they got in the same time. */
+    __u64 cpu_time;
+    __u64 cpu_sampled;
 
     __u64 heap_sample;
     __u64 large_alloc;
@@ -72,7 +61,8 @@ struct target_slot {
     __u64 news_sent;
 } __attribute__((aligned(64)));
 
-#define OFF_CPU_WALKS_PER_SECOND 10000
+/* Walks for samples take at most one part in this many of a CPU, and so do walks for waits. */
+#define WALK_BUDGET_DIVISOR 10
 
 /* Stacks */
 
@@ -145,7 +135,7 @@ struct buffer_state {
     __u64 bytes_used;
     __u64 counters_used;
     __u64 drain_requested;
-    __u64 lost[TARGET_SLOTS][2][CHARGE_KINDS];
+    __u64 lost[TARGET_SLOTS][2][CHARGES];
 };
 
 /* Binaries */
@@ -213,6 +203,7 @@ enum event_type {
     EVENT_RUNTIME_SEEN,
     EVENT_DRAIN_WANTED,
     EVENT_CPU_HOTPLUG,
+    EVENT_THREAD_CAUGHT, /* this one is a struct thread_report */
 };
 
 struct event {
@@ -235,38 +226,61 @@ struct adoption {
     __u32 survives_exec;
 };
 
-enum wait_report_type {
-    WAIT_CHARGED,
-    WAIT_UNDESCRIBED, /* nothing was charged: the process needs describing first */
-    WAIT_DESCRIBED,   /* nothing was charged: this is the stack that stack_hash stands for */
-    THREAD_CAUGHT,    /* for a snapshot: the thread's whole stack */
-    THREAD_LISTED,    /* for a snapshot: a thread that has been caught */
-    THREAD_MISSING,   /* for a snapshot: one that has not, with its kernel stack if it is still */
-};
-
-/* Followed by a stack. One that has been described comes with its hash and without its words. */
-struct wait_report {
+/* What the iterator over threads says of one. Its stack follows. */
+struct thread_report {
     __u32 type;
-    __u32 run;
+    __u32 serial; /* of the target's run, or of a snapshot */
+    __u32 charge; /* the thread's state */
+    __u32 flags;
     __u64 stack_hash;
-    __u64 charge;
     __u64 blocked;
     __u64 runnable;
-    __u64 waited_longer; /* for a snapshot: the wait began before the thread was watched */
+};
+
+enum report_flag {
+    REPORT_SAME_STACK = 1 << 0,    /* it has no words: they came earlier, with the same hash */
+    REPORT_MISSING = 1 << 1,       /* it has none: the thread is on a CPU, or was caught before */
+    REPORT_UNREAD = 1 << 2,        /* it has only the kernel's */
+    REPORT_WAITED_LONGER = 1 << 3, /* the wait began before the thread was watched */
+};
+
+static inline const struct stack_header *report_stack(const struct thread_report *report) {
+    return (const struct stack_header *)(report + 1);
+}
+
+/* Where the kernel keeps its scheduler's code, and its own unwind table if it has one. */
+struct kernel_code {
+    __u64 scheduler_start;
+    __u64 scheduler_end;
+    __u64 row_addresses;
+    __u64 row_addresses_end;
+    __u64 rows;
 };
 
 /* The programs' one global variable, which user space maps. */
 struct control {
     struct target_slot targets[TARGET_SLOTS];
     struct buffer_state buffers[2];
+    struct page_tables page_tables;
+    struct kernel_code kernel_code;
     struct adoption adoption;
-    __u64 tick_length; /* the mean time between two ticks on a CPU */
     __u64 pid_namespace;
+    __u64 longest_switch; /* that walked a stack */
     __u32 pid_level;
     __u32 active_buffer;
-    __u32 charge_undescribed; /* time is up: charge open waits even without a user stack */
+    __u32 iterating_for; /* a snapshot's serial number, or 0 for the edges being cut */
+    __u32 parks_stacks;
     __u32 report_all_forks;
     __u32 last_binary_id;
     __u32 events_lost;
     __u32 binaries_overflowed;
+    __u32 ram_outdated;
+};
+
+/* Fixed before the programs are loaded, so the verifier skips what these switch off. */
+struct settings {
+    __u32 block_count; /* per buffer, like the next */
+    __u32 counter_count;
+    __u32 page_shift;
+    __u32 runtimes; /* a bit for each enum runtime_id that may take steps */
 };

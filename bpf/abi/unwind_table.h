@@ -12,12 +12,10 @@
 
 #include <linux/types.h>
 
-#include "bpf/arch/x86_64/unwind_rule.h"
-
 #define UNWIND_PAGE_SHIFT 12
 #define UNWIND_PAGE_MASK ((1U << UNWIND_PAGE_SHIFT) - 1)
 #define UNWIND_RULE_BITS 20
-#define UNWIND_RULE_WORDS (sizeof(struct unwind_rule) / sizeof(__u32))
+#define UNWIND_RULE_WORDS ((__u64)8)
 
 #define UNWIND_ROW(page_offset, rule) ((__u32)(page_offset) << UNWIND_RULE_BITS | (__u32)(rule))
 #define UNWIND_ROW_OFFSET(row) ((row) >> UNWIND_RULE_BITS)

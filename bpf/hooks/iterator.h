@@ -1,57 +1,156 @@
-/* What the programs that look at threads from outside have in common. */
+/* Looks at threads from outside, with none of them stopped: for the waits that are still open at a
+ * window's edge, and for snapshots. User space runs one iterator at a time.
+ *
+ * Whoever includes this says how a user stack is read, by defining read_user_stack. */
 #pragma once
 
-#include "bpf/walk/walk.h"
+#include "bpf/sums/cpu_time.h"
+#include "bpf/sums/parked_stacks.h"
+#include "bpf/sums/waits.h"
+#include "bpf/walk/kernel_stack.h"
 
-/* Iterators can be preempted, so their walks cannot belong to a CPU. The first is for the daemon's
- * event loop; sleepable programs borrow the others, and keep one for as long as they are stuck. */
-#define ITERATOR_WALKS 32
+#define KERNEL_STACK_ATTEMPTS 3
 
+/* An iterator can be preempted, so its walk cannot belong to a CPU. */
 struct {
     __uint(type, BPF_MAP_TYPE_ARRAY);
-    __uint(max_entries, ITERATOR_WALKS);
+    __uint(max_entries, 1);
     __type(key, __u32);
     __type(value, struct walk);
-} iterator_walks SEC(".maps");
+} iterator_walk SEC(".maps");
 
-static __always_inline struct walk *iterator_walk(__u32 index) {
-    return bpf_map_lookup_elem(&iterator_walks, &index);
-}
+static __always_inline void read_user_stack(struct walk *walk, struct task_struct *task,
+                                            struct thread *thread);
 
-/* Returns the index of a walk that is now the caller's, or ITERATOR_WALKS. */
-__noinline int walk_borrow(void) {
-    for (int index = 1; index < ITERATOR_WALKS; index++) {
-        struct walk *walk = iterator_walk(index);
-        if (walk && __sync_lock_test_and_set(&walk->borrowed, 1) == 0)
-            return index;
+/* The helper works in a buffer of the CPU's, which a switch meanwhile may have used too. */
+static __noinline void read_kernel_stack(struct walk *walk, struct task_struct *task) {
+    struct task_struct *self = bpf_get_current_task_btf();
+    for (int attempt = 0; attempt < KERNEL_STACK_ATTEMPTS; attempt++) {
+        __u64 switches = switches_of(self);
+        long size = task_kernel_stack(task, walk->stack.words, KERNEL_STACK_SIZE);
+        if (switches == switches_of(self)) {
+            walk_accept_kernel_stack(walk, size);
+            return;
+        }
     }
-    return ITERATOR_WALKS;
 }
 
-static __always_inline bool is_on_cpu(struct task_struct *task) {
-    /* An int or a byte, by version; either way its first byte tells. */
-    __u8 on_cpu = 0;
-    bpf_core_read(&on_cpu, sizeof(on_cpu), &task->on_cpu);
-    return on_cpu != 0;
+/* Fails if the thread is running or has run, since the stack may then be one that it never had. */
+static __noinline bool read_stack(struct walk *walk, struct task_struct *task,
+                                  struct thread *thread, const struct target_slot *target) {
+    __u64 switches = switches_of(task);
+    if (is_on_cpu(task))
+        return false;
+    if (control.page_tables.proven || !stack_unpark(walk, task, thread)) {
+        if (target->flags & TARGET_KERNEL_STACKS)
+            read_kernel_stack(walk, task);
+        read_user_stack(walk, task, thread);
+    }
+    return !is_on_cpu(task) && switches_of(task) == switches;
 }
 
-static __always_inline void walk_kernel_stack_of_other(struct walk *walk, struct task_struct *task,
-                                                       const struct target_slot *target) {
-    if (target->flags & TARGET_KERNEL_STACKS)
-        walk_accept_kernel_stack(walk,
-                                 bpf_get_task_stack(task, walk->stack.words, KERNEL_STACK_SIZE, 0));
+/* Edges */
+
+/* Generated code that was walked by guesswork may belong to a runtime that is about to be known. */
+static __always_inline bool is_final(const struct stack_header *stack) {
+    return !(stack->flags & STACK_TRUNCATED) &&
+           (stack->flags & (STACK_HAS_RUNTIME | STACK_THREAD_NAMED)) != STACK_HAS_RUNTIME;
 }
 
-/* User space reads so little at a time that these writes always fit; one that did not would make
- * the kernel run the program again for the same thread. */
-static __always_inline void report_wait(struct bpf_iter__task *iterator, struct wait_report *report,
-                                        struct walk *walk) {
-    struct seq_file *output = iterator->meta->seq;
-    bpf_seq_write(output, report, sizeof(*report));
-    bpf_seq_write(output, &walk->stack, stack_size(&walk->stack.header, sizeof(walk->stack)));
+/* Takes the wait's time up to the edge, unless the thread resumes and takes it first. */
+static __always_inline bool claim_wait(struct thread *thread, __u64 since, __u64 edge,
+                                       struct thread_report *report) {
+    __u64 woken = woken_within(READ_ONCE(thread->woken), since, edge);
+    report->charge = thread->wait_charge;
+    report->blocked = woken - since;
+    report->runnable = edge - woken;
+    return __sync_bool_compare_and_swap(&thread->since, since, edge);
 }
 
-/* If so, a stack read since `switches` was noted may be one that the thread never had. */
-static __always_inline bool has_run(struct task_struct *task, __u64 switches) {
-    return is_on_cpu(task) || switches_of(task) != switches;
+/* A long sleep is walked once. */
+static __always_inline bool report_open_wait(struct walk *walk, struct task_struct *task,
+                                             struct thread *thread, struct target_slot *target) {
+    __u64 since = READ_ONCE(thread->since);
+    __u64 switches = switches_of(task);
+    if (!(target->kinds & PROFILE_BIT(PROFILE_OFFCPU)) || since < target->started ||
+        since >= target->edge || is_on_cpu(task))
+        return false;
+
+    walk->report = (struct thread_report){.serial = target->run};
+    walk_begin(walk, task, thread, target);
+    if (thread->reported_hash && thread->reported_switches == switches) {
+        walk->report.flags = REPORT_SAME_STACK;
+        walk->report.stack_hash = thread->reported_hash;
+    } else if (!read_stack(walk, task, thread, target)) {
+        return false;
+    } else if (is_final(&walk->stack.header)) {
+        walk->report.stack_hash = walk->hash;
+    }
+    if (!claim_wait(thread, since, target->edge, &walk->report))
+        return false;
+    thread->reported_hash = walk->report.stack_hash;
+    thread->reported_switches = switches;
+    return true;
+}
+
+/* Snapshots */
+
+static __noinline void note_state(struct task_struct *task, const struct thread *thread,
+                                  const struct target_slot *target, struct thread_report *report) {
+    __u32 state = READ_ONCE(task->__state);
+    report->charge = is_on_cpu(task) ? CHARGE_CPU
+                     : state         ? charge_of_state(state)
+                                     : CHARGE_RUNQUEUE;
+    bool watched =
+        target->kinds & PROFILE_BIT(PROFILE_OFFCPU) && READ_ONCE(thread->since) >= target->started;
+    __u64 began = state ? thread->wait_began : thread->woken;
+    if (!watched || !began || report->charge == CHARGE_CPU)
+        return;
+    report->blocked = bpf_ktime_get_ns() - began;
+    if (thread->wait_began_unseen && began == thread->wait_began)
+        report->flags |= REPORT_WAITED_LONGER;
+}
+
+static __always_inline bool report_for_snapshot(struct walk *walk, struct task_struct *task,
+                                                struct thread *thread, struct target_slot *target) {
+    __u32 snapshot = control.iterating_for;
+    if (target->snapshot != snapshot || task->__state & TASK_DEAD)
+        return false;
+    __u64 switches = switches_of(task);
+    walk->report = (struct thread_report){.serial = snapshot};
+    note_state(task, thread, target, &walk->report);
+    walk_begin(walk, task, thread, target);
+    if (thread->snapshot != snapshot && walk->report.charge != CHARGE_CPU &&
+        read_stack(walk, task, thread, target) && switches == switches_of(task)) {
+        thread->snapshot = snapshot;
+        return true;
+    }
+    walk->report.flags |= REPORT_MISSING | REPORT_UNREAD;
+    walk->stack.header.word_count = walk->stack.header.kernel_words = 0;
+    walk->stack.header.flags = STACK_TRUNCATED;
+    return true;
+}
+
+/* User space reads so little at a time that a report always fits; one that did not would make the
+ * kernel run the program again for the same thread. */
+static __always_inline int visit_thread(struct bpf_iter__task *iterator) {
+    struct task_struct *task = iterator->task;
+    struct thread *thread = task ? thread_of(task) : NULL;
+    struct target_slot *target = target_of(thread);
+    __u32 only = 0;
+    struct walk *walk = target ? bpf_map_lookup_elem(&iterator_walk, &only) : NULL;
+    if (!walk)
+        return 0;
+
+    bool has_report = false;
+    if (control.iterating_for) {
+        has_report = report_for_snapshot(walk, task, thread, target);
+    } else if (target->cutting) {
+        cpu_time_settle(thread, task);
+        has_report = report_open_wait(walk, task, thread, target);
+    }
+    if (has_report)
+        bpf_seq_write(iterator->meta->seq, &walk->report,
+                      sizeof(walk->report) + stack_size(&walk->stack.header, sizeof(walk->stack)));
+    return 0;
 }

@@ -1,8 +1,10 @@
 /* What the memory kinds share: charging bytes to the current thread's user stack. */
 #pragma once
 
-#include "bpf/arch/x86_64/calls.h"
+#include "bpf/runtime/table.h"
+#include "bpf/sums/meter.h"
 #include "bpf/sums/sums.h"
+#include "bpf/walk/task.h"
 
 /* These programs can be preempted by each other, though they never change CPU. */
 #define MEMORY_WALKS 3
@@ -13,12 +15,6 @@ struct {
     __type(key, __u32);
     __type(value, struct walk);
 } memory_walks SEC(".maps");
-
-/* The current thread's target, if it is started and has `flag`. */
-static __always_inline struct target_slot *memory_target_of(struct thread *thread, __u32 flag) {
-    struct target_slot *target = target_of(thread);
-    return target && target->flags & flag && target->run ? target : NULL;
-}
 
 static __always_inline void bytes_lose(struct target_slot *target, __u32 charge, __u64 bytes) {
     __u32 buffer = active_buffer();
@@ -46,10 +42,7 @@ __noinline __u64 bytes_deposit(struct walk *walk, struct target_slot *target, __
 }
 
 /* Returns the stack's hash, or 0 if the bytes were lost. Charges that differ in `salt` share no
- * counter. Kernel frames are left out: they would be the same for every allocation.
- *
- * The walk needs all the call depth that the verifier allows, and most of the stack. So only a
- * program itself may call this, and should do its other work in functions of their own. */
+ * counter. Kernel frames are left out: they would be the same for every allocation. */
 static __always_inline __u64 bytes_charge(struct thread *thread, struct target_slot *target,
                                           __u32 charge, __u64 bytes, __u32 stack_flags,
                                           __u64 salt) {
@@ -59,8 +52,9 @@ static __always_inline __u64 bytes_charge(struct thread *thread, struct target_s
         return 0;
     }
 
-    walk_begin(walk, bpf_get_current_task_btf(), thread, target);
-    walk_user_stack_of_current(walk, thread);
+    struct task_struct *task = bpf_get_current_task_btf();
+    walk_begin(walk, task, thread, target);
+    walk_user_stack(walk, task, thread);
     walk->stack.header.flags |= stack_flags;
     walk->hash += salt;
     __u64 hash = bytes_deposit(walk, target, charge, bytes);

@@ -8,7 +8,8 @@
 #include <linux/types.h>
 #include <stdbool.h>
 
-#include "bpf/abi/verified_once.h"
+#include "bpf/abi/thread.h"
+#include "bpf/abi/verifier.h"
 
 #ifdef __bpf__
 #include "bpf/abi/kernel_types.h"
@@ -19,26 +20,20 @@ static __always_inline __u64 random_below(__u64 limit) {
 __u64 random_below(__u64 limit);
 #endif
 
-/* Runs along a thread's short waits, or its growth. Each quantum of it holds one random point. */
-struct meter {
-    __u64 to_point;
-    __u64 quantum;
-    __u64 after_point; /* from there to the end of its quantum */
-};
-
 /* Whether meter_advance would do no more than shorten the way to the next point. */
 static inline bool meter_has_room(const struct meter *meter, __u64 length, __u64 quantum) {
     return length < meter->to_point && length < quantum && meter->quantum == quantum;
 }
 
-static inline void meter_enter_quantum(struct meter *meter, __u64 quantum) {
+static inline __attribute__((always_inline)) void meter_enter_quantum(struct meter *meter,
+                                                                      __u64 quantum) {
     __u64 point = 1 + random_below(quantum);
     meter->to_point += meter->after_point + point;
     meter->after_point = quantum - point;
 }
 
 /* Starts at a random place in a quantum. */
-static inline void meter_reset(struct meter *meter, __u64 quantum) {
+static inline __attribute__((always_inline)) void meter_reset(struct meter *meter, __u64 quantum) {
     __u64 position = random_below(quantum);
     *meter = (struct meter){.quantum = quantum};
     meter_enter_quantum(meter, quantum);

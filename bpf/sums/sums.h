@@ -2,26 +2,8 @@
  * that finds no room is added to its target's losses. */
 #pragma once
 
+#include "bpf/sums/losses.h"
 #include "bpf/walk/walk.h"
-
-/* Per buffer. User space sets both to suit the config. */
-const volatile __u32 block_count = 1;
-const volatile __u32 counter_count = 1;
-
-struct counter_map {
-    __uint(type, BPF_MAP_TYPE_HASH);
-    __uint(max_entries, 1);
-    __type(key, struct counter_key);
-    __type(value, struct counter);
-} counters_0 SEC(".maps"), counters_1 SEC(".maps");
-
-struct {
-    __uint(type, BPF_MAP_TYPE_ARRAY);
-    __uint(map_flags, BPF_F_MMAPABLE);
-    __uint(max_entries, 2);
-    __type(key, __u32);
-    __type(value, struct stack_block);
-} stack_blocks SEC(".maps");
 
 #define NOT_STORED (~0ULL)
 
@@ -33,8 +15,13 @@ struct deposit {
     __u64 stack_at;
 };
 
-static __always_inline __u32 active_buffer(void) {
-    return READ_ONCE(control.active_buffer) & 1;
+/* The bytes that a stack takes, or 0 if that is more than `limit`. */
+static __always_inline __u64 stack_size(const struct stack_header *header, __u64 limit) {
+    __u64 size = stack_bytes(header);
+    if (!BOUNDED(size, limit + 1))
+        return 0;
+    OPAQUE(size); /* or what is added to it may be added before the check */
+    return size;
 }
 
 static __always_inline __u64 hash_name(__u64 hash, const char name[COMM_SIZE]) {
@@ -59,19 +46,12 @@ static __always_inline struct deposit deposit_for(const struct walk *walk,
     };
 }
 
-__noinline int sums_lose(__u32 buffer, __u32 run, __u32 side, __u64 charge, __u64 weight) {
-    if (BOUNDED(charge, CHARGE_KINDS))
-        __sync_fetch_and_add(&control.buffers[buffer & 1].lost[TARGET_SLOT(run)][side & 1][charge],
-                             weight);
-    return 0;
-}
-
 static __always_inline __u64 store_stack(const struct stack *stack, __u32 buffer) {
     __u64 size = stack_size(&stack->header, sizeof(*stack));
     __u64 at = __sync_fetch_and_add(&control.buffers[buffer].bytes_used, size);
-    if (at >= (__u64)block_count * STACK_BLOCK_SIZE)
+    if (at >= (__u64)settings.block_count * STACK_BLOCK_SIZE)
         return NOT_STORED;
-    __u32 index = buffer * block_count + at / STACK_BLOCK_SIZE;
+    __u32 index = buffer * settings.block_count + at / STACK_BLOCK_SIZE;
     struct stack_block *block = bpf_map_lookup_elem(&stack_blocks, &index);
     if (!block || !BOUNDED(size, sizeof(*stack) + 1) ||
         bpf_probe_read_kernel(&block->bytes[at % STACK_BLOCK_SIZE], size, stack) != 0)
@@ -79,10 +59,10 @@ static __always_inline __u64 store_stack(const struct stack *stack, __u32 buffer
     return at;
 }
 
-static __always_inline void request_drain_if_half_full(struct buffer_state *buffer) {
+static __noinline void request_drain_if_half_full(struct buffer_state *buffer) {
     if (!buffer->drain_requested &&
-        (buffer->counters_used > counter_count / 2 ||
-         buffer->bytes_used > (__u64)block_count * STACK_BLOCK_SIZE / 2))
+        (buffer->counters_used > settings.counter_count / 2 ||
+         buffer->bytes_used > (__u64)settings.block_count * STACK_BLOCK_SIZE / 2))
         buffer->drain_requested = event_send(&(struct event){.type = EVENT_DRAIN_WANTED});
 }
 

@@ -1,36 +1,31 @@
 /* A thread's waits: when they open and close, and what is charged for them. */
 #pragma once
 
-#include "bpf/sums/sums.h"
+#include "bpf/sums/losses.h"
+#include "bpf/sums/meter.h"
 
 #define SECOND_NS 1000000000ULL
 #define LEAST_RAISED_QUANTUM_NS 100000ULL
+#define WAIT_BUDGET_NS (SECOND_NS / WALK_BUDGET_DIVISOR)
+/* A quicker walk counts as this long, for what its stack costs the daemon. */
+#define LEAST_WALK_COST_NS 10000ULL
 
-/* A wait that has ended, on its way from the switch to the resume hook on the same CPU. */
 struct ended_wait {
-    __u32 target; /* 0 when there is none */
+    __u32 target;
     __u32 buffer;
     __u32 charge;
-    __s32 arrived;    /* the thread that on_switch last saw come to this CPU */
     __u64 blocked[2]; /* by side */
     __u64 runnable[2];
 };
 
-struct {
-    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-    __uint(max_entries, 1);
-    __type(key, __u32);
-    __type(value, struct ended_wait);
-} ended_waits SEC(".maps");
-
-static __always_inline struct ended_wait *ended_wait_here(void) {
-    __u32 only = 0;
-    return bpf_map_lookup_elem(&ended_waits, &only);
-}
+/* The time that walks for waits have taken on one CPU. */
+struct cpu_budget {
+    __u64 start;
+    __u64 spent;
+};
 
 static __always_inline struct target_slot *off_cpu_target_of(const struct thread *thread) {
-    struct target_slot *target = target_of(thread);
-    return target && target->flags & TARGET_OFF_CPU ? target : NULL;
+    return target_wanting(thread, PROFILE_OFFCPU);
 }
 
 static __always_inline __u8 charge_of_state(__u32 state) {
@@ -57,29 +52,53 @@ static __always_inline __u64 woken_within(__u64 woken, __u64 from, __u64 to) {
     return woken < from ? from : woken;
 }
 
-/* Counts one walk, and moves the quantum so that the target's walks stay within their budget. */
-static __always_inline void budget_spend(struct target_slot *target, __u64 now) {
-    __u64 spent = __sync_fetch_and_add(&target->budget_spent, 1);
-    __s64 elapsed = (__s64)(now - target->budget_start);
+/* Returns whether the CPU has used up a second's budget within that second. */
+static __always_inline bool cpu_budget_spend(struct cpu_budget *budget, __u64 cost, __u64 now) {
+    bool is_over = now - budget->start < SECOND_NS && budget->spent >= WAIT_BUDGET_NS;
+    if (is_over || now - budget->start >= SECOND_NS)
+        *budget = (struct cpu_budget){.start = now};
+    budget->spent += cost;
+    return is_over;
+}
+
+/* Counts one walk, and moves the target's quantum so that it and this CPU keep to their budgets. */
+__noinline int budget_spend(struct target_slot *target, struct cpu_budget *cpu, __u64 cost,
+                            __u64 now) {
+    if (!target || !cpu)
+        return 0;
+    __u64 spent = __sync_fetch_and_add(&target->budget_spent,
+                                       cost > LEAST_WALK_COST_NS ? cost : LEAST_WALK_COST_NS);
+    bool second_ended = (__s64)(now - target->budget_start) >= (__s64)SECOND_NS;
     __u64 quantum = target->quantum;
-    if (elapsed >= (__s64)SECOND_NS) {
-        if (spent < OFF_CPU_WALKS_PER_SECOND / 4)
-            quantum = quantum > LEAST_RAISED_QUANTUM_NS ? quantum / 2 : 0;
-    } else if (spent >= OFF_CPU_WALKS_PER_SECOND) {
+    if (cpu_budget_spend(cpu, cost, now) || (!second_ended && spent >= WAIT_BUDGET_NS))
         quantum = quantum < LEAST_RAISED_QUANTUM_NS ? LEAST_RAISED_QUANTUM_NS : quantum * 2;
-    } else {
-        return;
-    }
+    else if (!second_ended)
+        return 0;
+    else if (spent < WAIT_BUDGET_NS / 4)
+        quantum = quantum > LEAST_RAISED_QUANTUM_NS ? quantum / 2 : 0;
     target->quantum = quantum > target->least_quantum ? quantum : target->least_quantum;
     if (quantum > target->greatest_quantum)
         target->greatest_quantum = quantum;
     target->budget_start = now;
     target->budget_spent = 0;
+    return 0;
+}
+
+/* Returns what to charge for one part of a wait. Where no stack can be had, a short part passes
+ * its points on: they were to pick among the thread's short waits at random, and still do. */
+static __always_inline __u64 meter_charge(struct meter *meter, __u32 *unseen, __u64 length,
+                                          __u64 quantum, bool has_stack) {
+    __u64 weight = meter_advance(meter, length, quantum);
+    if (length >= quantum || weight == 0)
+        return weight;
+    __u64 points = *unseen + weight / quantum;
+    *unseen = has_stack ? 0 : points;
+    return has_stack ? points * quantum : 0;
 }
 
 /* Closes the thread's wait. Returns whether any of it is to be charged, as `wait` then says. */
 __noinline int wait_close(struct thread *thread, struct target_slot *target,
-                          struct ended_wait *wait, __u64 now) {
+                          struct ended_wait *wait, __u64 now, bool has_stack) {
     if (!thread || !target || !wait)
         return false;
     __u64 since = __sync_lock_test_and_set(&thread->since, 0);
@@ -97,8 +116,10 @@ __noinline int wait_close(struct thread *thread, struct target_slot *target,
         wait->runnable[side] = now - edge - wait->blocked[side];
     } else {
         __u64 quantum = READ_ONCE(target->quantum);
-        __u64 blocked = meter_advance(&thread->blocked, woken - since, quantum);
-        __u64 runnable = meter_advance(&thread->runnable, now - woken, quantum);
+        __u64 blocked = meter_charge(&thread->blocked, &thread->unseen_blocked, woken - since,
+                                     quantum, has_stack);
+        __u64 runnable = meter_charge(&thread->runnable, &thread->unseen_runnable, now - woken,
+                                      quantum, has_stack);
         if (blocked + runnable == 0)
             return false;
         wait->blocked[side] = blocked;
@@ -107,17 +128,26 @@ __noinline int wait_close(struct thread *thread, struct target_slot *target,
     }
     wait->charge = thread->wait_charge;
     wait->target = target->id;
-    budget_spend(target, now);
     return true;
 }
 
 /* The same, with the clock read after the buffer, as a deposit needs. */
-__noinline int wait_close_now(struct thread *thread, struct target_slot *target,
-                              struct ended_wait *wait) {
-    if (!wait)
-        return false;
+static __always_inline bool wait_close_now(struct thread *thread, struct target_slot *target,
+                                           struct ended_wait *wait, __u64 *now) {
     wait->buffer = active_buffer();
-    return wait_close(thread, target, wait, bpf_ktime_get_ns());
+    *now = bpf_ktime_get_ns();
+    return wait_close(thread, target, wait, *now, true);
+}
+
+/* The same for a thread that is leaving its CPU with its wait still open: some hosts do not report
+ * every switch. */
+static __always_inline bool wait_close_late(struct task_struct *task, struct thread *thread,
+                                            struct target_slot *target, struct ended_wait *wait,
+                                            bool has_stack) {
+    __u64 ran = task->se.sum_exec_runtime - task->se.prev_sum_exec_runtime;
+    wait->buffer = active_buffer();
+    return !thread->wait_began_unseen &&
+           wait_close(thread, target, wait, bpf_ktime_get_ns() - ran, has_stack);
 }
 
 /* Most waits end here: they are too short to pass a point, so nothing is charged. Should an
@@ -137,14 +167,12 @@ static __always_inline bool wait_drop(struct thread *thread, const struct target
     return true;
 }
 
-static __always_inline void wait_charge(struct ended_wait *wait, struct walk *walk,
-                                        const struct target_slot *target) {
-    struct deposit deposit = deposit_for(walk, target, wait->buffer);
-    for (__u32 side = 0; side < 2; side++) {
-        sums_add(walk, &deposit, side, wait->charge, wait->blocked[side]);
-        sums_add(walk, &deposit, side, CHARGE_RUNQUEUE, wait->runnable[side]);
+__noinline int wait_lose(struct ended_wait *wait) {
+    for (__u32 side = 0; wait && side < 2; side++) {
+        sums_lose(wait->buffer, wait->target, side, wait->charge, wait->blocked[side]);
+        sums_lose(wait->buffer, wait->target, side, CHARGE_RUNQUEUE, wait->runnable[side]);
     }
-    wait->target = 0;
+    return 0;
 }
 
 /* From the arguments of sched_switch. */

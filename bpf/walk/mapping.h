@@ -5,7 +5,8 @@
  * tree without the lock and then checks that the answer holds the address. */
 #pragma once
 
-#include "bpf/walk/threads.h"
+#include "bpf/abi/maps.h"
+#include "bpf/walk/walk.h"
 
 /* The maple tree's encoding, unchanged since Linux 6.1. The `identify` program tries it on the
  * daemon's own mappings at start-up. */
@@ -24,58 +25,28 @@ enum {
 #define BINARY_ASK_AGAIN_NS 2000000
 #define BINARY_SEEN_PRECISION_NS 1000000000
 
-struct mapping {
-    __u64 start;
-    __u64 end;
-    __u64 file_offset;
-    __u32 binary; /* 0 for generated code */
-    __u32 state;
-    struct table_place table;
-};
-
-struct mapping_query {
-    __u64 mm;
-    __u64 address;
-    __u32 pid; /* who to name when asking for a binary; 0 to stay silent */
-    __u32 tid;
-    __u64 needed_flags; /* VM_ bits */
-    struct mapping result;
-    struct binary_key key;
-    __u64 pivots[MAPLE_RANGE_PIVOTS];
-};
-
-struct {
-    __uint(type, BPF_MAP_TYPE_HASH);
-    __uint(max_entries, MAX_BINARIES);
-    __type(key, struct binary_key);
-    __type(value, struct binary_entry);
-} binaries SEC(".maps");
-
-/* Functions that are not static are verified once, rather than on each path that calls them. The
- * verifier then wants every pointer argument checked. */
-
 /* A node is its parent's address, its pivots, and then one more slot than it has pivots. */
-__noinline __u64 maple_descend(struct mapping_query *query, __u64 entry) {
+__noinline __u64 maple_descend(__u64 entry, __u64 address) {
+    __u64 copy[MAPLE_RANGE_PIVOTS];
     __u32 type = entry >> MAPLE_TYPE_SHIFT & MAPLE_TYPE_MASK;
     __u64 *pivots = (__u64 *)(entry & ~(__u64)MAPLE_NODE_MASK) + 1;
-    if (!query || type < MAPLE_LEAF || type > MAPLE_GAP_RANGE ||
-        bpf_probe_read_kernel(query->pivots, sizeof(query->pivots), pivots) != 0)
+    if (type < MAPLE_LEAF || type > MAPLE_GAP_RANGE ||
+        bpf_probe_read_kernel(copy, sizeof(copy), pivots) != 0)
         return 0;
 
     __u32 count = type == MAPLE_GAP_RANGE ? MAPLE_GAP_RANGE_PIVOTS : MAPLE_RANGE_PIVOTS;
     __u32 slot = 0;
-    while (slot < count && query->pivots[slot] < query->address && query->pivots[slot] != 0)
+    while (slot < count && copy[slot] < address && copy[slot] != 0)
         slot++;
     bpf_probe_read_kernel(&entry, sizeof(entry), pivots + count + slot);
     return entry;
 }
 
-static __always_inline struct vm_area_struct *find_area(struct mapping_query *query) {
-    struct mm_struct *mm = (struct mm_struct *)query->mm;
+static __always_inline struct vm_area_struct *find_area(struct mm_struct *mm, __u64 address) {
     __u64 entry = (__u64)BPF_CORE_READ(mm, mm_mt.ma_root);
     for (int level = 0; level < MAPLE_MAX_HEIGHT && entry; level++) {
         bool is_leaf = (entry >> MAPLE_TYPE_SHIFT & MAPLE_TYPE_MASK) == MAPLE_LEAF;
-        entry = maple_descend(query, entry);
+        entry = maple_descend(entry, address);
         if (is_leaf)
             return (struct vm_area_struct *)entry;
     }
@@ -157,7 +128,8 @@ __noinline int mapping_find_binary(struct mapping_query *query) {
 
 /* Fills in query->result. Fails where the process has no such memory. */
 __noinline int mapping_find(struct mapping_query *query) {
-    struct vm_area_struct *area = query ? find_area(query) : NULL;
+    struct vm_area_struct *area =
+        query ? find_area((struct mm_struct *)query->mm, query->address) : NULL;
     if (!area)
         return false;
 
@@ -171,7 +143,7 @@ __noinline int mapping_find(struct mapping_query *query) {
 
     struct file *file = BPF_CORE_READ(area, vm_file);
     if (file) {
-        found->file_offset = BPF_CORE_READ(area, vm_pgoff) << PAGE_SHIFT;
+        found->file_offset = BPF_CORE_READ(area, vm_pgoff) << (settings.page_shift & 63);
         key_from_file(&query->key, file);
     } else if ((__u64)BPF_CORE_READ(mm, context.vdso) == found->start) {
         found->file_offset = 0;
@@ -181,24 +153,4 @@ __noinline int mapping_find(struct mapping_query *query) {
         return true;
     }
     return mapping_find_binary(query);
-}
-
-/* Lets the daemon learn which binary a file is to these programs, by mapping it and asking. */
-SEC("syscall")
-int identify(struct identification *request) {
-    struct task_struct *task = (struct task_struct *)bpf_get_current_task();
-    struct pid *pid = BPF_CORE_READ(task, thread_pid);
-    __u32 level = BPF_CORE_READ(pid, level);
-    struct upid *number = upid_at(pid, level);
-    request->pid_level = level;
-    request->pid_namespace = (__u64)BPF_CORE_READ(number, ns);
-
-    struct mapping_query query = {.mm = (__u64)BPF_CORE_READ(task, mm),
-                                  .address = request->address};
-    if (!mapping_find(&query))
-        return 1;
-    request->key = query.key;
-    request->id = query.result.binary;
-    request->state = query.result.state;
-    return 0;
 }

@@ -1,38 +1,8 @@
 /* Finds the rule for a frame, in the tables that user space has loaded. */
 #pragma once
 
-#include "bpf/arch/x86_64/unwind_step.h"
-#include "bpf/walk/threads.h"
-
-/* Chunk 0 is a map of its own: a map of maps is slower to read, and far slower to add to. */
-struct {
-    __uint(type, BPF_MAP_TYPE_ARRAY);
-    __uint(map_flags, BPF_F_MMAPABLE);
-    __uint(max_entries, TABLE_FIRST_CHUNK_LINES);
-    __type(key, __u32);
-    __type(value, struct table_line);
-} first_chunk SEC(".maps");
-
-struct table_chunk {
-    __uint(type, BPF_MAP_TYPE_ARRAY);
-    __uint(map_flags, BPF_F_INNER_MAP | BPF_F_MMAPABLE);
-    __uint(max_entries, 1);
-    __uint(key_size, sizeof(__u32));
-    __uint(value_size, sizeof(struct table_line));
-};
-
-struct {
-    __uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);
-    __uint(max_entries, TABLE_CHUNKS);
-    __type(key, __u32);
-    __array(values, struct table_chunk);
-} table_chunks SEC(".maps");
-
-static __always_inline __u64 hash_mix(__u64 hash, __u64 word) {
-    hash = (hash ^ word) * 0x9fb21c651e98df25ULL;
-    hash = (hash ^ hash >> 32) * 0xd6e8feb86659fd93ULL;
-    return hash ^ hash >> 29;
-}
+#include "bpf/abi/maps.h"
+#include "bpf/walk/walk.h"
 
 static __always_inline struct table_line *table_line(const struct table_place *table, __u32 word) {
     __u32 index = table->first_line + word / TABLE_LINE_WORDS;
@@ -51,27 +21,6 @@ __noinline __u32 table_word(const struct table_place *table, __u32 index) {
 static __always_inline __u32 table_word_of(void *table, __u32 index) {
     return table_word(table, index);
 }
-
-/* A walk's time goes to cache misses, so each entry has the rule itself. CPUs share the entries
- * with no lock: one that is half written does not match its seal. */
-#define RULE_CACHE_SIZE 4096
-
-union rule_words {
-    struct unwind_rule rule;
-    __u64 words[sizeof(struct unwind_rule) / sizeof(__u64)];
-};
-
-struct cached_rule {
-    __u64 seal;
-    union rule_words rule;
-};
-
-struct {
-    __uint(type, BPF_MAP_TYPE_ARRAY);
-    __uint(max_entries, RULE_CACHE_SIZE);
-    __type(key, __u32);
-    __type(value, struct cached_rule);
-} rule_cache SEC(".maps");
 
 static __always_inline __u64 rule_seal(__u64 frame_hash, const union rule_words *rule) {
     for (__u32 i = 0; i < sizeof(rule->words) / sizeof(__u64); i++) {
@@ -93,21 +42,24 @@ __noinline int table_search(struct table_place *table, __u64 frame, union rule_w
     return true;
 }
 
-/* An interrupted instruction seldom comes again, and is not `worth_keeping`. */
-__noinline int table_find_rule(struct table_place *table, __u64 frame, union rule_words *rule,
-                               bool worth_keeping) {
+/* A walk's time goes to cache misses, so each entry of the cache has the rule itself. CPUs share
+ * the entries with no lock: one that is half written does not match its seal. */
+UNWIND_INLINE bool table_find_rule(struct table_place *table, __u64 frame, union rule_words *rule,
+                                   bool worth_keeping) {
     __u64 hash = hash_mix(1, frame);
     __u32 place = hash % RULE_CACHE_SIZE;
     struct cached_rule *cached = bpf_map_lookup_elem(&rule_cache, &place);
-    if (!cached || !rule)
+    if (!cached)
         return false;
-    *rule = cached->rule;
+    *rule = *(union rule_words *)cached->words;
     __asm__ volatile("" ::: "memory"); /* the seal must be checked against this very copy */
     if (cached->seal == rule_seal(hash, rule))
         return true;
     if (!table_search(table, frame, rule))
         return false;
-    if (worth_keeping)
-        *cached = (struct cached_rule){rule_seal(hash, rule), *rule};
+    if (worth_keeping) {
+        *(union rule_words *)cached->words = *rule;
+        cached->seal = rule_seal(hash, rule);
+    }
     return true;
 }

@@ -278,16 +278,3 @@ const char *kallsyms_name(const struct kallsyms *symbols, uint64_t address,
     }
     return named ? buffer : NULL;
 }
-
-char *kallsyms_find_variant(const char *path, const char *function) {
-    CLEANUP(fclosep) FILE *file = fopen(path, "re");
-    char buffer[2 * KALLSYMS_NAME_SIZE];
-    for (struct line line; file && read_line(file, buffer, sizeof(buffer), &line);) {
-        /* The other parts of a function do not run on each call. */
-        const char *suffix = text_after(line.name, function);
-        if (suffix && line.is_code && symbol_stem_length(line.name) == strlen(function) &&
-            !strstr(suffix, ".cold") && !strstr(suffix, ".part"))
-            return xstrdup(line.name);
-    }
-    return NULL;
-}

@@ -19,7 +19,3 @@ DEFINE_CLEANUP(struct kallsyms, kallsyms_free)
  * to hold `address`. The result lies in `buffer`. */
 const char *kallsyms_name(const struct kallsyms *symbols, uint64_t address,
                           char buffer[KALLSYMS_NAME_SIZE]);
-
-/* Returns the exact symbol of `function`, suffix and all, as a kprobe needs it; or NULL. The
- * caller frees it. Works with hidden addresses too. Blocks. */
-char *kallsyms_find_variant(const char *path, const char *function);

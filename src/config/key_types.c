@@ -102,12 +102,17 @@ static int parse_keyword(const struct key *key, const char *text, void *field,
 static int parse_profile(const struct key *key UNUSED, const char *text, void *field,
                          struct error *error) {
     const char *names[PROFILE_KIND_COUNT + 1] = {0};
-    for (int kind = 0; kind < PROFILE_ALLOC; kind++)
-        names[kind] = profile_kind_name(kind);
-    int kind = find_keyword(names, text, error);
-    if (kind >= 0)
-        *(unsigned *)field |= PROFILE_BIT(kind);
-    return kind;
+    int kinds[PROFILE_KIND_COUNT];
+    size_t count = 0;
+    for (int kind = 0; kind < PROFILE_KIND_COUNT; kind++) {
+        kinds[count] = kind;
+        if (profile_kind_is_listed(kind))
+            names[count++] = profile_kind_name(kind);
+    }
+    int found = find_keyword(names, text, error);
+    if (found >= 0)
+        *(unsigned *)field |= PROFILE_BIT(kinds[found]);
+    return found;
 }
 
 int key_check_absolute(const char *path, struct error *error) {

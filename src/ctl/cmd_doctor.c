@@ -6,8 +6,8 @@
 #include "binary/kallsyms.h"
 #include "control/client.h"
 #include "ctl/commands.h"
+#include "kernel/features.h"
 #include "kernel/host.h"
-#include "kernel/programs.h"
 #include "kernel/ticker.h"
 #include "util/clock.h"
 #include "util/text.h"
@@ -24,7 +24,11 @@ struct doctor {
     bool config_named;
     struct config *config;
     bool may_load;
+    sd_event *loop;
+    struct pool *pool;
     struct programs *programs;
+    struct features *features; /* NULL unless the first of them works */
+    bool failed;
 };
 
 #define SAY(verdict, note, ...) (error_format(note, __VA_ARGS__), verdict)
@@ -68,47 +72,84 @@ static enum verdict check_privileges(struct doctor *doctor, struct error *note) 
     return VERDICT_FAILED;
 }
 
+static int load_features(struct doctor *doctor, struct error *error) {
+    int r = sd_event_new(&doctor->loop);
+    if (r >= 0)
+        r = pool_new(doctor->loop, &doctor->pool);
+    if (r < 0)
+        return error_set(error, r, "cannot make an event loop: %s", strerror(-r));
+    r = programs_new(STACK_BLOCK_SIZE, &doctor->programs, error);
+    if (r < 0)
+        return r;
+    doctor->features = features_new(&(struct features_options){
+        .pool = doctor->pool, .programs = doctor->programs, .quiet = true});
+    r = features_load_now(doctor->features, FEATURE_PROCESSES, error);
+    if (r < 0)
+        features_free(TAKE(doctor->features));
+    return r;
+}
+
+static bool is_fallback(enum feature_id id) {
+    for (int other = 0; other < FEATURE_COUNT; other++)
+        if (feature_table[other].fallback == id)
+            return true;
+    return false;
+}
+
+/* Until it or a fallback has been attached, or none is left. */
+static void try_feature(struct doctor *doctor, enum feature_id id) {
+    struct features *features = doctor->features;
+    for (enum feature_id tried = FEATURE_NONE; tried != features_choice(features, id);) {
+        while (features_are_loading(features))
+            sd_event_run(doctor->loop, UINT64_MAX);
+        tried = features_choice(features, id);
+        features_set_attached(features, id, true);
+        features_set_attached(features, id, false);
+    }
+}
+
 static enum verdict check_programs(struct doctor *doctor, struct error *note) {
     if (!doctor->may_load)
         return VERDICT_UNTRIED;
-    if (programs_load(STACK_BLOCK_SIZE, ~0U, &doctor->programs, note) < 0 ||
-        programs_set_attached(doctor->programs, HOOKS_PROCESSES, true, note) < 0 ||
-        programs_unwinder_fd(doctor->programs, UNWINDER_THREADS, note) < 0)
+    if (load_features(doctor, note) < 0)
         return VERDICT_FAILED;
-    return SAY(VERDICT_OK, note, "the kernel accepts them");
+    for (int id = FEATURE_PROCESSES + 1; id < FEATURE_COUNT; id++)
+        if (!is_fallback(id))
+            features_want(doctor->features, id);
+    for (int id = FEATURE_PROCESSES; id < FEATURE_COUNT; id++)
+        if (!is_fallback(id))
+            try_feature(doctor, id);
+    if (features_state(doctor->features, FEATURE_PROCESSES) == FEATURE_LOST)
+        return SAY(VERDICT_FAILED, note, "%s",
+                   features_explain(doctor->features, FEATURE_PROCESSES));
+    return SAY(VERDICT_OK, note, "%s", feature_table[FEATURE_PROCESSES].gives);
 }
 
-static enum verdict check_on_cpu(struct doctor *doctor, struct error *note) {
-    struct ticker ticker = {0};
-    if (!doctor->programs)
-        return VERDICT_UNTRIED;
-    if (ticker_set(&ticker, doctor->programs, 1, note) < 0)
-        return VERDICT_FAILED;
-    size_t cpus = ticker.cpus;
-    ticker_stop(&ticker);
+static enum verdict check_sample_rate(const struct doctor *doctor, struct error *note) {
+    unsigned limit = ticker_frequency_limit();
     VECTOR_FOREACH (target, &doctor->config->targets)
-        if (target->frequency > ticker_frequency_limit())
+        if (target->frequency > limit)
             return SAY(VERDICT_WARNING, note,
                        "%s will get %u Hz, not %u: raise kernel.perf_event_max_sample_rate",
-                       target->name, ticker_frequency_limit(), target->frequency);
-    return SAY(VERDICT_OK, note, "timers on %zu CPU%s", cpus, cpus == 1 ? "" : "s");
+                       target->name, limit, target->frequency);
+    return SAY(VERDICT_OK, note, "%s", feature_table[FEATURE_TICKS].gives);
 }
 
-static enum verdict check_off_cpu(struct doctor *doctor, struct error *note) {
-    if (!doctor->programs)
+static enum verdict check_feature(const struct doctor *doctor, enum feature_id id,
+                                  struct error *note) {
+    if (!doctor->features)
         return VERDICT_UNTRIED;
-    if (programs_set_attached(doctor->programs, HOOKS_OFF_CPU, true, note) < 0)
-        return VERDICT_FAILED;
-    if (doctor->programs->resume_hook == RESUME_NONE)
-        return SAY(VERDICT_WARNING, note,
-                   "every context switch of a target costs a stack walk: use a kernel with "
-                   "kprobes, or a newer one");
-    return SAY(VERDICT_OK, note, "stacks are taken on resume, by %s",
-               doctor->programs->resume_hook == RESUME_KPROBE ? "a kprobe" : "sched_exit_tp");
+    if (features_state(doctor->features, id) != FEATURE_LOST)
+        return id == FEATURE_TICKS ? check_sample_rate(doctor, note)
+                                   : SAY(VERDICT_OK, note, "%s", feature_table[id].gives);
+    bool fails =
+        feature_table[id].essential && features_choice(doctor->features, id) == FEATURE_NONE;
+    return SAY(fails ? VERDICT_FAILED : VERDICT_WARNING, note, "%s",
+               features_explain(doctor->features, id));
 }
 
 static enum verdict check_binaries(struct doctor *doctor, struct error *note) {
-    if (!doctor->programs)
+    if (!doctor->features)
         return VERDICT_UNTRIED;
     CLEANUP(closedirp) DIR *files = opendir("/proc/self/map_files");
     struct dirent *entry = NULL;
@@ -125,7 +166,7 @@ static enum verdict check_binaries(struct doctor *doctor, struct error *note) {
 
 static enum verdict check_kernel_names(struct doctor *doctor, struct error *note) {
     CLEANUP(kallsyms_freep) struct kallsyms *symbols = NULL;
-    if (!doctor->programs)
+    if (!doctor->features)
         return VERDICT_UNTRIED;
     if (kallsyms_load("/proc/kallsyms", &symbols) < 0)
         return SAY(VERDICT_WARNING, note,
@@ -170,29 +211,46 @@ static const struct {
     {"BTF", check_btf},
     {"privileges", check_privileges},
     {"BPF programs", check_programs},
-    {"on-CPU", check_on_cpu},
-    {"off-CPU", check_off_cpu},
     {"binaries", check_binaries},
     {"kernel names", check_kernel_names},
     {"output", check_output},
     {"daemon", check_daemon},
 };
 
-int cmd_doctor(struct cli *cli) {
+static void print_verdict(struct doctor *doctor, const char *subject, enum verdict verdict,
+                          const struct error *note) {
     static const char *const labels[] = {"ok", "warning", "FAILED", "-"};
-    cli_parse_no_operands(cli, NULL);
+    printf("%-7s  %-12s  %s\n", labels[verdict], subject,
+           verdict == VERDICT_UNTRIED ? "not tried" : note->text);
+    doctor->failed |= verdict == VERDICT_FAILED;
+}
 
-    struct doctor doctor = {cli_config_path(cli), cli->config_path != NULL};
-    bool failed = false;
-    for (size_t i = 0; i < COUNT_OF(checks); i++) {
-        struct error note = {"not tried"};
-        enum verdict verdict = checks[i].check(&doctor, &note);
-        printf("%-7s  %-12s  %s\n", labels[verdict], checks[i].subject, note.text);
-        failed |= verdict == VERDICT_FAILED;
+/* A fallback is listed only where it was needed. */
+static void print_features(struct doctor *doctor) {
+    for (int id = FEATURE_PROCESSES + 1; id < FEATURE_COUNT; id++) {
+        struct error note;
+        if (doctor->features ? features_state(doctor->features, id) != FEATURE_UNUSED
+                             : feature_table[id].essential)
+            print_verdict(doctor, feature_table[id].name, check_feature(doctor, id, &note), &note);
     }
-    puts(failed ? "\nThis host cannot profile until what FAILED is mended."
-                : "\nThis host can profile.");
+}
+
+int cmd_doctor(struct cli *cli) {
+    cli_parse_no_operands(cli, NULL);
+    struct doctor doctor = {.config_path = cli_config_path(cli),
+                            .config_named = cli->config_path != NULL};
+    for (size_t i = 0; i < COUNT_OF(checks); i++) {
+        struct error note;
+        print_verdict(&doctor, checks[i].subject, checks[i].check(&doctor, &note), &note);
+        if (checks[i].check == check_programs)
+            print_features(&doctor);
+    }
+    puts(doctor.failed ? "\nThis host cannot profile fully until what FAILED is mended."
+                       : "\nThis host can profile.");
+    pool_free(doctor.pool);
+    features_free(doctor.features);
     programs_free(doctor.programs);
+    sd_event_unref(doctor.loop);
     config_free(doctor.config);
-    return failed ? EXIT_FAILURE : EXIT_SUCCESS;
+    return doctor.failed ? EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -36,6 +36,15 @@ static uint64_t time_of(const json_t *object, const char *key) {
     return time;
 }
 
+static void print_lost_features(const json_t *features) {
+    size_t i;
+    const json_t *feature;
+    json_array_foreach (features, i, feature)
+        if (!json_is_true(json_object_get(feature, "works")))
+            printf("  DEGRADED     %s: %s\n", json_text_of(feature, "name"),
+                   json_text_of(feature, "detail"));
+}
+
 static void print_daemon(const json_t *status) {
     const json_t *cost = json_object_get(status, "cost");
     const json_t *bpf = json_object_get(status, "bpf");
@@ -58,6 +67,7 @@ static void print_daemon(const json_t *status) {
            size_of(bpf, "table_bytes").text);
     printf("  disk         %s of %s in %s\n", size_of(disk, "bytes").text,
            size_of(disk, "limit_bytes").text, json_text_of(status, "output_dir"));
+    print_lost_features(json_object_get(bpf, "features"));
     if (*json_text_of(disk, "failure"))
         printf("  NOT WRITING  %s; %.0f windows wait in memory\n", json_text_of(disk, "failure"),
                json_number_of(disk, "unwritten"));

@@ -59,12 +59,36 @@ static json_t *describe_target(const struct daemon *daemon, const struct target 
         triggers_describe(daemon->triggers, config->name));
 }
 
+static json_t *describe_features(const struct features *features) {
+    json_t *list = json_array();
+    for (int id = 0; id < FEATURE_COUNT; id++) {
+        enum feature_state state = features_state(features, id);
+        if (state != FEATURE_READY && state != FEATURE_LOST)
+            continue;
+        const char *detail =
+            state == FEATURE_LOST ? features_explain(features, id) : feature_table[id].gives;
+        json_array_append_new(list,
+                              json_pack("{ss sb so}", "name", feature_table[id].name, "works",
+                                        state == FEATURE_READY, "detail", json_printable(detail)));
+    }
+    return list;
+}
+
+static const char *resume_hook_of(const struct features *features) {
+    enum feature_id choice = features_choice(features, FEATURE_WAITS);
+    return choice == FEATURE_WAITS          ? "sched_switch"
+           : choice == FEATURE_PARKED_WAITS ? "switch"
+                                            : "none";
+}
+
 static json_t *describe_sampler(const struct sampler *sampler) {
     struct sampler_status status = sampler_status(sampler);
-    return json_pack("{ss so so so so so}", "resume_hook", status.resume_hook, "binaries",
-                     json_count(status.binaries), "binaries_limit", json_count(MAX_BINARIES),
-                     "table_bytes", json_count(status.table_bytes), "stacks",
-                     json_count(status.counters), "stacks_limit", json_count(status.counter_limit));
+    return json_pack("{ss so so so so so so so}", "resume_hook", resume_hook_of(status.features),
+                     "features", describe_features(status.features), "longest_switch_ns",
+                     json_count(status.longest_switch), "binaries", json_count(status.binaries),
+                     "binaries_limit", json_count(MAX_BINARIES), "table_bytes",
+                     json_count(status.table_bytes), "stacks", json_count(status.counters),
+                     "stacks_limit", json_count(status.counter_limit));
 }
 
 static json_t *describe_daemon(const struct daemon *daemon) {

@@ -56,17 +56,20 @@ bool kernel_version_freezes(struct kernel_version version) {
     return !fixed;
 }
 
+/* 5.19, 6.0 and 6.2 ended without the fix. */
+static const char *fixed_release_after(struct kernel_version version) {
+    return is_before(version, 6, 2) ? "6.1.36 or a later 6.1, or to 6.3.10 or later"
+                                    : "6.3.10 or later";
+}
+
 int host_check_kernel(struct kernel_version version, bool allow_unsafe, struct error *error) {
-    if (kernel_version_freezes(version) && !allow_unsafe)
-        return error_set(error, -EOPNOTSUPP,
-                         "Linux %u.%u.%u can freeze the whole host when a sampler reads user "
-                         "memory. Upgrade to 6.1.36, 6.3.10, 6.4 or later; or, if this kernel has "
-                         "the fix or no hardened usercopy, set allow_unsafe_kernel = yes",
-                         version.major, version.minor, version.patch);
-    if (is_before(version, 6, 1))
-        return error_set(error, -EOPNOTSUPP, "Linux %u.%u is too old: stackd needs 6.1 or later",
-                         version.major, version.minor);
-    return 0;
+    if (!kernel_version_freezes(version) || allow_unsafe)
+        return 0;
+    return error_set(error, -EOPNOTSUPP,
+                     "Linux %u.%u.%u can freeze the whole host when a sampler reads user memory. "
+                     "Upgrade to %s; or, if this kernel has the fix or no hardened usercopy, set "
+                     "allow_unsafe_kernel = yes",
+                     version.major, version.minor, version.patch, fixed_release_after(version));
 }
 
 int host_check_btf(struct error *error) {
@@ -98,9 +101,9 @@ int host_explain_load_failure(int code, struct error *error) {
     if (lockdown && strstr(lockdown, "[confidentiality]"))
         return error_set(error, code,
                          "kernel lockdown forbids tracing programs: boot with lockdown=integrity");
-    return error_set(error, code, "cannot load the BPF programs: %s; %s", strerror(-code),
-                     code == -EPERM ? "a container, seccomp filter or security module forbids it"
-                                    : "--verbose shows what the kernel said");
+    return error_set(error, code, "cannot load the BPF programs: %s%s", strerror(-code),
+                     code == -EPERM ? "; a container, seccomp filter or security module forbids it"
+                                    : "");
 }
 
 long host_read_number(const char *path, long fallback) {

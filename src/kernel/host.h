@@ -20,7 +20,8 @@ struct kernel_version kernel_version_running(void);
 /* Whether reading user memory from the sampling interrupt can deadlock this version. */
 bool kernel_version_freezes(struct kernel_version version);
 
-/* Each fails with the cause and the remedy. */
+/* Each fails with the cause and the remedy. The first knows only of bugs: whether a kernel has what
+ * it takes is found by trying, so that a vendor's backports count. */
 int host_check_kernel(struct kernel_version version, bool allow_unsafe, struct error *error);
 int host_check_btf(struct error *error);
 int host_check_privileges(struct error *error);

@@ -8,6 +8,7 @@
 
 void raw_sums_clear(struct raw_sums *raw) {
     VECTOR_CLEAR(&raw->sums);
+    VECTOR_CLEAR(&raw->threads);
     VECTOR_CLEAR(&raw->storage);
 }
 
@@ -21,14 +22,33 @@ size_t raw_sums_store(struct raw_sums *raw, const struct stack_header *header, c
     return at;
 }
 
+void raw_sums_add_thread(struct raw_sums *raw, const struct thread_report *report,
+                         const struct stack_header *stack) {
+    size_t at = raw_sums_store(raw, stack, stack_words(stack));
+    VECTOR_PUSH(&raw->threads, (struct raw_thread){.report = *report, .stack_at = at});
+}
+
+const struct stack_header *raw_sums_next_stack(const struct raw_sums *raw, size_t *position) {
+    while (*position < raw->sums.count + raw->threads.count) {
+        size_t i = (*position)++;
+        size_t at = i < raw->sums.count ? raw->sums.items[i].stack_at
+                                        : raw->threads.items[i - raw->sums.count].stack_at;
+        if (at != RAW_SUMS_NO_STACK)
+            return raw_sums_stack(raw, at);
+    }
+    return NULL;
+}
+
 void raw_sums_absorb(struct raw_sums *raw, struct raw_sums *other) {
     VECTOR_FOREACH (sum, &other->sums) {
         if (sum->stack_at != RAW_SUMS_NO_STACK) {
-            const struct stack_header *stack = raw_sums_stack(other, sum);
+            const struct stack_header *stack = raw_sums_stack(other, sum->stack_at);
             sum->stack_at = raw_sums_store(raw, stack, stack_words(stack));
         }
         VECTOR_PUSH(&raw->sums, *sum);
     }
+    VECTOR_FOREACH (thread, &other->threads)
+        raw_sums_add_thread(raw, &thread->report, raw_sums_stack(other, thread->stack_at));
     raw_sums_clear(other);
 }
 
@@ -64,13 +84,13 @@ static int take_counters(struct raw_sums *raw, int counters_fd, const struct sta
 
 /* The blocks are mapped only meanwhile, so that they do not count twice as the daemon's memory. */
 static int take_stacks(struct raw_sums *raw, const struct programs *programs, unsigned buffer) {
-    size_t size = 2 * sizeof(struct stack_block) * programs->block_count;
+    size_t size = 2 * sizeof(struct stack_block) * programs->settings.block_count;
     struct stack_block *blocks =
         mmap(NULL, size, PROT_READ, MAP_SHARED, programs->stack_blocks_fd, 0);
     if (blocks == MAP_FAILED)
         return negative_errno();
     int r = take_counters(raw, programs->counters_fd[buffer],
-                          &blocks[(size_t)buffer * programs->block_count]);
+                          &blocks[(size_t)buffer * programs->settings.block_count]);
     munmap(blocks, size);
     return r;
 }
@@ -78,7 +98,7 @@ static int take_stacks(struct raw_sums *raw, const struct programs *programs, un
 static void take_losses(struct raw_sums *raw, const struct buffer_state *state) {
     for (uint32_t slot = 0; slot < TARGET_SLOTS; slot++)
         for (uint16_t side = 0; side < 2; side++)
-            for (uint16_t charge = 0; charge < (uint16_t)CHARGE_KINDS; charge++)
+            for (uint16_t charge = 0; charge < (uint16_t)CHARGES; charge++)
                 if (state->lost[slot][side][charge])
                     VECTOR_PUSH(&raw->sums,
                                 (struct sum){slot, side, charge, state->lost[slot][side][charge],

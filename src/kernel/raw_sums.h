@@ -18,8 +18,15 @@ struct sum {
     uint64_t stack_hash; /* only of those that were drained */
 };
 
+/* One thread of a snapshot. */
+struct raw_thread {
+    struct thread_report report;
+    size_t stack_at;
+};
+
 struct raw_sums {
     VECTOR(struct sum) sums;
+    VECTOR(struct raw_thread) threads;
     VECTOR(uint64_t) storage;
 };
 
@@ -30,10 +37,16 @@ void raw_sums_absorb(struct raw_sums *raw, struct raw_sums *other);
 /* Copies a stack in, and returns the stack_at that finds it. */
 size_t raw_sums_store(struct raw_sums *raw, const struct stack_header *header, const __u64 *words);
 
-static inline const struct stack_header *raw_sums_stack(const struct raw_sums *raw,
-                                                        const struct sum *sum) {
-    return (const struct stack_header *)&raw->storage.items[sum->stack_at];
+void raw_sums_add_thread(struct raw_sums *raw, const struct thread_report *report,
+                         const struct stack_header *stack);
+
+/* NULL for RAW_SUMS_NO_STACK. */
+static inline const struct stack_header *raw_sums_stack(const struct raw_sums *raw, size_t at) {
+    return at == RAW_SUMS_NO_STACK ? NULL : (const struct stack_header *)&raw->storage.items[at];
 }
+
+/* Steps through the stacks of the sums and the threads; `*position` starts at 0. */
+const struct stack_header *raw_sums_next_stack(const struct raw_sums *raw, size_t *position);
 
 /* Sends the kernel to its other buffer, and moves all that the first holds here. Blocks for an RCU
  * grace period. Only one thread may do this at a time. */

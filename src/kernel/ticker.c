@@ -1,90 +1,111 @@
 #include "kernel/ticker.h"
 
-#include <bpf/libbpf.h>
 #include <limits.h>
-#include <linux/perf_event.h>
 #include <sys/ioctl.h>
-#include <sys/syscall.h>
 
 #include "kernel/host.h"
+#include "kernel/objects.h"
+#include "kernel/perf_event.h"
 #include "util/clock.h"
-#include "util/failpoint.h"
 
 /* A loop that takes microseconds falls into step with a fast timer, and then some of its parts get
  * far more than their share. So from this frequency on, several timers make up the rate. Their
  * rates have no simple ratios, so the gaps between ticks take every length. */
 #define UNEVEN_FROM_HZ 200
-static const double shares[] = {0.2236068, 0.2449490, 0.2598076, 0.2716366};
+static const double shares[TIMERS_PER_RATE] = {0.2236068, 0.2449490, 0.2598076, 0.2716366};
 
-void ticker_stop(struct ticker *ticker) {
-    VECTOR_FOREACH (fd, &ticker->fds)
-        close(*fd);
-    VECTOR_CLEAR(&ticker->fds);
-    ticker->frequency = ticker->cpus = 0;
+void ticker_periods(unsigned frequency, __u64 periods[TIMERS_PER_RATE]) {
+    for (size_t i = 0; i < TIMERS_PER_RATE; i++)
+        periods[i] = frequency >= UNEVEN_FROM_HZ ? (__u64)(NSEC_PER_SEC / (frequency * shares[i]))
+                     : i == 0                    ? NSEC_PER_SEC / frequency
+                                                 : 0;
 }
 
-static int open_timer(int cpu, int program_fd, double frequency) {
+static int open_timer(int cpu, int program_fd, uint64_t period) {
     struct perf_event_attr attributes = {
-        .type = PERF_TYPE_SOFTWARE,
-        .size = sizeof(attributes),
         .config = PERF_COUNT_SW_CPU_CLOCK,
-        .sample_period = (uint64_t)(NSEC_PER_SEC / frequency),
+        .sample_period = period,
         .disabled = 1,
         .exclude_idle = 1,
     };
-    int r = failpoint("perf-open");
-    if (r < 0)
-        return r;
-    CLEANUP(closep)
-    int fd = (int)syscall(SYS_perf_event_open, &attributes, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
-    if (fd < 0 || ioctl(fd, PERF_EVENT_IOC_SET_BPF, program_fd) < 0 ||
+    CLEANUP(closep) int fd = perf_event_open_on_cpu(attributes, cpu);
+    if (fd < 0)
+        return fd;
+    if (ioctl(fd, PERF_EVENT_IOC_SET_BPF, program_fd) < 0 ||
         ioctl(fd, PERF_EVENT_IOC_ENABLE, 0) < 0)
         return negative_errno();
     return take_fd(&fd);
 }
 
-static int explain(int code, int cpu, struct error *error) {
-    long paranoid = host_read_number("/proc/sys/kernel/perf_event_paranoid", 0);
-    if (code == -EACCES && paranoid > 2)
-        return error_set(error, code,
-                         "kernel.perf_event_paranoid is %ld, so sampling needs CAP_SYS_ADMIN: "
-                         "grant it, or set that sysctl to 2",
-                         paranoid);
-    return error_set(error, code, "cannot open a sampling timer on CPU %d: %s", cpu,
-                     strerror(-code));
+static void rate_stop(struct ticker_rate *rate) {
+    VECTOR_FOREACH (fd, &rate->fds)
+        close(*fd);
+    VECTOR_CLEAR(&rate->fds);
 }
 
-static int start_on_cpu(struct ticker *ticker, int cpu, int program_fd, unsigned frequency) {
-    size_t count = frequency < UNEVEN_FROM_HZ ? 1 : COUNT_OF(shares);
-    for (size_t i = 0; i < count; i++) {
-        int fd = open_timer(cpu, program_fd, frequency * (count == 1 ? 1 : shares[i]));
-        if (fd < 0)
-            return fd;
-        VECTOR_PUSH(&ticker->fds, fd);
-    }
-    ticker->cpus++;
-    return 0;
-}
-
-int ticker_set(struct ticker *ticker, struct programs *programs, unsigned frequency,
-               struct error *error) {
-    ticker_stop(ticker);
-    if (frequency == 0)
-        return 0;
-    int program_fd = programs_unwinder_fd(programs, UNWINDER_TICK, error);
-    if (program_fd < 0)
-        return program_fd;
-
-    __atomic_store_n(&programs->control->tick_length, NSEC_PER_SEC / frequency, __ATOMIC_SEQ_CST);
+static int rate_start(struct ticker_rate *rate, int program_fd, struct error *error) {
+    __u64 periods[TIMERS_PER_RATE];
+    ticker_periods(rate->frequency, periods);
     for (int cpu = 0; cpu < libbpf_num_possible_cpus(); cpu++) {
-        int r = start_on_cpu(ticker, cpu, program_fd, frequency);
-        if (r < 0 && r != -ENODEV /* offline */) {
-            ticker_stop(ticker);
-            return explain(r, cpu, error);
+        for (size_t i = 0; i < TIMERS_PER_RATE && periods[i]; i++) {
+            int fd = open_timer(cpu, program_fd, periods[i]);
+            if (fd >= 0) {
+                VECTOR_PUSH(&rate->fds, fd);
+            } else if (fd != PERF_CPU_OFFLINE) {
+                rate_stop(rate);
+                return perf_event_explain(fd, cpu, error);
+            }
         }
     }
-    ticker->frequency = frequency;
     return 0;
+}
+
+static bool is_wanted(const frequency_list *frequencies, unsigned frequency) {
+    VECTOR_FOREACH (wanted, frequencies)
+        if (*wanted == frequency)
+            return true;
+    return false;
+}
+
+static bool is_running(const struct ticker *ticker, unsigned frequency) {
+    VECTOR_FOREACH (rate, &ticker->rates)
+        if (rate->frequency == frequency)
+            return true;
+    return false;
+}
+
+int ticker_set(struct ticker *ticker, int program_fd, const frequency_list *frequencies,
+               struct error *error) {
+    int result = 0;
+    VECTOR_FOREACH (frequency, frequencies) {
+        if (is_running(ticker, *frequency))
+            continue;
+        struct ticker_rate rate = {.frequency = *frequency};
+        int r = rate_start(&rate, program_fd, error);
+        if (r >= 0)
+            VECTOR_PUSH(&ticker->rates, rate);
+        else
+            result = r;
+    }
+    for (size_t i = ticker->rates.count; i-- > 0;) {
+        if (is_wanted(frequencies, ticker->rates.items[i].frequency))
+            continue;
+        rate_stop(&ticker->rates.items[i]);
+        VECTOR_SWAP_REMOVE(&ticker->rates, i);
+    }
+    return result;
+}
+
+void ticker_stop(struct ticker *ticker) {
+    VECTOR_FOREACH (rate, &ticker->rates)
+        rate_stop(rate);
+    VECTOR_CLEAR(&ticker->rates);
+}
+
+int ticker_probe(const struct programs *programs UNUSED, const struct bpf_object *object,
+                 struct error *error) {
+    CLEANUP(rate_stop) struct ticker_rate rate = {.frequency = 1};
+    return rate_start(&rate, object_program_fd(object, "on_tick"), error);
 }
 
 unsigned ticker_frequency_limit(void) {

@@ -1,10 +1,15 @@
 libstackd_a_SOURCES += \
+	src/kind/cpu.c \
 	src/kind/heap/advice.c src/kind/heap/advice.h \
 	src/kind/heap/heap_library.c src/kind/heap/heap_library.h \
+	src/kind/heap/heap_programs.h \
 	src/kind/heap/held_stacks.c src/kind/heap/held_stacks.h \
 	src/kind/heap/probe_set.c src/kind/heap/probe_set.h \
 	src/kind/heap/probes.c src/kind/heap/probes.h \
-	src/kind/memory_programs.c src/kind/memory_programs.h \
+	src/kind/kind.h \
+	src/kind/large.c \
+	src/kind/memory.c \
+	src/kind/offcpu.c \
 	src/kind/open_waits.c src/kind/open_waits.h
 
 dist_man_MANS += man/stackd-memory.7

@@ -48,22 +48,11 @@ struct stack_namer {
     VECTOR(struct spelled_frame) spelled;
 };
 
-static const struct {
-    int kind;
-    const char *last_frame;
-} charges[CHARGE_KINDS] = {
-    [CHARGE_CPU] = {PROFILE_CPU},
-    [CHARGE_SLEEP] = {PROFILE_OFFCPU, FRAME_SLEEP},
-    [CHARGE_UNINTERRUPTIBLE] = {PROFILE_OFFCPU, FRAME_UNINTERRUPTIBLE},
-    [CHARGE_STOPPED] = {PROFILE_OFFCPU, FRAME_STOPPED},
-    [CHARGE_RUNQUEUE] = {PROFILE_OFFCPU, FRAME_RUNQUEUE},
-    [CHARGE_GROWTH] = {PROFILE_MEMORY},
-    [CHARGE_LARGE] = {PROFILE_LARGE},
-    [CHARGE_LARGE_NEWS] = {PROFILE_LARGE},
-    [CHARGE_ALLOC] = {PROFILE_ALLOC},
-    [CHARGE_HEAP] = {PROFILE_HEAP},
-    [CHARGE_HEAP_ENDED] = {WINDOW_PART_HEAP_ENDED},
-};
+static int profile_for(unsigned charge) {
+    enum profile_kind kind = CHARGE_KIND(charge);
+    return profile_kind_is_level(kind) && CHARGE_VARIANT(charge) ? (int)WINDOW_PART_ENDED(kind)
+                                                                 : (int)kind;
+}
 
 struct stack_namer *stack_namer_new(const struct name_sources *sources,
                                     const struct target_config *config) {
@@ -289,33 +278,33 @@ static void say_full(struct stack_namer *namer) {
     namer->said_full = true;
 }
 
-void stack_namer_add(struct stack_namer *namer, const struct stack_header *stack,
-                     enum charge charge, uint64_t weight) {
-    namer->kind = charges[charge].kind;
+void stack_namer_add(struct stack_namer *namer, const struct stack_header *stack, unsigned charge,
+                     const char *last_frame, uint64_t weight) {
+    namer->kind = profile_for(charge);
     namer->frames.count = 0;
     namer->full = false;
     if (stack)
         push_stack(namer, stack);
     else
         push_despite_budget(namer, FRAME_LOST);
-    if (charges[charge].last_frame)
-        push_despite_budget(namer, charges[charge].last_frame);
+    if (last_frame)
+        push_despite_budget(namer, last_frame);
 
     struct profile *profile = namer->part->profiles[namer->kind];
     if (stack && namer->full &&
         !profile_has_stack(profile, namer->frames.items, namer->frames.count)) {
         say_full(namer);
-        stack_namer_add(namer, NULL, charge, weight);
+        stack_namer_add(namer, NULL, charge, last_frame, weight);
     } else {
         profile_add(profile, namer->frames.items, namer->frames.count, (double)weight);
     }
 }
 
 const struct spelled_frame *stack_namer_spell(struct stack_namer *namer,
-                                              const struct stack_header *stack, enum charge charge,
+                                              const struct stack_header *stack, unsigned charge,
                                               size_t *count) {
     namer->spelling = true;
-    namer->kind = charges[charge].kind;
+    namer->kind = profile_for(charge);
     namer->frames.count = namer->spelled.count = 0;
     push_stack(namer, stack);
     extend_spelling(namer);

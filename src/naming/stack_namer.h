@@ -21,9 +21,9 @@ struct stack_namer *stack_namer_new(const struct name_sources *sources,
                                     const struct target_config *config);
 void stack_namer_free(struct stack_namer *namer);
 
-/* `stack` is NULL for weight that was lost. */
-void stack_namer_add(struct stack_namer *namer, const struct stack_header *stack,
-                     enum charge charge, uint64_t weight);
+/* `stack` is NULL for weight that was lost, and `last_frame` may be too. */
+void stack_namer_add(struct stack_namer *namer, const struct stack_header *stack, unsigned charge,
+                     const char *last_frame, uint64_t weight);
 
 /* A frame of the stack that was added last, from 0 for the innermost; NULL past the outermost.
  * It is spelled as in the files, and the caller frees it. */
@@ -37,7 +37,7 @@ struct spelled_frame {
 /* Names a stack without adding it: the process, the thread, and then outermost first. The result is
  * valid until the next call. Use a namer either for this or for adding. */
 const struct spelled_frame *stack_namer_spell(struct stack_namer *namer,
-                                              const struct stack_header *stack, enum charge charge,
+                                              const struct stack_header *stack, unsigned charge,
                                               size_t *count);
 
 /* Frees the namer. */

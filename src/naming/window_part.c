@@ -58,8 +58,16 @@ const struct module *window_part_add_module(struct window_part *part, uint32_t b
 }
 
 void window_part_merge(struct window_part *part, const struct window_part *other) {
-    profile_free(part->profiles[PROFILE_HEAP]);
-    part->profiles[PROFILE_HEAP] = charged_profile(part);
+    for (int kind = 0; kind < PROFILE_KIND_COUNT; kind++) {
+        struct kind_figures *figures = &part->figures[kind];
+        figures->sum += other->figures[kind].sum;
+        if (other->figures[kind].greatest > figures->greatest)
+            figures->greatest = other->figures[kind].greatest;
+        if (profile_kind_is_level(kind)) {
+            profile_free(part->profiles[kind]);
+            part->profiles[kind] = charged_profile(part);
+        }
+    }
     part->sampled_since = other->sampled_since;
     for (int kind = 0; kind < WINDOW_PART_PROFILES; kind++)
         profile_merge_bounded(part->profiles[kind], other->profiles[kind], SIZE_MAX);
@@ -67,8 +75,6 @@ void window_part_merge(struct window_part *part, const struct window_part *other
     TABLE_FOREACH (module, &other->modules)
         window_part_add_module(part, module->binary, module->name, module->path, module->build_id);
     json_object_update(part->runtimes, other->runtimes);
-    if (other->offcpu_resolution > part->offcpu_resolution)
-        part->offcpu_resolution = other->offcpu_resolution;
 }
 
 static uint64_t hash_of(const char *text, size_t length) {

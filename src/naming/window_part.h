@@ -16,19 +16,23 @@ struct module {
     char *unique_name; /* name@build, which is how unnamed frames are spelled in a part */
 };
 
-/* The heap is a level, so a later part's replaces an earlier one's. What processes held as they
- * ended is kept apart from it, and adds up. */
-enum {
-    WINDOW_PART_HEAP_ENDED = PROFILE_KIND_COUNT,
-    WINDOW_PART_PROFILES,
+/* Of a kind that is a level, a later part's replaces an earlier one's. What processes held as they
+ * ended, its variant 1, is kept apart from it and adds up. */
+#define WINDOW_PART_ENDED(kind) (PROFILE_KIND_COUNT + (kind))
+#define WINDOW_PART_PROFILES (2 * PROFILE_KIND_COUNT)
+
+/* Two numbers whose meaning is the kind's own. */
+struct kind_figures {
+    uint64_t sum;
+    uint64_t greatest;
 };
 
 struct window_part {
     struct profile *profiles[WINDOW_PART_PROFILES]; /* times are in nanoseconds */
     struct table modules;                           /* by binary */
-    uint64_t offcpu_resolution;                     /* the coarsest that was in force */
-    uint64_t sampled_since;                         /* without a pause; monotonic */
-    json_t *runtimes;                               /* what they say of their processes, by PID */
+    struct kind_figures figures[PROFILE_KIND_COUNT];
+    uint64_t sampled_since; /* without a pause; monotonic */
+    json_t *runtimes;       /* what they say of their processes, by PID */
     struct memory_account *account;
 };
 

@@ -1,18 +1,25 @@
 #include "profile/kind.h"
 
-static const struct {
-    const char *name;
-    const char *unit;
-} kinds[PROFILE_KIND_COUNT] = {
-    [PROFILE_CPU] = {"cpu", "samples"},     [PROFILE_OFFCPU] = {"offcpu", "microseconds"},
-    [PROFILE_MEMORY] = {"memory", "bytes"}, [PROFILE_HEAP] = {"heap", "bytes"},
-    [PROFILE_ALLOC] = {"alloc", "bytes"},   [PROFILE_LARGE] = {"large", "bytes"},
-};
+#include "profile/type.h"
 
 const char *profile_kind_name(enum profile_kind kind) {
-    return kinds[kind].name;
+    return PROFILE_TYPE(TYPE_OF_KIND(kind))->name;
 }
 
 const char *profile_kind_unit(enum profile_kind kind) {
-    return kinds[kind].unit;
+    return unit_name(PROFILE_TYPE(TYPE_OF_KIND(kind))->unit);
+}
+
+bool profile_kind_is_level(enum profile_kind kind) {
+    return PROFILE_TYPE(TYPE_OF_KIND(kind))->is_level;
+}
+
+bool profile_kind_is_listed(enum profile_kind kind) {
+    enum {
+        BROUGHT,
+        LISTED
+    };
+#define LISTING(id, name, title, unit, sum_or_level, listing) listing,
+    static const bool is_listed[] = {PROFILE_KINDS(LISTING)};
+    return is_listed[kind];
 }

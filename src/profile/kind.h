@@ -1,18 +1,14 @@
 /* The kinds of profile that a window can hold. */
 #pragma once
 
-enum profile_kind {
-    PROFILE_CPU,
-    PROFILE_OFFCPU,
-    PROFILE_MEMORY,
-    PROFILE_HEAP,
-    PROFILE_ALLOC, /* from here on, `profiles` cannot name them: other settings bring them */
-    PROFILE_LARGE,
-    PROFILE_KIND_COUNT,
-};
+#include <stdbool.h>
 
-#define PROFILE_BIT(kind) (1U << (kind))
+#include "bpf/abi/kinds.h"
 
 /* As in file names and metadata: "cpu", and "samples". */
 const char *profile_kind_name(enum profile_kind kind);
 const char *profile_kind_unit(enum profile_kind kind);
+/* Whether a later one replaces an earlier one, where the others add up. */
+bool profile_kind_is_level(enum profile_kind kind);
+/* Whether the setting `profiles` can ask for it. */
+bool profile_kind_is_listed(enum profile_kind kind);

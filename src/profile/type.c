@@ -3,15 +3,20 @@
 #include <stddef.h>
 #include <strings.h>
 
-const struct profile_type profile_types[TYPE_COUNT] = {
-    [TYPE_CPU] = {"cpu", "on-CPU time", UNIT_SAMPLES},
-    [TYPE_OFFCPU] = {"offcpu", "off-CPU time", UNIT_MICROSECONDS},
-    [TYPE_WALL] = {"wall", "wall-clock time", UNIT_MICROSECONDS},
-    [TYPE_MEMORY] = {"memory", "gross resident growth", UNIT_BYTES},
-    [TYPE_HEAP] = {"heap", "live heap", UNIT_BYTES, .is_level = true},
-    [TYPE_ALLOC] = {"alloc", "allocations", UNIT_BYTES},
-    [TYPE_LARGE] = {"large", "large allocations", UNIT_BYTES},
+enum {
+    SUM,
+    LEVEL
 };
+
+#define TYPE_ROW(id, kind_name, kind_title, kind_unit, sum_or_level, listing)                      \
+    [TYPE_##id] = {.name = #kind_name,                                                             \
+                   .title = (kind_title),                                                          \
+                   .unit = UNIT_##kind_unit,                                                       \
+                   .is_level = (sum_or_level)},
+
+const struct profile_type profile_types[TYPE_COUNT] = {
+    [TYPE_WALL] = {.name = "wall", .title = "wall-clock time", .unit = UNIT_MICROSECONDS},
+    PROFILE_KINDS(TYPE_ROW)};
 
 const struct profile_type *profile_type_find(const char *name) {
     for (int id = 0; id < TYPE_COUNT; id++)

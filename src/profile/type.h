@@ -3,17 +3,15 @@
 
 #include <stdbool.h>
 
+#include "bpf/abi/kinds.h"
 #include "profile/unit.h"
 
+/* In the order of the kinds, with wall after its two parts. */
+#define TYPE_OF_KIND(kind) ((int)(kind) + ((int)(kind) > PROFILE_OFFCPU))
+#define PROFILE_TYPE_ID(id, ...) TYPE_##id = TYPE_OF_KIND(PROFILE_##id),
 enum profile_type_id {
-    TYPE_CPU,
-    TYPE_OFFCPU,
-    TYPE_WALL,
-    TYPE_MEMORY,
-    TYPE_HEAP,
-    TYPE_ALLOC,
-    TYPE_LARGE,
-    TYPE_COUNT,
+    PROFILE_KINDS(PROFILE_TYPE_ID) TYPE_WALL = TYPE_OFFCPU + 1,
+    TYPE_COUNT = TYPE_OF_KIND(PROFILE_KIND_COUNT),
 };
 
 struct profile_type {

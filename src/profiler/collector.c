@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "kernel/page_tables.h"
 #include "util/clock.h"
 #include "util/log.h"
 #include "util/timer.h"
@@ -31,16 +32,15 @@ struct collector {
 
 static void start(struct collector *collector);
 
-static const struct stack_header *stack_of(const struct collector *collector,
-                                           const struct sum *sum) {
-    return sum->stack_at == RAW_SUMS_NO_STACK ? NULL : raw_sums_stack(&collector->current, sum);
-}
-
 static void hand_over(void *data) {
     struct collector *collector = data;
-    VECTOR_FOREACH (sum, &collector->current.sums)
-        collector->listener.sum(collector->listener.data, sum, stack_of(collector, sum));
-    raw_sums_clear(&collector->current);
+    const struct collector_listener *listener = &collector->listener;
+    struct raw_sums *raw = &collector->current;
+    VECTOR_FOREACH (sum, &raw->sums)
+        listener->sum(listener->data, sum, raw_sums_stack(raw, sum->stack_at));
+    VECTOR_FOREACH (thread, &raw->threads)
+        listener->thread(listener->data, &thread->report, raw_sums_stack(raw, thread->stack_at));
+    raw_sums_clear(raw);
     runtimes_release(collector->sources.runtimes);
 
     collector->listener.drained(collector->listener.data, collector->started);
@@ -50,18 +50,18 @@ static void hand_over(void *data) {
 }
 
 static void name_runtime_frames(struct collector *collector) {
-    VECTOR_FOREACH (sum, &collector->current.sums) {
-        const struct stack_header *stack = stack_of(collector, sum);
-        if (stack && stack->flags & STACK_HAS_RUNTIME)
+    const struct stack_header *stack;
+    for (size_t at = 0; (stack = raw_sums_next_stack(&collector->current, &at));)
+        if (stack->flags & STACK_HAS_RUNTIME)
             runtimes_want(collector->sources.runtimes, stack);
-    }
     runtimes_resolve(collector->sources.runtimes, hand_over, collector);
 }
 
 static bool any_stack(const struct collector *collector,
                       bool (*test)(const struct stack_header *)) {
-    VECTOR_FOREACH (sum, &collector->current.sums)
-        if (stack_of(collector, sum) && test(stack_of(collector, sum)))
+    const struct stack_header *stack;
+    for (size_t at = 0; (stack = raw_sums_next_stack(&collector->current, &at));)
+        if (test(stack))
             return true;
     return false;
 }
@@ -91,6 +91,7 @@ static void run_drain(void *data) {
     held_stacks_answer(collector->heap, &collector->current);
     if (any_stack(collector, has_kernel_frames))
         kernel_names_refresh(collector->sources.kernel);
+    page_tables_refresh(collector->programs->control);
 }
 
 static void on_drained(void *data, bool abandoned) {

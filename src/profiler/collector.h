@@ -7,6 +7,8 @@
 
 struct collector_listener {
     void (*sum)(void *data, const struct sum *sum, const struct stack_header *stack);
+    void (*thread)(void *data, const struct thread_report *report,
+                   const struct stack_header *stack);
     /* All that the kernel had counted when `ticket` was issued has been handed over. */
     void (*drained)(void *data, uint64_t ticket);
     void *data;

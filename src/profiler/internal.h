@@ -1,6 +1,8 @@
-/* What sampler.c, target sampler.c, snapshots.c and memory_kinds.c share. */
+/* What sampler.c, attachments.c and target_sampler.c share. */
 #pragma once
 
+#include "kernel/self_interrupts.h"
+#include "kernel/thread_scan.h"
 #include "kernel/ticker.h"
 #include "kind/heap/probes.h"
 #include "kind/open_waits.h"
@@ -12,7 +14,7 @@
 enum cut_state {
     CUT_NONE,
     CUT_WANTED,
-    CUT_CHARGING_WAITS,
+    CUT_SCANNING,
     CUT_DRAINING,
 };
 
@@ -46,22 +48,26 @@ struct sampler {
     sd_event *loop;
     struct pool *pool;
     struct programs *programs;
+    struct features *features;
+    int adopt_fd;
     struct indexer *indexer;
     struct kernel_names kernel_names;
     struct name_sources names;
     struct mapping_scanner *scanner;
-    struct open_waits *open_waits;
+    struct open_waits open_waits;
     struct collector *collector;
 
     unsigned first_kinds; /* of the first config, until their programs are known to work */
     bool one_off;
-    struct memory_programs memory;
+    struct heap_programs heap_programs;
     struct held_stacks *held_stacks;
     struct heap_probes *heap_probes;
 
+    unsigned attached; /* FEATURE_BITs */
     struct ticker ticker;
     struct timer ticker_timer;
     bool ticker_failing;
+    struct self_interrupts self_interrupts;
 
     struct ring_buffer *events;
     sd_event_source *events_source;
@@ -72,8 +78,7 @@ struct sampler {
     struct target_sampler *samplings[TARGET_SLOTS];
     uint32_t serial;
     struct timer cut_timer;
-    bool charging_waits;
-    struct table snapshot_readers; /* jobs under way, by PID */
+    struct thread_scan *edge_scan;
 };
 
 /* For a target, a run or a snapshot in that slot. */
@@ -82,23 +87,14 @@ uint32_t sampler_new_id(struct sampler *sampler, size_t slot);
 /* Attaches just what the target samplers now need. */
 void sampler_update_hooks(struct sampler *sampler);
 
-/* The memory kinds' share of that, of a new process or program, and of a new target sampler. */
-void sampler_update_memory_hooks(struct sampler *sampler);
+/* Opens the perf events anew, since CPUs have come or gone. Takes the sampler. */
+void sampler_reopen_events(void *data);
+/* For a new process or program. */
 void target_sampler_examine_heap(struct target_sampler *sampling, pid_t pid);
-void target_sampler_publish_memory_settings(struct target_sampler *sampling);
-/* Logs the large mapping that `namer` has just named. */
-void target_sampler_log_large(const struct target_sampler *sampling,
-                              const struct stack_namer *namer, const struct stack_header *stack,
-                              uint64_t bytes);
 
 /* The steps of a cut. Each takes the sampler. */
 void sampler_start_cuts(void *data);
-void sampler_on_waits_charged(void *data, struct raw_sums *raw);
 void sampler_on_sum(void *data, const struct sum *sum, const struct stack_header *stack);
+void sampler_on_thread(void *data, const struct thread_report *report,
+                       const struct stack_header *stack);
 void sampler_on_drained(void *data, uint64_t ticket);
-
-/* All three accept NULL. */
-void snapshots_on_sum(struct snapshots *snapshots, const struct sum *sum,
-                      const struct stack_header *stack);
-void snapshots_on_drained(struct snapshots *snapshots, uint64_t ticket);
-void snapshots_free(struct snapshots *snapshots);

@@ -156,16 +156,24 @@ static void on_configure_step(void *data) {
         timer_set_in(&profiler->step_timer, WARM_UP_POLL);
         return;
     }
+    if (profiler->next_config &&
+        !sampler_load_for(profiler->context.sampler, profiler->next_config)) {
+        timer_set_in(&profiler->step_timer, WARM_UP_POLL);
+        return;
+    }
     if (profiler->next_config) {
         replace_targets(profiler, TAKE(profiler->next_config));
         profiler->warm_up_deadline = now + WARM_UP_LIMIT;
     }
-    if (!is_warm(profiler) && now < profiler->warm_up_deadline) {
+    struct error error;
+    int r = !is_warm(profiler) && now < profiler->warm_up_deadline
+                ? -EAGAIN
+                : sampler_finish_loading(profiler->context.sampler, &error);
+    if (r == -EAGAIN) {
         timer_set_in(&profiler->step_timer, WARM_UP_POLL);
         return;
     }
-    struct error error;
-    if (sampler_finish_loading(profiler->context.sampler, &error) < 0) {
+    if (r < 0) {
         log_error("%s", error.text);
         sd_event_exit(profiler->context.loop, EXIT_FAILURE);
         return;

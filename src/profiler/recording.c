@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "util/clock.h"
+#include "kind/kind.h"
 #include "util/json_value.h"
 
 /* All that the pool needs to make the window. */
@@ -80,19 +80,13 @@ static bool has_weight(const struct window_part *part) {
     return false;
 }
 
-/* How many of a part's units make one of the file's. */
-static uint64_t unit_of(enum profile_kind kind, unsigned frequency) {
-    return kind == PROFILE_CPU      ? NSEC_PER_SEC / frequency
-           : kind == PROFILE_OFFCPU ? NSEC_PER_USEC
-                                    : 1;
-}
-
 static void make_window(void *data) {
     struct closing *closing = data;
     struct window *window = closing->window;
     struct window_part *part = closing->recording->part;
-    profile_merge_bounded(part->profiles[PROFILE_HEAP], part->profiles[WINDOW_PART_HEAP_ENDED],
-                          SIZE_MAX);
+    for (int kind = 0; kind < PROFILE_KIND_COUNT; kind++)
+        profile_merge_bounded(part->profiles[kind], part->profiles[WINDOW_PART_ENDED(kind)],
+                              SIZE_MAX);
     window_part_shorten_module_names(part);
     json_object_set_new(window->details, "processes", describe_processes(&closing->members, part));
     json_object_set_new(window->details, "modules", describe_modules(part));
@@ -103,7 +97,8 @@ static void make_window(void *data) {
         if (!(closing->kinds & PROFILE_BIT(kind)))
             continue;
         window->profiles[kind] = TAKE(part->profiles[kind]);
-        profile_round(window->profiles[kind], (double)unit_of(kind, window->frequency));
+        uint64_t unit = kind_of(kind)->file_unit ? kind_of(kind)->file_unit(window->frequency) : 1;
+        profile_round(window->profiles[kind], (double)unit);
     }
 }
 
@@ -129,16 +124,14 @@ static void describe_settings(json_t *details, const struct recording *recording
     json_object_set_new(details, "frames",
                         json_pack("{s:s, s:s}", "processes", process_frames[config->processes],
                                   "threads", thread_frames[config->threads]));
-    if ((config->profiles | recording->extra_kinds) & PROFILE_BIT(PROFILE_OFFCPU))
-        json_object_set_new(details, "offcpu_resolution_us",
-                            json_integer((json_int_t)recording->part->offcpu_resolution));
-    if (config->profiles & (PROFILE_BIT(PROFILE_HEAP) | PROFILE_BIT(PROFILE_MEMORY)))
-        json_object_set_new(details, "heap_sample_bytes",
-                            json_integer((json_int_t)config->heap_sample));
-    if (config->profiles & PROFILE_BIT(PROFILE_HEAP))
-        json_object_set_new(details, "heap_since",
-                            json_time(recording->start.wall - recording->start.monotonic +
-                                      recording->part->sampled_since));
+    struct window_facts facts = {.config = config,
+                                 .part = recording->part,
+                                 .frequency = recording->frequency,
+                                 .wall_offset = recording->start.wall - recording->start.monotonic};
+    unsigned kinds = target_config_kinds(config) | recording->extra_kinds;
+    for (int kind = 0; kind < PROFILE_KIND_COUNT; kind++)
+        if (kinds & PROFILE_BIT(kind) && kind_of(kind)->describe)
+            kind_of(kind)->describe(details, &facts);
 }
 
 void recording_close(struct recording *recording, uint64_t end, const struct target_config *config,

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "kernel/host.h"
+#include "kind/kind.h"
 #include "util/clock.h"
 #include "util/log.h"
 
@@ -15,11 +16,9 @@ enum {
     MAX_BUFFER_BYTES = 32 << 20,
     BUFFER_COPIES = 4, /* two in the kernel, their counters, and what a drain takes out */
     MAX_EVENTS_PER_TURN = 256,
-    BURST_FREQUENCY = 1999,
 };
 
 #define HOTPLUG_SETTLE_TIME (100 * USEC_PER_MSEC)
-#define TICKER_RETRY_TIME (5 * USEC_PER_SEC)
 
 static size_t buffer_bytes_for(const struct config *config) {
     size_t frequency = 0;
@@ -32,62 +31,15 @@ static size_t buffer_bytes_for(const struct config *config) {
     return bytes < most ? bytes : most;
 }
 
-struct needs {
-    bool processes;
-    bool inlines;
-    bool off_cpu;
-    unsigned frequency;
-};
-
-static struct needs needs_of(const struct sampler *sampler) {
-    struct needs needs = {0};
-    for (size_t i = 0; i < TARGET_SLOTS; i++) {
-        const struct target_sampler *sampling = sampler->samplings[i];
-        needs.processes |= sampling && sampling->watching;
-        needs.inlines |= sampling && sampling->config.inlines;
-        if (sampling && sampling->bursting && needs.frequency < BURST_FREQUENCY)
-            needs.frequency = BURST_FREQUENCY;
-        if (!sampling || !sampling->started || !sampling->populated)
-            continue;
-        needs.off_cpu |= (sampling->kinds & PROFILE_BIT(PROFILE_OFFCPU)) != 0;
-        if (sampling->kinds & PROFILE_BIT(PROFILE_CPU) && sampling->frequency > needs.frequency)
-            needs.frequency = sampling->frequency;
-    }
-    unsigned limit = needs.frequency == BURST_FREQUENCY ? ticker_frequency_limit() : UINT32_MAX;
-    needs.frequency = needs.frequency < limit ? needs.frequency : limit;
-    return needs;
-}
-
-static void reopen_ticker(void *data) {
-    struct sampler *sampler = data;
-    struct error error;
-    bool failed =
-        ticker_set(&sampler->ticker, sampler->programs, needs_of(sampler).frequency, &error) < 0;
-    if (failed && !sampler->ticker_failing)
-        log_error("on-CPU sampling has stopped, and will be tried again: %s", error.text);
-    if (failed)
-        timer_set_in(&sampler->ticker_timer, TICKER_RETRY_TIME);
-    sampler->ticker_failing = failed;
-}
-
-void sampler_update_hooks(struct sampler *sampler) {
-    struct needs needs = needs_of(sampler);
-    struct error error;
-    if (programs_set_attached(sampler->programs, HOOKS_PROCESSES, needs.processes, &error) < 0)
-        log_error("some new processes will be missed: %s", error.text);
-    if (programs_set_attached(sampler->programs, HOOKS_OFF_CPU, needs.off_cpu, &error) < 0)
-        log_error("off-CPU time will lack its stacks: %s; STACKD_RESUME_HOOK=switch may help",
-                  error.text);
-    if (needs.frequency != sampler->ticker.frequency)
-        reopen_ticker(sampler);
-    if (binary_registry_want_inlines(sampler->names.registry, needs.inlines))
-        mapping_scanner_forget(sampler->scanner);
-    sampler_update_memory_hooks(sampler);
-}
-
 static struct target_sampler *target_sampler_of(const struct sampler *sampler, uint32_t target) {
     struct target_sampler *sampling = sampler->samplings[TARGET_SLOT(target)];
     return sampling && sampling->slot->id == target ? sampling : NULL;
+}
+
+static void on_thread_caught(const struct sampler *sampler, const struct thread_report *report) {
+    const struct target_sampler *sampling = sampler->samplings[TARGET_SLOT(report->serial)];
+    if (sampling)
+        snapshots_on_report(sampling->snapshots, report);
 }
 
 static int on_event(void *data, void *record, size_t size UNUSED) {
@@ -103,6 +55,9 @@ static int on_event(void *data, void *record, size_t size UNUSED) {
         break;
     case EVENT_DRAIN_WANTED:
         collector_request(sampler->collector, NULL);
+        break;
+    case EVENT_THREAD_CAUGHT:
+        on_thread_caught(sampler, record);
         break;
     case EVENT_CPU_HOTPLUG:
         timer_set_in(&sampler->ticker_timer, HOTPLUG_SETTLE_TIME);
@@ -137,31 +92,81 @@ static int listen_for_events(struct sampler *sampler, sd_event *loop, struct err
     return r < 0 ? error_set(error, r, "cannot listen to the kernel: %s", strerror(-r)) : 0;
 }
 
+static void on_feature_loaded(void *data) {
+    struct sampler *sampler = data;
+    heap_programs_find(&sampler->heap_programs, sampler->features);
+    sampler_update_hooks(sampler);
+}
+
+static unsigned kinds_of(const struct config *config) {
+    unsigned kinds = 0;
+    VECTOR_FOREACH (target, &config->targets)
+        kinds |= target_config_kinds(target);
+    return kinds;
+}
+
+bool sampler_load_for(struct sampler *sampler, const struct config *config) {
+    /* A daemon's recordings can add the two kinds of time at any moment. */
+    unsigned kinds = kinds_of(config) |
+                     (config->one_off ? 0 : PROFILE_BIT(PROFILE_CPU) | PROFILE_BIT(PROFILE_OFFCPU));
+    struct features *features = sampler->features;
+    features_want(features, FEATURE_PAGE_TABLES);
+    for (int kind = 0; kind < PROFILE_KIND_COUNT; kind++)
+        if (kinds & PROFILE_BIT(kind))
+            features_want(features, kind_of(kind)->feature);
+    features_want(features, FEATURE_THREADS);
+    if (kinds & PROFILE_BIT(PROFILE_OFFCPU)) {
+        features_want(features, FEATURE_DEEP_WAITS);
+        features_want(features, FEATURE_SCHEDULER_FRAMES);
+    }
+    VECTOR_FOREACH (target, &config->targets)
+        if (target->heap_uprobes && target->profiles & PROFILE_BIT(PROFILE_HEAP))
+            features_want(features, FEATURE_ALLOCATOR_PROBES);
+    /* A process is examined for heap probes as it joins its target. */
+    return !(kinds & PROFILE_BIT(PROFILE_HEAP)) || !features_are_loading(features);
+}
+
 static int load(struct sampler *sampler, const struct config *config, struct error *error) {
     int r = host_check_kernel(kernel_version_running(), config->allow_unsafe_kernel, error);
     if (r >= 0)
         r = host_check_privileges(error);
     if (r >= 0)
         r = host_check_btf(error);
+    if (r >= 0)
+        r = programs_new(buffer_bytes_for(config), &sampler->programs, error);
     if (r < 0)
         return r;
-    VECTOR_FOREACH (target, &config->targets)
-        sampler->first_kinds |= target->profiles;
-    return programs_load(buffer_bytes_for(config), sampler->first_kinds, &sampler->programs, error);
+    sampler->first_kinds = kinds_of(config);
+    sampler->features = features_new(&(struct features_options){.pool = sampler->pool,
+                                                                .programs = sampler->programs,
+                                                                .log_dir = config->cache_dir,
+                                                                .changed = on_feature_loaded,
+                                                                .data = sampler});
+    sampler_load_for(sampler, config);
+    r = features_load_now(sampler->features, FEATURE_PROCESSES, error);
+    if (r < 0)
+        return r;
+    const struct bpf_object *object = features_object(sampler->features, FEATURE_PROCESSES);
+    sampler->programs->identify_fd = object_program_fd(object, "identify");
+    sampler->adopt_fd = object_program_fd(object, "adopt");
+    return 0;
 }
 
 int sampler_finish_loading(struct sampler *sampler, struct error *error) {
+    if (features_are_loading(sampler->features))
+        return -EAGAIN;
+    const char *cause = NULL;
     unsigned kinds = sampler->first_kinds;
     sampler->first_kinds = 0;
-    if (kinds == 0)
-        return 0;
-    int r = 0;
-    if (kinds & PROFILE_BIT(PROFILE_CPU))
-        r = ticker_set(&sampler->ticker, sampler->programs, 1, error);
-    ticker_stop(&sampler->ticker);
-    if (r >= 0 && kinds & PROFILE_BIT(PROFILE_OFFCPU))
-        r = programs_unwinder_fd(sampler->programs, UNWINDER_WAITS, error);
-    return r;
+    for (int kind = PROFILE_KIND_COUNT; kind-- > 0;) {
+        enum feature_id feature = kind_of(kind)->feature;
+        if (!(kinds & PROFILE_BIT(kind)))
+            continue;
+        if (features_choice(sampler->features, feature) != FEATURE_NONE)
+            return 0;
+        cause = features_explain(sampler->features, feature);
+    }
+    return cause ? error_set(error, -EOPNOTSUPP, "nothing can be profiled, since %s", cause) : 0;
 }
 
 static void drain(void *data) {
@@ -178,14 +183,17 @@ static int assemble(struct sampler *sampler, sd_event *loop, struct pool *pool,
     if (r < 0)
         return r;
 
-    struct collector_listener listener = {sampler_on_sum, sampler_on_drained, sampler};
+    struct collector_listener listener = {.sum = sampler_on_sum,
+                                          .thread = sampler_on_thread,
+                                          .drained = sampler_on_drained,
+                                          .data = sampler};
     sampler->names.kernel = &sampler->kernel_names;
     sampler->names.runtimes = runtimes_new(loop, pool, programs, drain, sampler);
     sampler->scanner =
         mapping_scanner_new(loop, pool, programs, sampler->names.registry, sampler->names.runtimes);
-    sampler->open_waits = open_waits_new(loop, pool, programs, sampler_on_waits_charged, sampler);
-    sampler->held_stacks = held_stacks_new(&sampler->memory.heap, programs->control);
-    sampler->heap_probes = heap_probes_new(pool, &sampler->memory.heap, programs->identify_fd,
+    sampler->open_waits.control = programs->control;
+    sampler->held_stacks = held_stacks_new(&sampler->heap_programs, programs->control);
+    sampler->heap_probes = heap_probes_new(pool, &sampler->heap_programs, programs->identify_fd,
                                            sampler->names.registry);
     sampler->collector =
         collector_new(loop, pool, programs, sampler->held_stacks, &sampler->names, &listener);
@@ -202,7 +210,7 @@ int sampler_new(sd_event *loop, struct pool *pool, const struct config *config,
     sampler->on_process = on_process;
     sampler->data = data;
     sampler->one_off = config->one_off;
-    timer_init(&sampler->ticker_timer, loop, reopen_ticker, sampler);
+    timer_init(&sampler->ticker_timer, loop, sampler_reopen_events, sampler);
     timer_init(&sampler->cut_timer, loop, sampler_start_cuts, sampler);
 
     int r = load(sampler, config, error);
@@ -210,38 +218,42 @@ int sampler_new(sd_event *loop, struct pool *pool, const struct config *config,
 }
 
 void sampler_free(struct sampler *sampler) {
-    if (!sampler || collector_is_in_use(sampler->collector))
+    /* A thread that has outlived the pool may still be using any of it. */
+    if (!sampler || collector_is_in_use(sampler->collector) ||
+        (sampler->programs && sampler->programs->scans > 0) ||
+        (sampler->features && features_are_loading(sampler->features)))
         return;
     timer_clear(&sampler->ticker_timer);
     timer_clear(&sampler->cut_timer);
     sd_event_source_disable_unref(sampler->events_source);
     ring_buffer__free(sampler->events);
     ticker_stop(&sampler->ticker);
-    table_clear(&sampler->snapshot_readers, NULL);
+    self_interrupts_close(&sampler->self_interrupts);
+    thread_scan_cancel(sampler->edge_scan);
     collector_free(sampler->collector);
     heap_probes_free(sampler->heap_probes);
     held_stacks_free(sampler->held_stacks);
-    memory_programs_clear(&sampler->memory);
-    open_waits_free(sampler->open_waits);
+    open_waits_clear(&sampler->open_waits);
     mapping_scanner_free(sampler->scanner);
     indexer_free(sampler->indexer);
     binary_registry_free(sampler->names.registry);
     runtimes_free(sampler->names.runtimes);
     kernel_names_clear(&sampler->kernel_names);
+    features_free(sampler->features);
     programs_free(sampler->programs);
     free(sampler);
 }
 
 struct sampler_status sampler_status(const struct sampler *sampler) {
-    static const char *const hooks[] = {[RESUME_TRACEPOINT] = "sched_exit_tp",
-                                        [RESUME_KPROBE] = "kprobe",
-                                        [RESUME_NONE] = "switch"};
-    const struct programs *programs = sampler->programs;
-    const struct control *control = programs->control;
+    const struct control *control = sampler->programs->control;
     return (struct sampler_status){
-        hooks[programs->resume_hook], binary_registry_count(sampler->names.registry),
-        binary_registry_table_bytes(sampler->names.registry),
-        control->buffers[control->active_buffer & 1].counters_used, programs->counter_count};
+        .features = sampler->features,
+        .longest_switch = control->longest_switch,
+        .binaries = binary_registry_count(sampler->names.registry),
+        .table_bytes = binary_registry_table_bytes(sampler->names.registry),
+        .counters = control->buffers[control->active_buffer & 1].counters_used,
+        .counter_limit = sampler->programs->settings.counter_count,
+    };
 }
 
 void sampler_report_all_forks(struct sampler *sampler, bool wanted) {
@@ -254,7 +266,7 @@ int sampler_adopt(struct sampler *sampler, pid_t pid, struct target_sampler *sam
         matched_at * NSEC_PER_USEC, sampling ? sampling->slot->id : 0, survives_exec};
     CLEANUP(freep) void *sign_of_life = NULL;
     size_t size = 0;
-    int r = programs_iterate(sampler->programs->adopt_fd, pid, &sign_of_life, &size);
+    int r = programs_iterate(sampler->adopt_fd, pid, &sign_of_life, &size);
     if (r >= 0 && image && size >= sizeof(*image))
         memcpy(image, sign_of_life, sizeof(*image));
     return r >= 0 && size == 0 ? -ESRCH : r;
@@ -275,5 +287,6 @@ bool sampler_is_prepared(const struct sampler *sampler) {
 }
 
 bool sampler_heap_has_failed(const struct sampler *sampler) {
-    return heap_probes_have_failed(sampler->heap_probes);
+    return heap_probes_have_failed(sampler->heap_probes) ||
+           features_state(sampler->features, FEATURE_HEAP) == FEATURE_LOST;
 }

@@ -9,6 +9,7 @@
 #include "bpf/abi/shared.h"
 #include "config/config.h"
 #include "naming/window_part.h"
+#include "snapshot/snapshots.h"
 #include "util/pool.h"
 
 struct sampler;
@@ -23,14 +24,17 @@ typedef void (*process_event_fn)(void *data, const struct event *event, void *ow
 int sampler_new(sd_event *loop, struct pool *pool, const struct config *config,
                 process_event_fn on_process, void *data, struct sampler **sampler,
                 struct error *error);
-/* Waits for the programs that the first config needs, and tries them, so that a host which cannot
- * sample says so at start-up and not when a target first appears. Later calls do nothing. */
+/* Starts to load the programs that `config` needs. Returns whether its targets may be made yet. */
+bool sampler_load_for(struct sampler *sampler, const struct config *config);
+/* Returns -EAGAIN while programs are loading. The first time that they are not, it fails if no
+ * target can get any kind of profile. */
 int sampler_finish_loading(struct sampler *sampler, struct error *error);
 /* Free the pool and the target samplers first. */
 void sampler_free(struct sampler *sampler);
 
 struct sampler_status {
-    const char *resume_hook;
+    const struct features *features;
+    uint64_t longest_switch; /* that walked a stack, in nanoseconds */
     size_t binaries;
     size_t table_bytes;
     size_t counters; /* in the buffer that is filling */
@@ -83,15 +87,6 @@ uint64_t target_sampler_set_edge(struct target_sampler *sampling, uint64_t time)
  * or free the target sampler. It is never called from inside this call. */
 typedef void (*window_part_fn)(void *owner, struct window_part *part);
 void target_sampler_cut(struct target_sampler *sampling, window_part_fn done);
-
-enum snapshot_flag {
-    SNAPSHOT_RUNNING = 1 << 0, /* also catch running threads, by a brief burst of sampling */
-    SNAPSHOT_LINES = 1 << 1,
-};
-
-/* `snapshot` is borrowed; formats/threads_write.h says what it holds. It is NULL if the target
- * sampler is being freed. */
-typedef void (*snapshot_fn)(void *data, json_t *snapshot);
 
 /* Takes the stack of every thread of these processes, which must be the target sampler's, without
  * stopping any. Works on a stopped target sampler too. `done` is never called from inside this

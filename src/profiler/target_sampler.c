@@ -1,5 +1,8 @@
 #include "profiler/internal.h"
 
+#include <sys/wait.h>
+
+#include "kind/kind.h"
 #include "util/clock.h"
 
 _Static_assert(CONFIG_MAX_TARGETS <= TARGET_SLOTS, "each target needs a slot");
@@ -31,6 +34,40 @@ static void publish_edge(struct target_sampler *sampling, uint64_t time) {
     PUBLISH(sampling->slot->edge, nanoseconds | !sampling->side);
 }
 
+static uint32_t new_snapshot_serial(void *data) {
+    struct target_sampler *sampling = data;
+    return sampler_new_id(sampling->sampler, TARGET_SLOT(sampling->slot->id));
+}
+
+static void set_bursting(void *data, bool bursting) {
+    struct target_sampler *sampling = data;
+    if (sampling->bursting == bursting)
+        return;
+    sampling->bursting = bursting;
+    sampler_update_hooks(sampling->sampler);
+}
+
+static uint64_t name_with_drain(void *data, struct raw_sums *raw) {
+    return collector_request(((struct target_sampler *)data)->sampler->collector, raw);
+}
+
+static struct snapshots *snapshots_for(struct target_sampler *sampling) {
+    struct sampler *sampler = sampling->sampler;
+    return snapshots_new(&(struct snapshot_context){
+        .pool = sampler->pool,
+        .programs = sampler->programs,
+        .features = sampler->features,
+        .indexer = sampler->indexer,
+        .names = &sampler->names,
+        .config = &sampling->config,
+        .slot = sampling->slot,
+        .new_serial = new_snapshot_serial,
+        .set_bursting = set_bursting,
+        .name_with_drain = name_with_drain,
+        .owner = sampling,
+    });
+}
+
 struct target_sampler *target_sampler_new(struct sampler *sampler,
                                           const struct target_config *config, void *owner) {
     size_t index = 0;
@@ -46,7 +83,11 @@ struct target_sampler *target_sampler_new(struct sampler *sampler,
 
     *sampling->slot = (struct target_slot){
         .flags = flags_for(config), .max_depth = config->max_depth, .started = NEVER};
-    target_sampler_publish_memory_settings(sampling);
+    for (int kind = 0; kind < PROFILE_KIND_COUNT; kind++)
+        if (kind_of(kind)->publish)
+            kind_of(kind)->publish(sampling->slot, config);
+    sampling->kinds = target_config_kinds(config);
+    sampling->snapshots = snapshots_for(sampling);
     publish_edge(sampling, NEVER);
     PUBLISH(sampling->slot->id, sampler_new_id(sampler, index));
     sampler_update_hooks(sampler);
@@ -93,20 +134,19 @@ unsigned target_sampler_sample(struct target_sampler *sampling, unsigned frequen
     unsigned limit = ticker_frequency_limit();
     sampling->frequency = frequency < limit ? frequency : limit;
     sampling->started = true;
-    sampling->kinds = sampling->config.profiles | extra_kinds;
+    sampling->kinds = target_config_kinds(&sampling->config) | extra_kinds;
     sampling->stopped = false;
     set_resolution(slot, offcpu_resolution);
     sampler_update_hooks(sampling->sampler);
 
-    bool off_cpu = sampling->kinds & PROFILE_BIT(PROFILE_OFFCPU);
+    bool waits_begin = sampling->kinds & ~slot->kinds & PROFILE_BIT(PROFILE_OFFCPU);
     if (starting)
         PUBLISH(slot->run, sampler_new_id(sampling->sampler, TARGET_SLOT(slot->id)));
-    if (starting || (off_cpu && !(slot->flags & TARGET_OFF_CPU)))
+    if (starting || waits_begin)
         PUBLISH(slot->started, clock_now(CLOCK_MONOTONIC) * NSEC_PER_USEC);
-    PUBLISH(slot->cpu_period,
-            sampling->kinds & PROFILE_BIT(PROFILE_CPU) ? NSEC_PER_SEC / sampling->frequency : 0);
-    PUBLISH(slot->flags,
-            off_cpu ? slot->flags | TARGET_OFF_CPU : slot->flags & ~(uint32_t)TARGET_OFF_CPU);
+    PUBLISH(slot->cpu_period, NSEC_PER_SEC / sampling->frequency);
+    ticker_periods(sampling->frequency, slot->timer_periods);
+    PUBLISH(slot->kinds, sampling->kinds);
     return sampling->frequency;
 }
 
@@ -116,8 +156,9 @@ uint64_t target_sampler_started_at(const struct target_sampler *sampling) {
 
 void target_sampler_stop(struct target_sampler *sampling) {
     struct target_slot *slot = sampling->slot;
-    PUBLISH(slot->cpu_period, 0);
-    PUBLISH(slot->flags, slot->flags & ~(uint32_t)TARGET_OFF_CPU);
+    PUBLISH(slot->kinds, 0);
+    PUBLISH(slot->cpu_time, 0);
+    PUBLISH(slot->cpu_sampled, 0);
     PUBLISH(slot->started, NEVER);
     PUBLISH(slot->run, 0);
     publish_edge(sampling, NEVER);
@@ -142,46 +183,75 @@ void target_sampler_cut(struct target_sampler *sampling, window_part_fn done) {
         timer_set_in(&sampling->sampler->cut_timer, CUT_GATHER_TIME);
 }
 
-void sampler_start_cuts(void *data) {
-    struct sampler *sampler = data;
-    bool any = false;
-    bool any_waits = false;
-    for (size_t i = 0; i < TARGET_SLOTS && !sampler->charging_waits; i++) {
-        struct target_sampler *sampling = sampler->samplings[i];
-        if (!sampling || sampling->cut != CUT_WANTED)
-            continue;
-        sampling->cut = CUT_CHARGING_WAITS;
-        PUBLISH(sampling->slot->cutting, true);
-        any = true;
-        any_waits |= sampling->populated && sampling->slot->flags & TARGET_OFF_CPU;
-    }
-    sampler->charging_waits |= any;
-    if (any_waits)
-        open_waits_charge(sampler->open_waits);
-    else if (any)
-        sampler_on_waits_charged(sampler, NULL);
+void target_sampler_snapshot(struct target_sampler *sampling, const pid_list *pids, unsigned flags,
+                             snapshot_fn done, void *data) {
+    snapshots_take(sampling->snapshots, pids, flags, done, data);
 }
 
-void sampler_on_waits_charged(void *data, struct raw_sums *raw) {
+static bool is_own_child(pid_t pid) {
+    return waitid(P_PID, (id_t)pid, &(siginfo_t){0}, WEXITED | WNOHANG | WNOWAIT) == 0;
+}
+
+void target_sampler_examine_heap(struct target_sampler *sampling, pid_t pid) {
+    /* A one-off's command is held back until then, and gets the library as it starts. */
+    bool is_held = sampling->sampler->one_off && !sampling->started && is_own_child(pid);
+    if (sampling->kinds & PROFILE_BIT(PROFILE_HEAP) && !is_held)
+        heap_probes_examine(sampling->sampler->heap_probes, pid, sampling->slot->id,
+                            &sampling->config, sampling->started || sampling->stopped);
+}
+
+static void on_open_wait(void *data, const struct thread_report *report) {
+    open_waits_charge(&((struct sampler *)data)->open_waits, report);
+}
+
+static void on_edges_scanned(void *data) {
     struct sampler *sampler = data;
+    sampler->edge_scan = NULL;
+    open_waits_forget_unused(&sampler->open_waits);
     for (size_t i = 0; i < TARGET_SLOTS; i++) {
         const struct target_sampler *sampling = sampler->samplings[i];
-        if (sampling && sampling->cut == CUT_CHARGING_WAITS && sampling->slot->flags & TARGET_HEAP)
+        if (sampling && sampling->cut == CUT_SCANNING &&
+            sampling->kinds & PROFILE_BIT(PROFILE_HEAP))
             held_stacks_ask(sampler->held_stacks, sampling->slot->run, sampling->side,
                             sampling->edge);
     }
-    uint64_t ticket = collector_request(sampler->collector, raw);
-    sampler->charging_waits = false;
+    uint64_t ticket = collector_request(sampler->collector, &sampler->open_waits.raw);
     for (size_t i = 0; i < TARGET_SLOTS; i++) {
         struct target_sampler *sampling = sampler->samplings[i];
         if (sampling && sampling->cut == CUT_WANTED)
             timer_set_in(&sampler->cut_timer, 0);
-        if (!sampling || sampling->cut != CUT_CHARGING_WAITS)
+        if (!sampling || sampling->cut != CUT_SCANNING)
             continue;
         PUBLISH(sampling->slot->cutting, false);
         sampling->cut = CUT_DRAINING;
         sampling->drain_ticket = ticket;
     }
+}
+
+void sampler_start_cuts(void *data) {
+    struct sampler *sampler = data;
+    bool any = false;
+    bool any_threads = false;
+    for (size_t i = 0; i < TARGET_SLOTS && !sampler->edge_scan; i++) {
+        struct target_sampler *sampling = sampler->samplings[i];
+        if (!sampling || sampling->cut != CUT_WANTED)
+            continue;
+        sampling->cut = CUT_SCANNING;
+        PUBLISH(sampling->slot->cutting, true);
+        any = true;
+        any_threads |= sampling->populated;
+    }
+    if (any_threads)
+        sampler->edge_scan = thread_scan_start(&(struct thread_scan_order){
+            .pool = sampler->pool,
+            .programs = sampler->programs,
+            .iterator_fd = features_program_fd(sampler->features, FEATURE_THREADS),
+            .report = on_open_wait,
+            .done = on_edges_scanned,
+            .data = sampler,
+        });
+    else if (any)
+        on_edges_scanned(sampler);
 }
 
 static struct stack_namer *namer_of(struct target_sampler *sampling, unsigned side) {
@@ -192,23 +262,35 @@ static struct stack_namer *namer_of(struct target_sampler *sampling, unsigned si
 
 void sampler_on_sum(void *data, const struct sum *sum, const struct stack_header *stack) {
     struct target_sampler *sampling = ((struct sampler *)data)->samplings[TARGET_SLOT(sum->run)];
-    if (sampling && sum->charge & CHARGE_SNAPSHOT) {
-        snapshots_on_sum(sampling->snapshots, sum, stack);
-        return;
-    }
     if (!sampling || !sampling->started || (stack && sum->run != sampling->slot->run))
         return;
-    stack_namer_add(namer_of(sampling, sum->side), stack, sum->charge, sum->weight);
-    if (sum->charge == CHARGE_LARGE_NEWS && stack)
-        target_sampler_log_large(sampling, namer_of(sampling, sum->side), stack, sum->weight);
+    const struct kind *kind = kind_of(CHARGE_KIND(sum->charge));
+    struct stack_namer *namer = namer_of(sampling, sum->side);
+    unsigned variant = CHARGE_VARIANT(sum->charge);
+    stack_namer_add(namer, stack, sum->charge, kind->last_frames[variant], sum->weight);
+    if (stack && kind->on_sum)
+        kind->on_sum(&(struct named_sum){.target = sampling->name,
+                                         .namer = namer,
+                                         .stack = stack,
+                                         .variant = variant,
+                                         .weight = sum->weight});
+}
+
+void sampler_on_thread(void *data, const struct thread_report *report,
+                       const struct stack_header *stack) {
+    struct target_sampler *sampling =
+        ((struct sampler *)data)->samplings[TARGET_SLOT(report->serial)];
+    if (sampling)
+        snapshots_on_thread(sampling->snapshots, report, stack);
 }
 
 static void finish_cut(struct target_sampler *sampling) {
     struct target_slot *slot = sampling->slot;
     struct window_part *part = stack_namer_finish(namer_of(sampling, sampling->side));
-    part->offcpu_resolution = slot->greatest_quantum / NSEC_PER_USEC;
     part->sampled_since = slot->started / NSEC_PER_USEC;
-    PUBLISH(slot->greatest_quantum, slot->quantum);
+    for (int kind = 0; kind < PROFILE_KIND_COUNT; kind++)
+        if (kind_of(kind)->finish_part)
+            kind_of(kind)->finish_part(part, slot);
 
     sampling->namers[sampling->side] = NULL;
     sampling->side = !sampling->side;
@@ -219,7 +301,7 @@ static void finish_cut(struct target_sampler *sampling) {
 
 void sampler_on_drained(void *data, uint64_t ticket) {
     struct sampler *sampler = data;
-    open_waits_use_binaries(sampler->open_waits, sampler->names.registry);
+    open_waits_use_binaries(&sampler->open_waits, sampler->names.registry);
     if (binary_registry_tidy(sampler->names.registry))
         mapping_scanner_forget(sampler->scanner);
     for (size_t i = 0; i < TARGET_SLOTS; i++) {

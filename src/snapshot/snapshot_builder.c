@@ -92,25 +92,22 @@ static json_t *find_or_add_stack(struct snapshot_builder *builder, pid_t pid,
     return frames;
 }
 
-void snapshot_builder_add(struct snapshot_builder *builder, const struct sum *sum,
+void snapshot_builder_add(struct snapshot_builder *builder, const struct thread_report *report,
                           const struct stack_header *stack) {
-    const struct caught_thread *known = table_get(&builder->threads, stack->tid);
-    if (known && (!known->unread || sum->side & SUM_UNREAD))
-        return;
-
-    enum charge state = sum->charge & ~CHARGE_SNAPSHOT;
+    unsigned state = report->charge;
     size_t count;
     const struct spelled_frame *spelled = stack_namer_spell(builder->namer, stack, state, &count);
     struct caught_thread *thread = NEW(struct caught_thread);
-    *thread = (struct caught_thread){stack->pid, stack->tid, sum->side & SUM_UNREAD};
+    *thread = (struct caught_thread){stack->pid, stack->tid, report->flags & REPORT_UNREAD};
     thread->frames = find_or_add_stack(builder, (pid_t)stack->pid, spelled, count);
     thread->description = json_pack("{si si ss ss ss}", "pid", stack->pid, "tid", stack->tid,
                                     "process", spelled[PROCESS_FRAME].name, "name",
                                     spelled[THREAD_FRAME].name, "state", states[state]);
-    if (state != CHARGE_CPU && sum->weight > 0)
+    if (state != CHARGE_CPU && report->blocked > 0)
         json_object_set_new(thread->description,
-                            sum->side & SUM_WAITED_LONGER ? "waited_at_least_us" : "waited_us",
-                            json_integer((json_int_t)(sum->weight / NSEC_PER_USEC)));
+                            report->flags & REPORT_WAITED_LONGER ? "waited_at_least_us"
+                                                                 : "waited_us",
+                            json_integer((json_int_t)(report->blocked / NSEC_PER_USEC)));
     if (thread->unread)
         json_object_set_new(thread->description, "unread", json_true());
     thread_free(table_put(&builder->threads, stack->tid, thread));

@@ -6,7 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "bpf/abi/unwind_table.h"
+#include "bpf/arch/unwind.h"
 
 /* ELF addresses. */
 struct unwind_function {

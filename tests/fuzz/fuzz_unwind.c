@@ -1,7 +1,7 @@
 /* Compiles a binary's CFI, Go table and bare code, and walks a stack by each row of the result. */
 #include <string.h>
 
-#include "bpf/arch/x86_64/unwind_step.h"
+#include "bpf/arch/unwind.h"
 #include "unwind/compile.h"
 #include "unwind/cursor.h"
 #include "util/alloc.h"

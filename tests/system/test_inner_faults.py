@@ -7,7 +7,7 @@ import signal
 
 import pytest
 
-from harness import HOOKS, Lab, assert_gapless, host, merge
+from harness import Lab, assert_gapless, host, merge
 from harness.incident import thread_stacks
 
 SPIN = ("_start", ..., "main", "outer", "inner")
@@ -92,51 +92,6 @@ def test_a_binary_whose_worker_died_is_read_again(lab):
         return re.search("spin: .*no names", daemon.log)
     daemon.wait_for(kill_workers, "the loss of a worker")
     assert daemon.collect("t", "cpu", 5, *SPIN).having("[truncated]").total > 0
-
-
-@pytest.mark.failpoints
-def test_a_timer_that_cannot_be_opened_stops_the_start(lab):
-    daemon = lab.daemon({"t": {"pid": lab.workload("waits").pid}}, wait=False,
-                        env={"STACKD_FAILPOINTS": "perf-open=EMFILE"})
-    assert daemon.wait() == 1
-    assert "Too many open files" in daemon.log
-
-
-@pytest.mark.failpoints
-@pytest.mark.parametrize("program", ["on_tick", "on_switch_parking"])
-def test_a_sampler_that_the_verifier_rejects_stops_the_start(lab, program):
-    daemon = lab.daemon({"t": {"comm": "no-such-server"}}, wait=False,
-                        env={"STACKD_FAILPOINTS": f"{program}=EINVAL"} | HOOKS["switch"])
-    assert daemon.wait() == 1
-    assert "cannot load the BPF programs" in daemon.log
-    assert "READY=1" not in daemon.notifications
-
-
-@pytest.mark.failpoints
-@pytest.mark.parametrize("command", ["record", "threads"])
-def test_a_one_off_stops_too_and_runs_nothing(lab, command):
-    host.require_bpf()
-    arguments = {"record": ["-o", "window", "--", "touch", "ran"],
-                 "threads": ["-p", lab.workload("waits").pid]}[command]
-    result = lab.stackctl(command, *arguments, status=1,
-                          env={"STACKD_FAILPOINTS": "on_tick=EINVAL"})
-    assert "cannot load the BPF programs" in result.stderr
-    assert not (lab.dir / "ran").exists()
-
-
-@pytest.mark.failpoints
-@pytest.mark.parametrize("hook", HOOKS)
-def test_waits_add_up_as_lost_if_their_program_is_rejected_at_a_reload(lab, hook):
-    target = {"pid": lab.workload("waits", "nap-50ms").pid}
-    points = "on_resume=EINVAL,on_resume_kprobe=EINVAL,on_switch_parking=EINVAL"
-    daemon = lab.daemon({"t": target | {"profiles": "cpu"}},
-                        env={"STACKD_FAILPOINTS": points} | HOOKS[hook])
-    daemon.configure({"t": target})
-    daemon.reload()
-    waits = merge(daemon.wait_windows("t", 2), "offcpu")
-    assert waits.total == pytest.approx(2 * 2_000_000, rel=0.05)  # with the main thread
-    assert waits.lost > 1_500_000
-    assert daemon.log.count("will lack its stacks") == 1
 
 
 @pytest.mark.failpoints

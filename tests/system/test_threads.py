@@ -162,7 +162,7 @@ def test_refusals_say_why(site):
         assert threads(site, *wrong, status=2).stderr
 
 
-def test_a_process_stuck_on_its_mmap_lock_is_marked_and_still_caught(lab):
+def test_a_process_stuck_on_its_mmap_lock_has_whole_stacks(lab):
     if not os.path.exists("/dev/fuse"):
         pytest.skip("needs /dev/fuse")
     host.require_root()
@@ -176,15 +176,16 @@ def test_a_process_stuck_on_its_mmap_lock_is_marked_and_still_caught(lab):
     for name in "dw":
         incident = wait_incidents(daemon, "t", name)
         assert "Threads:\t2" in incident.text("counters-end.txt")
-        assert "the user stack could not be read" in incident.text("threads-end.txt")
+        assert "hold_lock" in incident.text("threads-end.txt")
     seen = thread_stacks(lab, "t", daemon=daemon)
-    assert seen.total == 2
-    assert seen.having("holder", "[truncated]", ..., "fuse_file_mmap_[k]").total == 1
-
+    assert seen.total == seen.whole().total == 2
+    assert seen.having("holder", ..., "hold_lock", "mmap", ..., "fuse_file_mmap_[k]").total == 1
+    [window] = daemon.wait_windows("t")
+    assert window["offcpu"].whole().total == window["offcpu"].total
+    assert window["offcpu"].thread("holder").share("hold_lock", ..., "[uninterruptible]") == 1
+    assert "free again" not in stuck.log
     stuck.send()
     stuck.expect("free again")
-    daemon.wait_for(lambda: thread_stacks(lab, "t", daemon=daemon).having("main", "pause").total,
-                    "whole stacks again")
 
 
 def pmp_groups(text):

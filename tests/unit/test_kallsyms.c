@@ -104,10 +104,6 @@ static void test_hidden_addresses(void **state UNUSED) {
     struct kallsyms *symbols;
     assert_int_equal(kallsyms_load("list", &symbols), -EPERM);
     assert_int_equal(kallsyms_load("missing", &symbols), -ENOENT);
-
-    CLEANUP(freep) char *variant = kallsyms_find_variant("list", "finish_task_switch");
-    assert_string_equal(variant, "finish_task_switch.isra.0");
-    assert_null(kallsyms_find_variant("list", "finish_task"));
 }
 
 int main(void) {

@@ -14,7 +14,7 @@ static void add_deep_stack(struct stack_namer *namer, uint32_t pid, uint64_t wei
         {.pid = pid, .process_name = "p", .word_count = DEPTH, .kernel_words = DEPTH}};
     for (size_t i = 0; i < DEPTH; i++)
         stack.words[i] = 0x1010;
-    stack_namer_add(namer, &stack.header, CHARGE_CPU, weight);
+    stack_namer_add(namer, &stack.header, CHARGE_CPU, NULL, weight);
 }
 
 /* Offers that many distinct stacks of weight 1, and then the first again, of weight 10. */

@@ -1,6 +1,7 @@
 /* Calls, system calls and address spaces on x86-64, as the memory kinds need them. */
 #pragma once
 
+#include "bpf/abi/kernel_types.h"
 #include "bpf/arch/x86_64/registers.h"
 
 enum system_call {

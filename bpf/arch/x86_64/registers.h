@@ -1,7 +1,6 @@
 /* Where a walk starts on x86-64. */
 #pragma once
 
-#include "bpf/abi/kernel_types.h"
 #include "bpf/arch/x86_64/unwind_step.h"
 
 /* The kernel's struct pt_regs, whose layout is ABI. */
@@ -11,15 +10,15 @@ struct user_registers {
     __u64 ip, cs, flags, rsp, ss;
 };
 
-static __always_inline bool registers_are_32_bit(const struct user_registers *user) {
+UNWIND_INLINE bool registers_are_32_bit(const struct user_registers *user) {
     enum {
         USER32_CS = 0x23
     };
     return (__u16)user->cs == USER32_CS;
 }
 
-static __always_inline void registers_start_walk(const struct user_registers *user,
-                                                 struct unwind_state *state) {
+UNWIND_INLINE void registers_start_walk(const struct user_registers *user,
+                                        struct unwind_state *state) {
     __u64 *regs = state->regs;
     regs[UNWIND_RAX] = user->rax;
     regs[UNWIND_RDX] = user->rdx;
@@ -44,3 +43,15 @@ static __always_inline void registers_start_walk(const struct user_registers *us
      * instruction copies ip to rcx; they differ once exec or a signal has sent ip elsewhere. */
     state->exact = user->system_call < 0 || user->rcx != user->ip;
 }
+
+/* Where the return address lay that a frame was entered through. */
+UNWIND_INLINE __u64 unwind_return_slot(const struct unwind_state *state) {
+    return state->regs[UNWIND_RSP] - sizeof(__u64);
+}
+
+/* A frame of the kernel's. The first two are in the order in which a switch saves them. */
+struct kernel_frame {
+    __u64 bp;
+    __u64 ip;
+    __u64 sp;
+};

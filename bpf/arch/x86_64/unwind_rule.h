@@ -1,7 +1,7 @@
 /* How to get from one x86-64 frame to its caller. */
 #pragma once
 
-#include <linux/types.h>
+#include "bpf/abi/unwind_table.h"
 
 /* DWARF's numbering. */
 enum unwind_register {
@@ -35,6 +35,8 @@ enum unwind_kind {
     UNWIND_CLONE,        /* just after clone(): the entry if rax is 0, else as UNWIND_CFA */
 };
 
+#define UNWIND_SP UNWIND_RSP
+
 /* Registers that a callee keeps for its caller, in the order of unwind_rule.saved. */
 #define UNWIND_SAVED_COUNT 6
 #define UNWIND_SAVED_REGISTER(i) ((i) == 0 ? UNWIND_RBX : (i) == 1 ? UNWIND_RBP : (i) + 10)
@@ -60,4 +62,5 @@ struct unwind_rule {
     __u8 unused[3];
 };
 
-_Static_assert(sizeof(struct unwind_rule) == 32, "two rules fill one line of a table");
+_Static_assert(sizeof(struct unwind_rule) == UNWIND_RULE_WORDS * sizeof(__u32),
+               "two rules fill one line of a table");

@@ -1,7 +1,7 @@
 /* What HotSpot's x86-64 instructions say about a frame that is being built or taken down. */
 #pragma once
 
-#include "bpf/abi/verified_once.h"
+#include "bpf/abi/verifier.h"
 #include "bpf/runtime/hotspot/layout.h"
 
 enum hotspot_stage {

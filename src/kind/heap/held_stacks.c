@@ -181,8 +181,8 @@ static void learn_stacks(struct held_stacks *held, struct raw_sums *raw) {
     }
 }
 
-static void report(const struct held_stacks *held, const struct account *account,
-                   enum charge charge, uint64_t bytes, struct raw_sums *raw) {
+static void report(const struct held_stacks *held, const struct account *account, unsigned charge,
+                   uint64_t bytes, struct raw_sums *raw) {
     const struct question *question = &held->questions[TARGET_SLOT(account->run)];
     if (bytes == 0 || question->run != account->run)
         return;

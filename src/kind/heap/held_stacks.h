@@ -3,7 +3,7 @@
 #pragma once
 
 #include "kernel/raw_sums.h"
-#include "kind/memory_programs.h"
+#include "kind/heap/heap_programs.h"
 
 struct held_stacks;
 

@@ -2,7 +2,7 @@
  * or those on the allocator of one process. */
 #pragma once
 
-#include "kind/memory_programs.h"
+#include "kind/heap/heap_programs.h"
 #include "naming/binary_registry.h"
 #include "symbols/probe_site.h"
 #include "util/vector.h"

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "config/config.h"
-#include "kind/memory_programs.h"
+#include "kind/heap/heap_programs.h"
 #include "naming/binary_registry.h"
 
 struct heap_probes;

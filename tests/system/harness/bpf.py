@@ -38,3 +38,7 @@ def attachments(process):
     """The types of its links, such as "perf" and "tracing". Iterators hook nothing."""
     return [fields["link_type"] for fields in descriptions(process)
             if fields.get("link_type", "iter") != "iter"]
+
+
+def tracepoints(process):
+    return {fields["tp_name"] for fields in descriptions(process) if "tp_name" in fields}

@@ -29,6 +29,10 @@ int sampler_new(sd_event *loop UNUSED, struct pool *pool UNUSED, const struct co
     return 0;
 }
 
+bool sampler_load_for(struct sampler *sampler UNUSED, const struct config *config UNUSED) {
+    return true;
+}
+
 int sampler_finish_loading(struct sampler *sampler UNUSED, struct error *error UNUSED) {
     return 0;
 }

@@ -22,7 +22,14 @@ override_unit <<'UNIT'
 CapabilityBoundingSet=~CAP_SYS_ADMIN
 AmbientCapabilities=~CAP_SYS_ADMIN
 UNIT
-expect_refusal 1 perf_event_paranoid
+configure <<<$'[target spin]\nunit = test-spin\nprofiles = cpu'
+expect_refusal 1 'nothing can be profiled.*perf_event_paranoid'
+
+configure <<<$'[target spin]\nunit = test-spin'
+systemctl start stackd
+await_stack spin offcpu '\[runqueue\] '
+stackctl status | grep 'DEGRADED *on-CPU.*perf_event_paranoid'
+systemctl stop stackd
 
 sysctl -q kernel.perf_event_paranoid=2
 systemctl start stackd

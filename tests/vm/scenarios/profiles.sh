@@ -23,8 +23,7 @@ await_stack all offcpu '^waits;blocked;.*;wait_for_vfork;.*;kernel_clone_\[k\];.
 await_stack all offcpu "^waits;asleep;$nap"
 await_new_stack all offcpu "^waits;asleep;$nap"
 
-# Neither kernel has sched_exit_tp, so those waits were unwound by the kprobe.
-bpftool prog show | grep kprobe
+# The profiler's own frames are in no wait.
 refute has_stack all offcpu 'kprobe|ftrace|bpf_prog_|trace_call_bpf'
 # No caller is missing.
 refute grep -Ev 'main;outer;inner[; ]|\[truncated\]' < <(stacks all cpu | grep ';inner')

@@ -1,0 +1,106 @@
+/* Steps through the kernel's own frames, from where a thread was switched out. */
+#pragma once
+
+#include "bpf/abi/maps.h"
+#include "bpf/arch/x86_64/registers.h"
+
+#define KERNEL_ROW_ADDRESSES_SYMBOL "__start_orc_unwind_ip"
+#define KERNEL_ROW_ADDRESSES_END_SYMBOL "__stop_orc_unwind_ip"
+#define KERNEL_ROWS_SYMBOL "__start_orc_unwind"
+
+/* An ORC row. Its other fields, and the numbers of other registers, differ by version. */
+struct kernel_rule {
+    __s16 sp_offset;
+    __s16 bp_offset;
+    __u8 registers; /* what each offset counts from, four bits each; 0 if rbp was not saved */
+    __u8 rest;
+};
+
+#define KERNEL_RULE_FROM_BP 4
+#define KERNEL_RULE_CACHE_SIZE 256
+
+/* One word, so that CPUs can share it with no lock. */
+union cached_kernel_rule {
+    struct {
+        struct kernel_rule rule;
+        __u16 tag;
+    };
+    __u64 word;
+};
+
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(max_entries, KERNEL_RULE_CACHE_SIZE);
+    __type(key, __u32);
+    __type(value, union cached_kernel_rule);
+} kernel_rules SEC(".maps");
+
+static __always_inline void kernel_frame_begin(struct kernel_frame *frame,
+                                               struct task_struct *task) {
+    /* A struct inactive_task_frame: five other registers, rbp and the return address. */
+    __u64 saved = task->thread.sp;
+    bpf_probe_read_kernel(frame, 2 * sizeof(__u64), (void *)(saved + 5 * sizeof(__u64)));
+    frame->sp = saved + 7 * sizeof(__u64);
+}
+
+struct row_search {
+    __u64 address;
+    __u32 first;
+    __u32 count;
+};
+
+/* Each row's address counts from its own place in the table. */
+static long halve_rows(__u32 index, struct row_search *search) {
+    __u32 half = search->count / 2;
+    __u64 place = control.kernel_code.row_addresses + (search->first + half) * sizeof(__s32);
+    __s32 distance = 0;
+    bpf_probe_read_kernel(&distance, sizeof(distance), (void *)place);
+    search->first += half & ~(__u32)((__s64)(search->address - place - distance) >> 63);
+    search->count -= half;
+    return LOOP_WHILE(search->count > 1);
+}
+
+__noinline __u64 kernel_rule_search(__u64 address) {
+    const struct kernel_code *code = &control.kernel_code;
+    struct row_search search = {.address = address,
+                                .count = (code->row_addresses_end - code->row_addresses) /
+                                         sizeof(__s32)};
+    /* A kernel with no table keeps frame pointers. */
+    union cached_kernel_rule found = {
+        .rule = {.sp_offset = 16, .bp_offset = -16, .registers = 0x10 | KERNEL_RULE_FROM_BP}};
+    if (code->rows) {
+        bpf_loop(32, halve_rows, &search, 0);
+        bpf_probe_read_kernel(&found.rule, sizeof(found.rule),
+                              (void *)(code->rows + search.first * sizeof(found.rule)));
+    }
+    return found.word;
+}
+
+/* Moves from a frame of the scheduler's to its caller. On failure that has no address. */
+__noinline int kernel_frame_step(struct kernel_frame *frame) {
+    if (!frame)
+        return 0;
+    __u64 offset = frame->ip - control.kernel_code.scheduler_start;
+    __u32 place = offset % KERNEL_RULE_CACHE_SIZE;
+    __u16 tag = offset / KERNEL_RULE_CACHE_SIZE + 1;
+    union cached_kernel_rule *cached = bpf_map_lookup_elem(&kernel_rules, &place);
+    if (!cached)
+        return 0;
+    union cached_kernel_rule found = {.word = READ_ONCE(cached->word)};
+    if (found.tag != tag) {
+        found.word = kernel_rule_search(frame->ip - 1);
+        found.tag = tag;
+        WRITE_ONCE(cached->word, found.word);
+    }
+
+    bool from_bp = (found.rule.registers & 0xf) == KERNEL_RULE_FROM_BP;
+    __u64 top = (from_bp ? frame->bp : frame->sp) + found.rule.sp_offset;
+    frame->ip = 0;
+    if (top - frame->sp > 1ULL << (settings.page_shift & 63))
+        return 0;
+    bpf_probe_read_kernel(&frame->ip, sizeof(frame->ip), (void *)(top - sizeof(__u64)));
+    if (found.rule.registers >> 4)
+        bpf_probe_read_kernel(&frame->bp, sizeof(frame->bp), (void *)(top + found.rule.bp_offset));
+    frame->sp = top;
+    return 0;
+}

@@ -1,0 +1,30 @@
+/* The table of the runtimes that take steps. runtime.h says how to write one. */
+#pragma once
+
+#include "bpf/runtime/hotspot/hotspot.h"
+#include "bpf/walk/step.h"
+
+/* Each row: the enum runtime_id, and its step. */
+#define RUNTIME_STEPS(ROW) ROW(RUNTIME_HOTSPOT, java_step)
+
+#ifdef __bpf__
+#include "bpf/abi/maps.h"
+#define RUNTIME_IS_ON(id) (settings.runtimes & 1U << (id))
+#else
+#define RUNTIME_IS_ON(id) true
+#endif
+
+/* Before Linux 6.8 even a function that nothing calls is verified, so the switch is inside it. */
+#define DEFINE_RUNTIME_STEP(id, step)                                                              \
+    VERIFIED_ONCE int step##_if_on(struct walk *walk) {                                            \
+        return walk && RUNTIME_IS_ON(id) ? step(walk) : WALK_NATIVE;                               \
+    }
+RUNTIME_STEPS(DEFINE_RUNTIME_STEP)
+
+UNWIND_INLINE int runtime_step(struct walk *walk, __u32 runtime) {
+#define CALL_RUNTIME_STEP(id, step)                                                                \
+    if (runtime == (id))                                                                           \
+        return step##_if_on(walk);
+    RUNTIME_STEPS(CALL_RUNTIME_STEP)
+    return WALK_NATIVE;
+}

@@ -1,0 +1,50 @@
+/* The walk for a wait that has just ended, of which each CPU has one. */
+#pragma once
+
+#include "bpf/sums/sums.h"
+#include "bpf/sums/waits.h"
+
+struct wait_walk {
+    struct ended_wait wait;
+    struct cpu_budget budget;
+    __s32 deferred; /* the thread whose walk is waiting for the CPU's interrupt to itself, or 0 */
+    __u64 began;
+    struct walk walk;
+};
+
+struct {
+    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+    __uint(max_entries, 1);
+    __type(key, __u32);
+    __type(value, struct wait_walk);
+} wait_walks SEC(".maps");
+
+/* Writing to a CPU's event here makes that CPU interrupt itself. */
+struct {
+    __uint(type, BPF_MAP_TYPE_PERF_EVENT_ARRAY);
+    __uint(key_size, sizeof(__u32));
+    __uint(value_size, sizeof(__u32));
+} self_interrupts SEC(".maps");
+
+static __always_inline struct wait_walk *wait_walk_here(void) {
+    __u32 only = 0;
+    return bpf_map_lookup_elem(&wait_walks, &only);
+}
+
+/* Charges the wait to the stack, and the time since `began` to the budgets. */
+__noinline int wait_walk_charge(struct wait_walk *here) {
+    if (!here)
+        return 0;
+    struct ended_wait *wait = &here->wait;
+    struct target_slot *target = &control.targets[TARGET_SLOT(wait->target)];
+    here->deferred = 0;
+    if (target->id != wait->target)
+        return 0;
+    struct deposit deposit = deposit_for(&here->walk, target, wait->buffer);
+    for (__u32 side = 0; side < 2; side++) {
+        sums_add(&here->walk, &deposit, side, wait->charge, wait->blocked[side]);
+        sums_add(&here->walk, &deposit, side, CHARGE_RUNQUEUE, wait->runnable[side]);
+    }
+    __u64 now = bpf_ktime_get_ns();
+    return budget_spend(target, &here->budget, now - here->began, now);
+}

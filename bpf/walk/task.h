@@ -1,0 +1,138 @@
+/* Walks the stack of a task: the current one, or from outside one that is not running. */
+#pragma once
+
+#include "bpf/walk/kernel_stack.h"
+#include "bpf/walk/mapping.h"
+#include "bpf/walk/memory.h"
+#include "bpf/walk/rules.h"
+#include "bpf/walk/step.h"
+
+/* Not every step records a frame. */
+#define WALK_MAX_STEPS (2 * STACK_MAX_WORDS)
+
+UNWIND_INLINE __u64 walk_clock(void) {
+    return bpf_ktime_get_ns();
+}
+
+UNWIND_INLINE bool runtime_layout_read(__u64 image, __u32 runtime, void *to, __u32 size) {
+    struct runtime_layout_key key = {.image = image, .runtime = runtime};
+    const struct runtime_layout *layout = bpf_map_lookup_elem(&runtime_layouts, &key);
+    return layout && bpf_probe_read_kernel(to, size, layout) == 0;
+}
+
+/* The list is innermost first. Where probes are chained, all but the last hold the trampoline. */
+UNWIND_INLINE bool return_probe_undo(struct walk *walk) {
+    struct return_instance *probe = (void *)walk->next_probe;
+    if (!probe)
+        return false;
+    walk->next_probe = (__u64)BPF_CORE_READ(probe, next);
+    if (BPF_CORE_READ(probe, stack) == unwind_return_slot(&walk->state))
+        walk->state.ip = BPF_CORE_READ(probe, orig_ret_vaddr);
+    return true;
+}
+
+/* Keeps the mappings that earlier walks found if the process has not changed any since. Once in a
+ * while they go anyway, so that their binaries are seen to be in use. */
+static __always_inline void walk_check_mappings(struct walk *walk) {
+    __s64 version = mappings_version((struct mm_struct *)walk->query.mm);
+    __u64 stamp = hash_mix(walk->stack.header.image, version << 32 ^ bpf_jiffies64() >> 7);
+    if (version < 0 || stamp != walk->mappings_stamp)
+        walk->mappings_found = 0;
+    walk->mappings_stamp = stamp;
+}
+
+static __always_inline void walk_find_claims(struct walk *walk) {
+    __u64 image = walk->stack.header.image;
+    const struct runtime_claims *claims = bpf_map_lookup_elem(&runtime_claims, &image);
+    walk->claim_count = claims && settings.runtimes ? RUNTIME_CLAIMS : 0;
+    if (claims)
+        bpf_probe_read_kernel(&walk->claims, sizeof(walk->claims), claims);
+}
+
+static __always_inline void walk_find_return_probes(struct walk *walk, struct task_struct *task) {
+    struct mm_struct *mm = (struct mm_struct *)walk->query.mm;
+    walk->probe_trampoline = 0;
+    if (!bpf_core_field_exists(task->utask) || !task->utask)
+        return;
+    walk->next_probe = (__u64)BPF_CORE_READ(task, utask, return_instances);
+    walk->probe_trampoline = BPF_CORE_READ(mm, uprobes_state.xol_area, vaddr);
+}
+
+static __always_inline bool registers_read(struct user_registers *registers,
+                                           struct task_struct *task) {
+    return bpf_probe_read_kernel(registers, sizeof(*registers), (void *)bpf_task_pt_regs(task)) ==
+           0;
+}
+
+/* Returns whether there is a user stack to walk. A thread that is exiting has none, nor has one
+ * that the kernel runs on a process's behalf. */
+static __noinline bool walk_enter_user(struct walk *walk, struct task_struct *task) {
+    walk->query.mm = (__u64)task->mm;
+    if (!walk->query.mm || task->flags & PF_KTHREAD || !registers_read(&walk->registers, task) ||
+        walk->registers.ip == 0)
+        return false;
+
+    walk_start_steps(walk);
+    if (registers_are_32_bit(&walk->registers)) {
+        walk->stack.header.flags |= STACK_UNSUPPORTED;
+        return false;
+    }
+    walk->query.pid = walk->stack.header.pid;
+    walk->query.tid = walk->stack.header.tid;
+    walk->query.needed_flags = VM_EXEC;
+    walk_check_mappings(walk);
+    walk_find_claims(walk);
+    walk_find_return_probes(walk, task);
+    memory_begin(&walk->memory, control.page_tables.proven ? (__u64)task->mm->pgd : 0);
+    return walk->memory.root || task->pid == (int)bpf_get_current_pid_tgid();
+}
+
+static long walk_one_step(__u32 index, struct walk_context *context) {
+    return LOOP_WHILE(walk_step(context->walk, index));
+}
+
+static __always_inline void walk_take_steps(struct walk *walk) {
+    bpf_loop(WALK_MAX_STEPS, walk_one_step, &(struct walk_context){walk}, 0);
+}
+
+/* Completes the hash. */
+__noinline int walk_seal(struct walk *walk) {
+    if (!walk)
+        return 0;
+    const struct stack_header *header = &walk->stack.header;
+    walk->hash = hash_mix(walk->hash, (__u64)header->flags << 32 | header->word_count);
+    if (header->flags & STACK_HAS_RUNTIME)
+        walk->hash = hash_mix(walk->hash, header->image);
+    return 0;
+}
+
+static __noinline void walk_leave_user(struct walk *walk, struct task_struct *task,
+                                       struct thread *thread) {
+    struct stack_header *header = &walk->stack.header;
+    /* Half-way through exec, the registers are the old program's and the memory the new one's. */
+    if (header->flags & STACK_TRUNCATED && BPF_CORE_READ_BITFIELD_PROBED(task, in_execve)) {
+        header->word_count = header->kernel_words;
+        header->flags = 0;
+    }
+    walk_seal(walk);
+    if (header->flags & STACK_HAS_RUNTIME && !thread->runtime_reported)
+        thread->runtime_reported = event_send(&(struct event){.type = EVENT_RUNTIME_SEEN,
+                                                              .pid = thread->pid,
+                                                              .tid = thread->tid,
+                                                              .image = thread->image});
+}
+
+static __always_inline void walk_user_stack(struct walk *walk, struct task_struct *task,
+                                            struct thread *thread) {
+    if (walk_enter_user(walk, task))
+        walk_take_steps(walk);
+    walk_leave_user(walk, task, thread);
+}
+
+/* Puts the current thread's whole stack in a walk that has begun. */
+static __always_inline void walk_current(struct walk *walk, void *context, struct thread *thread,
+                                         const struct target_slot *target) {
+    if (target->flags & TARGET_KERNEL_STACKS)
+        walk_own_kernel_stack(walk, context);
+    walk_user_stack(walk, bpf_get_current_task_btf(), thread);
+}

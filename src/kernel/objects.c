@@ -1,0 +1,141 @@
+#include "kernel/objects.h"
+
+#include <bpf/bpf.h>
+#include <pthread.h>
+
+#include "bpf/abi/heap.h"
+#include "util/failpoint.h"
+#include "util/log.h"
+#include "util/memory_budget.h"
+#include "util/text.h"
+
+#define HELD_BLOCK_BYTES 120 /* with the kernel's overhead */
+
+struct built_in_object {
+    const char *name;
+    size_t size;
+    const char *bytes;
+};
+
+static const struct built_in_object built_in_objects[] = {
+#include "bpf/objects.inc"
+};
+
+/* libbpf has one callback for all threads. */
+static __thread FILE *messages;
+
+PRINTF(2, 0)
+static int on_libbpf_message(enum libbpf_print_level level, const char *format, va_list arguments) {
+    return level == LIBBPF_WARN && messages ? vfprintf(messages, format, arguments) : 0;
+}
+
+static void listen_to_libbpf(void) {
+    libbpf_set_print(on_libbpf_message);
+}
+
+static struct bpf_object *open_built_in(const char *name) {
+    LIBBPF_OPTS(bpf_object_open_opts, options, .object_name = "stackd");
+    for (size_t i = 0; i < COUNT_OF(built_in_objects); i++)
+        if (text_equal(built_in_objects[i].name, name))
+            return bpf_object__open_mem(built_in_objects[i].bytes, built_in_objects[i].size,
+                                        &options);
+    errno = ENOENT;
+    return NULL;
+}
+
+static void choose_programs(struct bpf_object *object, const struct object_load *load) {
+    struct bpf_program *program;
+    bpf_object__for_each_program (program, object) {
+        const char *name = bpf_program__name(program);
+        bool wanted = false;
+        for (size_t i = 0; i < OBJECT_MAX_PROGRAMS && load->programs[i]; i++)
+            wanted |= text_equal(load->programs[i], name);
+        bpf_program__set_autoload(program, wanted);
+        /* As this type, one that uses the tracing helpers is rejected by the real verifier. */
+        if (wanted && failpoint(name) < 0)
+            bpf_program__set_type(program, BPF_PROG_TYPE_SOCKET_FILTER);
+    }
+}
+
+static void size_map(struct bpf_map *map, const struct settings *settings) {
+    if (text_after(bpf_map__name(map), "counters_"))
+        bpf_map__set_max_entries(map, settings->counter_count);
+    if (text_equal(bpf_map__name(map), "held_blocks"))
+        bpf_map__set_max_entries(
+            map, (__u32)memory_share_count(MEMORY_HEAP_BLOCKS, HELD_BLOCK_BYTES, HEAP_MAX_BLOCKS));
+    if (text_equal(bpf_map__name(map), "stack_blocks"))
+        bpf_map__set_max_entries(map, 2 * settings->block_count);
+}
+
+static int prepare_map(struct bpf_map *map, const struct object_load *load) {
+    const char *name = bpf_map__name(map);
+    if (text_equal(name, ".rodata.settings"))
+        return bpf_map__set_initial_value(map, &load->settings, sizeof(load->settings));
+    for (size_t i = 0; i < COUNT_OF(load->sharers) && !strstr(name, ".rodata"); i++) {
+        const struct bpf_map *shared =
+            load->sharers[i] ? bpf_object__find_map_by_name(load->sharers[i], name) : NULL;
+        if (shared && bpf_map__value_size(shared) != bpf_map__value_size(map))
+            return -EPROTO;
+        if (shared)
+            return bpf_map__reuse_fd(map, bpf_map__fd(shared));
+    }
+    size_map(map, &load->settings);
+    return 0;
+}
+
+static void log_programs(const struct bpf_object *object) {
+    struct bpf_program *program;
+    bpf_object__for_each_program (program, object) {
+        struct bpf_prog_info info = {0};
+        if (bpf_program__autoload(program) &&
+            bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &(__u32){sizeof(info)}) == 0)
+            log_debug("program %s: %u instructions verified", bpf_program__name(program),
+                      info.verified_insns);
+    }
+}
+
+static int open_and_load(const struct object_load *load, struct bpf_object **object) {
+    *object = open_built_in(load->name);
+    if (!*object)
+        return negative_errno();
+    choose_programs(*object, load);
+    struct bpf_map *map;
+    bpf_object__for_each_map (map, *object) {
+        int r = prepare_map(map, load);
+        if (r < 0)
+            return r;
+    }
+    return bpf_object__load(*object);
+}
+
+int object_load(const struct object_load *load, struct bpf_object **object, char **log) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, listen_to_libbpf);
+    CLEANUP(freep) char *text = NULL;
+    size_t size;
+    messages = open_memstream(&text, &size);
+    int r = open_and_load(load, object);
+    fclosep(&messages);
+    messages = NULL;
+    if (r >= 0) {
+        log_programs(*object);
+        return 0;
+    }
+    bpf_object__close(TAKE(*object));
+    *log = TAKE(text);
+    return r;
+}
+
+int object_map_fd(const struct bpf_object *object, const char *name) {
+    return bpf_object__find_map_fd_by_name(object, name);
+}
+
+int object_program_fd(const struct bpf_object *object, const char *name) {
+    return bpf_program__fd(bpf_object__find_program_by_name(object, name));
+}
+
+int program_run(int fd, void *context, size_t size) {
+    LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = context, .ctx_size_in = (__u32)size);
+    int r = bpf_prog_test_run_opts(fd, &run);
+    return r < 0 ? r : (int)run.retval;
+}
