@@ -12,17 +12,19 @@ tests/vm/java: $(srcdir)/tests/programs/java/Split.java
 
 # The programs with their BPF objects from another compiler. A copy of this build lacks just those,
 # so only the C that includes them is compiled again.
-tests/vm/clang-%/stackd: stackd stackctl libstackd-heap.so $(workloads)
-	$(AM_V_GEN)rm -rf $(@D) && $(MKDIR_P) $(@D)/tests
-	$(AM_V_at)cp -a config.h src libstackd-heap.so $(@D) && find $(@D) -name '*.Po' -delete
-	$(AM_V_at)ln -s $(abs_builddir)/tests/programs $(@D)/tests
+tests/vm/clang-%/stackd: $(BUILT_SOURCES) stackd stackctl libstackd-heap.so $(workloads)
+	$(AM_V_GEN)rm -rf $(@D) && $(MKDIR_P) $(@D)
+	$(AM_V_at)cp -a --parents config.h src libstackd-heap.so $(workloads) $(@D)
+	$(AM_V_at)find $(@D) -name '*.Po' -delete
 	$(AM_V_at)$(MAKE) -s -C $(@D) -f $(abs_builddir)/Makefile -o config.h CLANG=clang-$* \
 		srcdir=$(abs_srcdir) top_srcdir=$(abs_srcdir) VPATH=$(abs_srcdir) stackd stackctl
 
-.PHONY: check-vm check-matrix check-systemd check-debian-13
+.PHONY: check-vm check-matrix check-systemd check-debian-13 matrix-programs
 check-vm: check-matrix check-systemd
 
-check-matrix: all $(COMPILERS:%=tests/vm/%/stackd) tests/vm/java
+matrix-programs: $(COMPILERS:%=tests/vm/%/stackd) tests/vm/java
+
+check-matrix: matrix-programs
 	@STACKD_BUILD_DIR=. $(srcdir)/tests/vm/matrix '$(KERNELS)' '$(COMPILERS)' $(CHECKS)
 
 check-systemd: $(deb_file) workloads tests/vm/java
