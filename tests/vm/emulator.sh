@@ -40,3 +40,20 @@ echo "guest exit status: \$?"
 stty onlcr <&1
 START
 }
+
+# add_modules ROOT KERNEL_FOLDER [MODULE...] puts them in ROOT/modules, with those that they need,
+# and prints the commands that load them.
+add_modules() {
+    local root=$1 kernel=$2 file name
+    (($# > 2)) || return 0
+    modprobe -C /dev/null -d "$kernel" -S "${kernel##*/}" --show-depends -a "${@:3}" |
+        awk '$1 == "insmod" && !seen[$2]++ { print $2 }' | while read -r file; do
+        name=/modules/$(basename "$file" .xz)
+        xz -dcf "$file" >"$root$name"
+        echo "insmod $name"
+    done
+}
+
+pack_initramfs() {
+    (cd "$1" && find . | cpio --quiet -o -H newc -R 0:0)
+}
