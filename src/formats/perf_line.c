@@ -115,17 +115,25 @@ bool perf_frame_parse(char *line, struct perf_frame *frame) {
     struct span address = span_next_word(&line);
     if (!is_hex(address))
         return false;
-    *frame = (struct perf_frame){.address = strtoull(address.text, NULL, 16),
-                                 .has_letter = !span_consists_of(address, SPAN_DIGITS)};
 
-    frame->module = find_module(line);
-    frame->symbol = frame->module.text
-                        ? span_trim((struct span){line, (size_t)(frame->module.text - line) - 1})
-                        : without_trailers(line);
-    char *plus = memrchr(frame->symbol.text, '+', frame->symbol.length);
+    struct span module = find_module(line);
+    struct span symbol = module.text
+                             ? span_trim((struct span){line, (size_t)(module.text - line) - 1})
+                             : without_trailers(line);
+    char *plus = memrchr(symbol.text, '+', symbol.length);
     if (plus && text_after(plus, "+0x"))
-        frame->symbol.length = (size_t)(plus - frame->symbol.text);
+        symbol.length = (size_t)(plus - symbol.text);
+    *frame = (struct perf_frame){
+        .address = strtoull(address.text, NULL, 16),
+        .has_letter = !span_consists_of(address, SPAN_DIGITS),
+        .symbol = symbol,
+        .module = module,
+    };
     return true;
+}
+
+bool perf_frame_has_path(const struct perf_frame *frame) {
+    return frame->module.length > 0 && strchr("/[", frame->module.text[0]);
 }
 
 /* The address of the data, its source and its weight come before the frame and look like one, and
@@ -141,7 +149,7 @@ static bool find_frame(char *line, char *cursor, struct perf_header *header) {
     struct perf_frame *frame = &header->frame;
     if (!perf_frame_parse(last ? last : first.span.text, frame))
         return false;
-    if (frame->module.length > 0 || is_address(line, first))
+    if (perf_frame_has_path(frame) || is_address(line, first))
         return true;
     return frame->symbol.length > 0 && !memchr(frame->symbol.text, ' ', frame->symbol.length) &&
            (last ? perf_address_is_kernel(frame->address) : header->event.length == 0);

@@ -31,6 +31,8 @@ struct perf_header {
 
 bool perf_header_parse(char *line, struct perf_header *header);
 bool perf_frame_parse(char *line, struct perf_frame *frame);
+/* Whether its module is a path or a name in brackets, and not just any text in parentheses. */
+bool perf_frame_has_path(const struct perf_frame *frame);
 
 bool perf_address_is_kernel(uint64_t address);
 /* Changes the line that `frame` was parsed from. */

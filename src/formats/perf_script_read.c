@@ -267,10 +267,6 @@ static int read_script(struct input *input, struct import *import, struct error 
     return r < 0 ? r : conclude(&script, error);
 }
 
-static bool has_module(const struct perf_frame *frame) {
-    return frame->module.length > 0 && strchr("/[", frame->module.text[0]);
-}
-
 /* Logs and tables can pass for headers with few fields, so those are no evidence. */
 static bool claims_line(struct span line) {
     struct perf_header header;
@@ -278,13 +274,13 @@ static bool claims_line(struct span line) {
     if (strstr(line.text, RECORD_PREFIX))
         return true;
     if (perf_frame_parse(line.text, &frame) &&
-        (has_module(&frame) ||
+        (perf_frame_has_path(&frame) ||
          (line.text[0] == '\t' && strspn(line.text + 1, " " SPAN_HEX_DIGITS) >= 16)))
         return true;
     if (!perf_header_parse(line.text, &header))
         return false;
     return (header.has_exact_time && header.event.length > 0) ||
-           (header.has_frame && (header.is_certain || has_module(&header.frame) ||
+           (header.has_frame && (header.is_certain || perf_frame_has_path(&header.frame) ||
                                  (header.frame.has_letter && header.frame.symbol.length > 0)));
 }
 

@@ -230,6 +230,7 @@ static void test_perf_script_fields(void **state UNUSED) {
         char *text = xasprintf("%1$s\n" PERF_FRAMES "\n%1$s\n" PERF_FRAMES "\n", cases[i][0]);
         assert_reads_cleanly(text, cases[i][1]);
     }
+    assert_reads("db 7 1.000000: app:done: 12 rows (cached)\n", "db 1\n");
     assert_refuses("db 7 1.000000: cycles:\n\t            1195\n", "add sym to the fields");
 }
 
