@@ -52,6 +52,11 @@ static bool take_symbol(struct address_stacks *stacks, char *line) {
         char *name = take_innermost(&names);
         cut_address(name);
         symbol_name_shorten(name);
+        /* The tool may list a function twice, from the symbols and from the debug information. */
+        size_t count = frames.frames.count;
+        if (names.length == 0 && count > 0 &&
+            text_equal(name, named_stack_name(&frames, count - 1)))
+            frames.frames.count--;
         /* Where the tool found no name, the mappings may still lead to one. */
         if (!text_equal(name, "??") && !text_after(name, "0x"))
             named_stack_push(&frames, name, strlen(name), names.length ? FRAME_SUFFIX_INLINED : "");

@@ -395,7 +395,7 @@ static void test_bpftrace(void **state UNUSED) {
 
 static void test_jeprof_raw(void **state UNUSED) {
     assert_reads_cleanly("--- symbol\nbinary=db\n0x0000000000000110 It::operator--(int)--grow\n"
-                         "0x000000000000020f main<0000000000000200>\n0x0210 after_main\n---\n"
+                         "0x000000000000020f main<0000000000000200>--main\n0x0210 after_main\n---\n"
                          "--- heap\nheap profile: 1: 64 [1: 64] @ heapprofile\n"
                          "1: 64 [1: 64] @ 0x110 0x210\n",
                          "main;It::operator--;grow_[i] 64\n");
