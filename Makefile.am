@@ -58,6 +58,7 @@ include etc/local.mk
 include tests/local.mk
 include tests/bench/local.mk
 include tests/fuzz/local.mk
+include tests/toy/local.mk
 include tests/vm/local.mk
 
 install-data-local: $(INSTALL_HOOKS)

@@ -109,6 +109,7 @@ AC_ARG_ENABLE([failpoints],
               [AS_HELP_STRING([--enable-failpoints], [obey STACKD_FAILPOINTS; for tests only])])
 AS_IF([test "$enable_failpoints" = yes],
       [AC_DEFINE([ENABLE_FAILPOINTS], [1], [Define to build the fail points in.])])
+AM_CONDITIONAL([FAILPOINTS], [test "$enable_failpoints" = yes])
 
 AC_CONFIG_FILES([Makefile])
 AC_OUTPUT

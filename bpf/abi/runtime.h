@@ -10,6 +10,9 @@
 enum runtime_id {
     RUNTIME_PERF_MAP, /* has no step: it gets the code in no file that nobody has claimed */
     RUNTIME_HOTSPOT,
+#ifdef ENABLE_FAILPOINTS
+    RUNTIME_TOY,
+#endif
     RUNTIME_IDS,
 };
 

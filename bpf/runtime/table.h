@@ -4,8 +4,15 @@
 #include "bpf/runtime/hotspot/hotspot.h"
 #include "bpf/walk/step.h"
 
+#ifdef ENABLE_FAILPOINTS
+#include "tests/toy/step.h"
+#define TEST_RUNTIME_STEPS(ROW) ROW(RUNTIME_TOY, toy_step)
+#else
+#define TEST_RUNTIME_STEPS(ROW)
+#endif
+
 /* Each row: the enum runtime_id, and its step. */
-#define RUNTIME_STEPS(ROW) ROW(RUNTIME_HOTSPOT, java_step)
+#define RUNTIME_STEPS(ROW) ROW(RUNTIME_HOTSPOT, java_step) TEST_RUNTIME_STEPS(ROW)
 
 #ifdef __bpf__
 #include "bpf/abi/maps.h"

@@ -2,8 +2,12 @@
 
 extern const struct runtime perf_map_runtime;
 extern const struct runtime hotspot_runtime;
+extern const struct runtime toy_runtime;
 
 const struct runtime *const runtime_table[RUNTIME_IDS] = {
     [RUNTIME_PERF_MAP] = &perf_map_runtime,
     [RUNTIME_HOTSPOT] = &hotspot_runtime,
+#ifdef ENABLE_FAILPOINTS
+    [RUNTIME_TOY] = &toy_runtime,
+#endif
 };
