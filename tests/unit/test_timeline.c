@@ -24,6 +24,7 @@ static struct rig {
     window_list extra;
     window_list incidents;
     unsigned awaited; /* callbacks */
+    bool flushes_at_next_window;
 } rig;
 
 static uint64_t no_latency(void) {
@@ -45,8 +46,13 @@ static void keep(window_list *list, struct window *window) {
     VECTOR_PUSH(list, window);
 }
 
+static void flush(void);
+
 static void on_regular(void *data UNUSED, struct window *window) {
     keep(&rig.regular, window);
+    if (rig.flushes_at_next_window)
+        flush();
+    rig.flushes_at_next_window = false;
 }
 
 static void on_incident(void *data UNUSED, struct window *window) {
@@ -248,6 +254,16 @@ static void test_a_reload_cuts_short_only_a_changed_targets_recording(void **sta
     assert_windows(&rig.extra, "b", "0-3~");
 }
 
+static void test_a_flush_is_answered_by_a_target_that_is_leaving(void **state UNUSED) {
+    start_at(0, TARGET("a", ""));
+    run_until(3 * SEC);
+    simulation.latest_due_first = rig.flushes_at_next_window = true;
+    reload(TARGET("b", ""));
+    run_until(4 * SEC);
+    assert_false(rig.flushes_at_next_window);
+    assert_int_equal(rig.awaited, 0);
+}
+
 static void test_recordings_overlap_windows_and_each_other(void **state UNUSED) {
     start_at(0, TARGET("a", "interval = 10s"));
     run_until(7 * SEC);
@@ -393,6 +409,7 @@ static void test_windows_are_gapless_whatever_happens(void **state UNUSED) {
         start_at(random_below(10 * SEC), random_configs[0]);
         uint64_t start = simulation_wall();
         simulation.latency = random_latency;
+        simulation.latest_due_first = run % 2;
         for (int step = 0; step < 200; step++) {
             do_something();
             if (random_below(4) > 0)
@@ -418,6 +435,7 @@ int main(void) {
         timeline_test(test_a_clock_jump_can_end_a_pause),
         timeline_test(test_a_reload_disturbs_only_the_targets_that_it_changes),
         timeline_test(test_a_reload_cuts_short_only_a_changed_targets_recording),
+        timeline_test(test_a_flush_is_answered_by_a_target_that_is_leaving),
         timeline_test(test_recordings_overlap_windows_and_each_other),
         timeline_test(test_a_recording_in_a_pause_samples_until_it_is_cancelled),
         timeline_test(test_a_window_has_the_frequency_that_the_kernel_allowed),

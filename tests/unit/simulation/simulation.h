@@ -12,13 +12,14 @@
 #define MSEC USEC_PER_MSEC
 #define SEC USEC_PER_SEC
 
-/* Tests set the first five at will. */
+/* Tests set the first six at will. */
 struct simulation {
     uint64_t (*latency)(void); /* of each job, cut and snapshot, and of attaching hooks */
     unsigned frequency_limit;
-    double reading;   /* what each trigger's condition reads */
-    window_fn stored; /* takes what triggers give the store */
-    bool unprepared;  /* binaries are still being read */
+    double reading;        /* what each trigger's condition reads */
+    window_fn stored;      /* takes what triggers give the store */
+    bool unprepared;       /* binaries are still being read */
+    bool latest_due_first; /* sd-event promises no order among timers that are due */
 
     uint64_t monotonic;
     uint64_t wall_offset;

@@ -83,6 +83,10 @@ void simulation_run_for(uint64_t length) {
         if (!first.timer || first.time > end)
             break;
         pass_time_to(first.time);
+        VECTOR_FOREACH (set, &set_timers)
+            if (simulation.latest_due_first && set->time > first.time &&
+                set->time <= simulation.monotonic)
+                first = *set;
         timer_unset(first.timer);
         first.timer->expired(first.timer->data);
     }
