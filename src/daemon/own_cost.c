@@ -8,6 +8,7 @@
 #include "util/file.h"
 #include "util/json_value.h"
 #include "util/memory_budget.h"
+#include "util/table.h"
 
 enum {
     FDINFO_LIMIT = 1 << 20
@@ -41,7 +42,9 @@ struct descriptor_sums {
     uint64_t program_nanoseconds;
 };
 
+/* The BPF objects share maps, each through a descriptor of its own. */
 static struct descriptor_sums sum_descriptors(void) {
+    struct table maps = {0};
     struct descriptor_sums sums = {0};
     CLEANUP(closedirp) DIR *directory = opendir("/proc/self/fdinfo");
     for (struct dirent *entry; directory && (entry = readdir(directory));) {
@@ -49,10 +52,12 @@ static struct descriptor_sums sum_descriptors(void) {
         if (file_read_at(dirfd(directory), entry->d_name, FDINFO_LIMIT, &info, NULL) < 0)
             continue;
         sums.count++;
-        if (procfs_status_field(info, "map_type"))
+        if (procfs_status_field(info, "map_type") &&
+            !table_put(&maps, procfs_status_number(info, "map_id", 0), &sums))
             sums.map_bytes += procfs_status_number(info, "memlock", 0);
         sums.program_nanoseconds += procfs_status_number(info, "run_time_ns", 0);
     }
+    table_clear(&maps, NULL);
     return sums;
 }
 

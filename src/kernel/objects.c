@@ -108,13 +108,25 @@ static int open_and_load(const struct object_load *load, struct bpf_object **obj
     return bpf_object__load(*object);
 }
 
+/* Each load holds a copy of the kernel's types, of some 5 MB. A small max_memory has room for one.
+ */
+static int load_within_budget(const struct object_load *load, struct bpf_object **object) {
+    static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
+    if (memory_budget() >= (size_t)256 << 20)
+        return open_and_load(load, object);
+    pthread_mutex_lock(&turn);
+    int r = open_and_load(load, object);
+    pthread_mutex_unlock(&turn);
+    return r;
+}
+
 int object_load(const struct object_load *load, struct bpf_object **object, char **log) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, listen_to_libbpf);
     CLEANUP(freep) char *text = NULL;
     size_t size;
     messages = open_memstream(&text, &size);
-    int r = open_and_load(load, object);
+    int r = load_within_budget(load, object);
     fclosep(&messages);
     messages = NULL;
     if (r >= 0) {

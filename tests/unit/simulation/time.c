@@ -126,6 +126,10 @@ void pool_submit_urgent(struct pool *pool, pool_work_fn work, pool_done_fn done,
     pool_submit(pool, work, done, data);
 }
 
+void pool_dispose(struct pool *pool UNUSED, void (*destroy)(void *object), void *object) {
+    simulation_defer(destroy, object);
+}
+
 sd_event *pool_loop(const struct pool *pool UNUSED) {
     return NULL;
 }
