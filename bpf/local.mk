@@ -81,5 +81,6 @@ CLEANFILES += bpf/objects.inc bpf/*.bpf.bc bpf/*.bpf.s bpf/*.bpf.o bpf/*.bpf.lin
 EXTRA_DIST += $(bpf_headers) bpf/budget.awk bpf/hooks
 src/kernel/objects.$(OBJEXT): bpf/objects.inc
 
-unit_tests += tests/unit/test_meter
+unit_tests += tests/unit/test_meter tests/unit/test_page_entries
 tests_unit_test_meter_LDADD = $(unit_libs)
+tests_unit_test_page_entries_LDADD = $(unit_libs)

@@ -2,21 +2,24 @@
 """Usage: cost.py [ROW...], or `make bench`
 
 Measures what stackd costs, taking turns with its peers on the same workload. Rows: sample, switch,
-defaults, start, idle, growth. Prints medians with their ranges.
+lock, strain, defaults, start, idle, growth. Prints medians with their ranges. If STACKD_BESIDE names
+the folder of another build, that takes its turn in each row.
 Needs root, a quiet machine, the packages of `bootstrap check`, linux-perf and libbpf-tools.
 """
+import json
 import statistics
 import subprocess
 import sys
 import time
+from collections import defaultdict
 from collections.abc import Callable
 from contextlib import redirect_stdout
 from io import StringIO
 from shutil import rmtree
 
-from meters import (Cost, bpf_timing, cost_of, cpu_of_children, empty_hooks, megabytes_of, say,
-                    spread, wake_ups_of)
-from harness import Daemon, Lab, Process, Profile, java, merge, servers
+from meters import (Cost, bpf_timing, builds, cost_of, cpu_of_children, empty_hooks, megabytes_of,
+                    say, spread, wake_ups_of)
+from harness import Daemon, Lab, Process, Profile, build, java, merge, servers
 from switch_cost import switch
 
 ROUNDS = 3
@@ -45,7 +48,7 @@ def settle(daemon: Daemon) -> None:
 def warm_daemon(lab: Lab, target: Process, **keys: object) -> Daemon:
     """One that has read all debug information. Its windows end only when they are flushed."""
     daemon: Daemon = lab.daemon({"t": {"pid": target.pid} | keys}, interval="1d",
-                                cache_dir=lab.dir / "cache")
+                                cache_dir=lab.dir / f"cache-{build.STACKD.parent.name}")
     settle(daemon)
     return daemon
 
@@ -66,20 +69,70 @@ def perf_microseconds(lab: Lab, server: Process, seconds: float, *mode: str) -> 
 def sample(lab: Lab) -> None:
     seconds = 8
     server = servers.busy_mariadb(lab)
-    costs: list[Cost] = []
+    costs: dict[str, list[Cost]] = defaultdict(list)
     peers: dict[str, list[float]] = {"--call-graph dwarf": [], "-g": []}
     for _ in range(ROUNDS):
-        daemon = warm_daemon(lab, server, frequency=997, profiles="cpu")
-        cost, profile = watch(lab, daemon, seconds)
-        costs.append(Cost(1e6 * cost.kernel / profile.total, 1e6 * cost.user / profile.total))
-        daemon.stop()
+        for name in builds():
+            daemon = warm_daemon(lab, server, frequency=997, profiles="cpu")
+            cost, profile = watch(lab, daemon, seconds)
+            costs[name].append(Cost(*(1e6 * part / profile.total
+                                      for part in (cost.kernel, cost.user))))
+            daemon.stop()
         for mode, results in peers.items():
             results.append(perf_microseconds(lab, server, seconds, *mode.split()))
-    say(f"µs per sample: stackd {spread([cost.total for cost in costs])}, "
-        f"of it in BPF {spread([cost.kernel for cost in costs])}")
+    say_costs("µs per sample", costs)
     for mode, results in peers.items():
-        ratios = [cost.total / peer for cost, peer in zip(costs, results)]
+        ratios = [cost.total / peer for cost, peer in zip(costs["stackd"], results)]
         say(f"  perf {mode}: {spread(results)}; ratio {spread(ratios)}")
+
+
+def say_costs(title: str, costs: dict[str, list[Cost]]) -> None:
+    say(f"{title}:")
+    for name, results in costs.items():
+        say(f"  {name}: {spread([cost.total for cost in results])}, "
+            f"of it in BPF {spread([cost.kernel for cost in results])}")
+
+
+def lock(_: Lab) -> None:
+    """Each round is a new daemon's longest, from its first and coldest walk on."""
+    for name, start in [("MariaDB", servers.busy_mariadb),
+                        ("javac", lambda lab: java.Jdk(lab).start_compiling(lab, 500)),
+                        ("1,000 frames", lambda lab: lab.workload("strain", 1000, 0, 1000))]:
+        with Lab() as lab:
+            target, longest = start(lab), []
+            for _ in range(ROUNDS):
+                daemon = warm_daemon(lab, target, max_depth=1024)
+                time.sleep(3)
+                status = json.loads(lab.stackctl("status", "--json", daemon=daemon).stdout)
+                longest.append(status["bpf"]["longest_switch_ns"] / 1000)
+                daemon.stop()
+            say(f"µs that a walk held the run queue's lock, at most: {name} {spread(longest)}")
+
+
+def strain(lab: Lab) -> None:
+    """500 frames at 9,999 Hz, with a bystander that wakes each millisecond on the same CPU."""
+    one_cpu = ["taskset", "-c", "0"]
+    deep = lab.workload("strain", 500, 1000, 0, wrapper=one_cpu)
+    bystander = lab.workload("strain", 1, 0, 1000, wrapper=["chrt", "-f", "1", *one_cpu])
+
+    def lateness(seconds: float) -> float:
+        time.sleep(seconds)
+        count = bystander.log.count("late") + 1
+        bystander.send()
+        return float(bystander.expect(r"(\d+) us late", count)[1])
+
+    say(f"a bystander's µs late at most, untouched: {spread([lateness(1) for _ in range(5)])}")
+    for name in builds():
+        daemon = warm_daemon(lab, deep, frequency=9999, max_depth=1024)
+        lab.stackctl("flush", daemon=daemon)
+        ran = deep.cpu_seconds()
+        late = [lateness(1) for _ in range(6)][1:]
+        lab.stackctl("flush", daemon=daemon)
+        ran = deep.cpu_seconds() - ran
+        cpu = daemon.windows("t")[-1]["cpu"]
+        daemon.stop()
+        say(f"  {name}: {spread(late)}; the total is {cpu.total / 9999 / ran:.1%} of the CPU time, "
+            f"and {cpu.lost / cpu.total:.1%} of it is lost")
 
 
 def percent_of(target: Process, measure: Callable[[], Cost]) -> Cost:
@@ -100,14 +153,18 @@ def floor_cost(lab: Lab) -> Cost:
 
 def cost_at_defaults(lab: Lab, name: str, target: Process) -> None:
     """Windows here are a quarter of the default minute, which overstates the daemon's part."""
-    daemon = warm_daemon(lab, target)
-    costs = [percent_of(target, lambda: watch(lab, daemon, 15)[0]) for _ in range(ROUNDS)]
-    megabytes = megabytes_of(daemon)
-    daemon.stop()
+    costs: dict[str, list[Cost]] = defaultdict(list)
+    megabytes = {}
+    for _ in range(ROUNDS):
+        for contender in builds():
+            daemon = warm_daemon(lab, target)
+            watch(lab, daemon, 1)  # its first drain reads the kernel's symbols
+            costs[contender].append(percent_of(target, lambda: watch(lab, daemon, 15)[0]))
+            megabytes[contender] = f"{contender} {megabytes_of(daemon):.1f}"
+            daemon.stop()
     floors = [percent_of(target, lambda: floor_cost(lab)).total for _ in range(ROUNDS)]
-    say(f"% of {name}'s CPU at the defaults: {spread([cost.total for cost in costs])}, "
-        f"of it in BPF {spread([cost.kernel for cost in costs])}; "
-        f"empty programs {spread(floors)}; {megabytes:.1f} MB")
+    say_costs(f"% of {name}'s CPU at the defaults", costs)
+    say(f"  empty programs: {spread(floors)}; MB: {', '.join(megabytes.values())}")
 
 
 def defaults(_: Lab) -> None:
@@ -120,33 +177,40 @@ def defaults(_: Lab) -> None:
 def start(lab: Lab) -> None:
     """From exec to the first window's start, from when on its stacks are whole."""
     server = servers.mariadb(lab)
-    daemon = warm_daemon(lab, server)
-    daemon.stop()
-    results: dict[str, list[float]] = {"cold": [], "cached": []}
-    for _ in range(4 * ROUNDS - 1):
-        rmtree(daemon.cache_dir)
-        for times in results.values():
-            began = time.time()
-            daemon.start()
-            settle(daemon)
-            daemon.stop()
-            first = daemon.windows("t", began)[0]
-            assert first["offcpu"].whole().total == first["offcpu"].total > 0
-            times.append(1000 * (first.start - began))
-    say("ms to the first whole stack: " +
-        ", ".join(f"{name} {spread(times)}" for name, times in results.items()))
+    daemons = {}
+    for name in builds():
+        daemons[name] = warm_daemon(lab, server)
+        daemons[name].stop()
+    results: dict[str, list[float]] = defaultdict(list)
+    for _ in range(3 * ROUNDS):
+        for name in builds():
+            daemon = daemons[name]
+            rmtree(daemon.cache_dir)
+            for index in ("cold", "cached"):
+                began = time.time()
+                daemon.start()
+                settle(daemon)
+                daemon.stop()
+                first = daemon.windows("t", began)[0]
+                assert first["offcpu"].whole().total == first["offcpu"].total > 0
+                results[f"{name}, {index}"].append(1000 * (first.start - began))
+    say("ms to the first whole stack:")
+    for name, times in results.items():
+        say(f"  {name}: {spread(times)}")
 
 
 def idle(lab: Lab) -> None:
     seconds = 60
-    daemon = lab.daemon({"t": {"comm": "no-such-server"}}, interval="60s")
+    daemons = {name: lab.daemon({"t": {"comm": "no-such-server"}}, interval="60s")
+               for name in builds()}
     time.sleep(1)
     with bpf_timing():
-        before, wake_ups = cost_of(daemon), wake_ups_of(daemon)
+        before = {name: (cost_of(daemon), wake_ups_of(daemon)) for name, daemon in daemons.items()}
         time.sleep(seconds)
-        cost = cost_of(daemon) - before
-    say(f"idle: {100 * cost.total / seconds:.4f}% of a core, and "
-        f"{wake_ups_of(daemon) - wake_ups} wake-ups for a minute's one window")
+        for name, daemon in daemons.items():
+            cost, wake_ups = before[name]
+            say(f"idle, {name}: {100 * (cost_of(daemon) - cost).total / seconds:.4f}% of a core, "
+                f"and {wake_ups_of(daemon) - wake_ups} wake-ups for a minute's one window")
 
 
 def growth(_: Lab) -> None:
@@ -154,13 +218,16 @@ def growth(_: Lab) -> None:
     for grown in [None, *base]:
         with Lab() as lab:
             sizes = [size * 10 if name == grown else size for name, size in base.items()]
-            daemon = warm_daemon(lab, lab.workload("crowd", *sizes), frequency=997)
-            cost = statistics.median(watch(lab, daemon, 2)[0].total for _ in range(ROUNDS))
-            say(f"{f'10 times the {grown}' if grown else base}: {1000 * cost:.1f} ms a 2 s window, "
-                f"{megabytes_of(daemon):.1f} MB")
+            crowd = lab.workload("crowd", *sizes)
+            say(f"10 times the {grown}:" if grown else f"{base}:")
+            for name in builds():
+                daemon = warm_daemon(lab, crowd, frequency=997)
+                cost = statistics.median(watch(lab, daemon, 2)[0].total for _ in range(ROUNDS))
+                say(f"  {name}: {1000 * cost:.1f} ms a 2 s window, {megabytes_of(daemon):.1f} MB")
+                daemon.stop()
 
 
-ROWS = {row.__name__: row for row in [sample, switch, defaults, start, idle, growth]}
+ROWS = {row.__name__: row for row in [sample, switch, lock, strain, defaults, start, idle, growth]}
 
 if __name__ == "__main__":
     if set(sys.argv[1:]) - set(ROWS):

@@ -24,10 +24,22 @@ def say(line: str) -> None:
     print(line, file=sys.__stdout__, flush=True)
 
 
+def builds() -> Iterator[str]:
+    """Names each build in turn, with the harness set to run it: this one, then STACKD_BESIDE."""
+    yield "stackd"
+    if beside := os.environ.get("STACKD_BESIDE"):
+        own = build.STACKD, build.STACKCTL
+        build.STACKD, build.STACKCTL = Path(beside, "stackd"), Path(beside, "stackctl")
+        try:
+            yield Path(beside).name
+        finally:
+            build.STACKD, build.STACKCTL = own
+
+
 def empty_hooks(lab: Lab) -> Process:
     """The floor: programs that do nothing, on the scheduler hooks that stackd uses."""
     floor: Process = lab.workload(build.BUILD_DIR / "tests/bench/empty_hooks", "sched_switch",
-                                  "sched_wakeup", "sched_exit_tp")
+                                  "sched_wakeup")
     return floor
 
 

@@ -5,8 +5,9 @@ import statistics
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
-from meters import empty_hooks, interval, ratio_interval, say
+from meters import builds, empty_hooks, interval, ratio_interval, say
 from harness import Lab, Process, bpf, host
 
 ROUNDS = 24
@@ -42,15 +43,15 @@ def watchers_of(lab: Lab, players: Process) -> dict[str, Callable[[], Process]]:
         peer.wait_for(lambda: bpf.attachments(peer), "offcputime to attach")
         return peer
 
-    def stackd(target: Process) -> Process:
+    def stackd(name: str, target: Process) -> Process:
         keys = {"pid": target.pid, "inlines": "no"}
-        daemon: Process = lab.daemon({"t": keys}, interval="1d", cache_dir=lab.dir / "cache")
+        [daemon] = [lab.daemon({"t": keys}, interval="1d", cache_dir=lab.dir / f"cache-{name}")
+                    for current in builds() if current == name]
         return daemon
 
-    return {"stackd, a target": lambda: stackd(players),
-            "offcputime": offcputime,
-            "stackd, no target": lambda: stackd(bystander),
-            "empty programs": lambda: empty_hooks(lab)}
+    return {f"{name}, {role}": partial(stackd, name, target) for name in builds()
+            for role, target in [("a target", players), ("no target", bystander)]} | {
+                "offcputime": offcputime, "empty programs": lambda: empty_hooks(lab)}
 
 
 def play_round(players: Process, watchers: dict[str, Callable[[], Process]]) -> Round:

@@ -12,10 +12,12 @@ workloads = \
 	tests/programs/odd \
 	tests/programs/old_kernel.so \
 	tests/programs/operators \
+	tests/programs/pages \
 	tests/programs/pingpong \
 	tests/programs/spin \
 	tests/programs/split \
 	tests/programs/stacks \
+	tests/programs/strain \
 	tests/programs/stuck \
 	tests/programs/trouble \
 	tests/programs/varied \

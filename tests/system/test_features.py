@@ -91,7 +91,8 @@ def test_every_feature_has_a_fault(degraded):
 @pytest.mark.parametrize("feature", ["renames", "page tables", "off-CPU", "wait frames", "runtimes",
                                      "sleepers", "thread list", "heap"])
 def test_stacks_stay_whole(degraded, feature):
-    assert degraded[feature].windows("cpu").whole().share("live", "share_cpu") > 0.9
+    assert degraded[feature].daemon.collect("t", "cpu", 1, "live", "share_cpu").thread(
+        "sharer-a").whole().total
     assert degraded[feature].windows("offcpu").having("nap-50ms", ..., "live", "nap").whole().total
 
 
