@@ -42,6 +42,7 @@ upgraded() {
 }
 
 native() {
+    ./bootstrap packages build deb
     autoreconf --install 2>/dev/null
     mkdir build
     (cd build && ../configure --quiet && make -s deb >/dev/null)

@@ -28,6 +28,6 @@ query busy "SELECT BENCHMARK(1e12, MD5('stackd'))"
 await_stack db cpu "$connection;.*;Item_func_benchmark::val_int;.*Item_func_md5::val_str_ascii"
 
 server=$(systemctl show --value -p MainPID mariadb)
-windows db "length > 1 and (last.processes | any(.pid == $server))"
+eventually windows db "length > 1 and (last.processes | any(.pid == $server))"
 [[ $(gaps db) == 0 ]]
-stackctl top db --focus benchmark | grep Item_func_md5
+stackctl top db -n 0 --focus benchmark | grep Item_func_md5
