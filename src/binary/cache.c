@@ -9,7 +9,7 @@
 #include <xxhash.h>
 
 #include "binary/index_format.h"
-#include "unwind/x86_64/instruction.h"
+#include "unwind/arch.h"
 #include "util/compare.h"
 #include "util/failpoint.h"
 #include "util/file.h"

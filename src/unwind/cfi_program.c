@@ -2,7 +2,7 @@
 
 #include <dwarf.h>
 
-#include "unwind/x86_64/cfi_rule.h"
+#include "unwind/arch.h"
 
 #define MAX_REMEMBERED 16
 #define OPERAND_MASK 0x3f

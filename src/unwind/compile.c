@@ -1,10 +1,7 @@
 #include "unwind/compile.h"
 
+#include "unwind/arch.h"
 #include "unwind/cfi.h"
-#include "unwind/x86_64/analysis.h"
-#include "unwind/x86_64/go_rules.h"
-#include "unwind/x86_64/repairs.h"
-#include "unwind/x86_64/stubs.h"
 
 int unwind_table_compile(Elf *binary, Elf *debug, struct unwind_table *table) {
     CLEANUP(table_builder_clear) struct table_builder builder = {0};

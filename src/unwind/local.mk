@@ -1,4 +1,5 @@
 libstackd_a_SOURCES += \
+	src/unwind/arch.h \
 	src/unwind/cfi.c src/unwind/cfi.h \
 	src/unwind/cfi_program.c src/unwind/cfi_program.h \
 	src/unwind/compile.c src/unwind/compile.h \

@@ -2,8 +2,8 @@
 """Usage: cost.py [ROW...], or `make bench`
 
 Measures what stackd costs, taking turns with its peers on the same workload. Rows: sample, switch,
-lock, strain, defaults, start, idle, growth. Prints medians with their ranges. If STACKD_BESIDE names
-the folder of another build, that takes its turn in each row.
+lock, strain, defaults, start, idle, growth. Prints medians with their ranges. If STACKD_BESIDE
+names the folder of another build, that takes its turn in each row.
 Needs root, a quiet machine, the packages of `bootstrap check`, linux-perf and libbpf-tools.
 """
 import json

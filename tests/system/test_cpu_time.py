@@ -30,7 +30,8 @@ class Measured:
     def check(self, daemon, target, slack=0):
         """Returns the share that is lost."""
         windows = daemon.windows(target)
-        total, lost = (sum(weight(window["cpu"]) / window.metadata["frequency"] for window in windows)
+        total, lost = (sum(weight(window["cpu"]) / window.metadata["frequency"]
+                           for window in windows)
                        for weight in (lambda cpu: cpu.total, lambda cpu: cpu.lost))
         slack += 0.03 * self.seconds + 0.02
         assert sum(window.metadata.get("cpu_time_us", 0) for window in windows) / 1e6 == (

@@ -159,8 +159,8 @@ def test_a_timer_that_cannot_be_opened_stops_a_daemon_that_only_samples(lab):
 @pytest.mark.failpoints
 def test_a_one_off_that_can_record_nothing_runs_nothing(lab):
     host.require_bpf()
-    result = lab.stackctl("record", "--profiles", "cpu", "-o", "window", "--", "touch", "ran", status=1,
-                          env=failing("on_tick=EINVAL") | {"TMPDIR": lab.dir})
+    result = lab.stackctl("record", "--profiles", "cpu", "-o", "window", "--", "touch", "ran",
+                          status=1, env=failing("on_tick=EINVAL") | {"TMPDIR": lab.dir})
     assert "cannot load the BPF programs" in result.stderr
     assert not (lab.dir / "ran").exists()
 
