@@ -113,7 +113,7 @@ static inline __u64 stack_bytes(const struct stack_header *header) {
 
 /* Sums. There are two buffers, each a map of counters and a run of blocks that holds stacks. */
 
-#define STACK_BLOCK_SIZE 65536
+#define STACK_BLOCK_SIZE 262144
 
 struct stack_block {
     __u8 bytes[STACK_BLOCK_SIZE + sizeof(struct stack)]; /* the last stack may overhang */

@@ -99,6 +99,8 @@ static void on_loaded(void *data, bool abandoned) {
     }
     take_result(features, &job->load);
     advance(features);
+    if (features->jobs == 0)
+        objects_rest();
     if (features->options.changed)
         features->options.changed(features->options.data);
 }
@@ -158,6 +160,10 @@ enum feature_id features_choice(const struct features *features, enum feature_id
     while (features->uses[id].state == FEATURE_LOST)
         id = feature_table[id].fallback;
     return id;
+}
+
+bool features_have_settled(const struct features *features, enum feature_id id) {
+    return features->uses[features_choice(features, id)].state != FEATURE_LOADING;
 }
 
 const struct bpf_object *features_object(const struct features *features, enum feature_id id) {

@@ -37,6 +37,8 @@ bool features_are_loading(const struct features *features);
 
 /* The feature itself or the fallback that stands in for it, loaded or not; else FEATURE_NONE. */
 enum feature_id features_choice(const struct features *features, enum feature_id id);
+/* Whether that choice is not being loaded. */
+bool features_have_settled(const struct features *features, enum feature_id id);
 /* The object of that choice, or NULL until it is ready. */
 const struct bpf_object *features_object(const struct features *features, enum feature_id id);
 /* Its first program that is no hook, or -1. */

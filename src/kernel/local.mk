@@ -3,6 +3,7 @@ libstackd_a_SOURCES += \
 	src/kernel/feature_table.c src/kernel/feature_table.h \
 	src/kernel/features.c src/kernel/features.h \
 	src/kernel/host.c src/kernel/host.h \
+	src/kernel/kernel_types.c src/kernel/kernel_types.h \
 	src/kernel/objects.c src/kernel/objects.h \
 	src/kernel/page_tables.c src/kernel/page_tables.h \
 	src/kernel/perf_event.c src/kernel/perf_event.h \

@@ -1,9 +1,13 @@
 #include "kernel/objects.h"
 
 #include <bpf/bpf.h>
+#include <malloc.h>
 #include <pthread.h>
+#include <sys/mman.h>
 
 #include "bpf/abi/heap.h"
+#include "kernel/kernel_types.h"
+#include "util/alloc.h"
 #include "util/failpoint.h"
 #include "util/log.h"
 #include "util/memory_budget.h"
@@ -33,8 +37,10 @@ static void listen_to_libbpf(void) {
     libbpf_set_print(on_libbpf_message);
 }
 
-static struct bpf_object *open_built_in(const char *name) {
-    LIBBPF_OPTS(bpf_object_open_opts, options, .object_name = "stackd");
+static struct bpf_object *open_built_in(const char *name, int types_fd) {
+    CLEANUP(freep) char *types_path = xasprintf("/proc/self/fd/%d", types_fd);
+    LIBBPF_OPTS(bpf_object_open_opts, options, .object_name = "stackd",
+                .btf_custom_path = types_path);
     for (size_t i = 0; i < COUNT_OF(built_in_objects); i++)
         if (text_equal(built_in_objects[i].name, name))
             return bpf_object__open_mem(built_in_objects[i].bytes, built_in_objects[i].size,
@@ -95,7 +101,8 @@ static void log_programs(const struct bpf_object *object) {
 }
 
 static int open_and_load(const struct object_load *load, struct bpf_object **object) {
-    *object = open_built_in(load->name);
+    CLEANUP(closep) int types_fd = memfd_create("kernel-types", MFD_CLOEXEC);
+    *object = types_fd < 0 ? NULL : open_built_in(load->name, types_fd);
     if (!*object)
         return negative_errno();
     choose_programs(*object, load);
@@ -105,7 +112,8 @@ static int open_and_load(const struct object_load *load, struct bpf_object **obj
         if (r < 0)
             return r;
     }
-    return bpf_object__load(*object);
+    int r = load->programs[0] ? kernel_types_write(bpf_object__btf(*object), types_fd) : 0;
+    return r < 0 ? r : bpf_object__load(*object);
 }
 
 /* Each load holds a copy of the kernel's types, of some 5 MB. A small max_memory has room for one.
@@ -136,6 +144,17 @@ int object_load(const struct object_load *load, struct bpf_object **object, char
     bpf_object__close(TAKE(*object));
     *log = TAKE(text);
     return r;
+}
+
+void objects_rest(void) {
+    size_t page = (size_t)getpagesize();
+    for (size_t i = 0; i < COUNT_OF(built_in_objects); i++) {
+        const struct built_in_object *object = &built_in_objects[i];
+        size_t lead = (uintptr_t)object->bytes % page;
+        madvise((char *)object->bytes - lead, lead + object->size, MADV_DONTNEED);
+    }
+    kernel_types_release();
+    malloc_trim(0);
 }
 
 int object_map_fd(const struct bpf_object *object, const char *name) {

@@ -19,6 +19,9 @@ struct object_load {
  * and the verifier said, and the caller frees it. */
 int object_load(const struct object_load *load, struct bpf_object **object, char **log);
 
+/* Gives back the memory that only loading needs. Never call it during a load. */
+void objects_rest(void);
+
 int object_map_fd(const struct bpf_object *object, const char *name);
 int object_program_fd(const struct bpf_object *object, const char *name);
 

@@ -114,7 +114,6 @@ bool sampler_load_for(struct sampler *sampler, const struct config *config) {
     for (int kind = 0; kind < PROFILE_KIND_COUNT; kind++)
         if (kinds & PROFILE_BIT(kind))
             features_want(features, kind_of(kind)->feature);
-    features_want(features, FEATURE_THREADS);
     if (kinds & PROFILE_BIT(PROFILE_OFFCPU)) {
         features_want(features, FEATURE_DEEP_WAITS);
         features_want(features, FEATURE_SCHEDULER_FRAMES);
@@ -155,6 +154,8 @@ static int load(struct sampler *sampler, const struct config *config, struct err
 int sampler_finish_loading(struct sampler *sampler, struct error *error) {
     if (features_are_loading(sampler->features))
         return -EAGAIN;
+    /* Sampling can begin without this one. */
+    features_want(sampler->features, FEATURE_THREADS);
     const char *cause = NULL;
     unsigned kinds = sampler->first_kinds;
     sampler->first_kinds = 0;

@@ -230,6 +230,10 @@ static void on_edges_scanned(void *data) {
 
 void sampler_start_cuts(void *data) {
     struct sampler *sampler = data;
+    if (!features_have_settled(sampler->features, FEATURE_THREADS)) {
+        timer_set_in(&sampler->cut_timer, USEC_PER_MSEC);
+        return;
+    }
     bool any = false;
     bool any_threads = false;
     for (size_t i = 0; i < TARGET_SLOTS && !sampler->edge_scan; i++) {

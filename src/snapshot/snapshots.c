@@ -121,7 +121,7 @@ static void start_next(void *data) {
     const struct snapshot_context *context = &snapshots->context;
     if (snapshots->order.askers.count > 0 || snapshots->next.askers.count == 0)
         return;
-    if (features_are_loading(context->features)) {
+    if (!features_have_settled(context->features, FEATURE_THREADS)) {
         timer_set_in(&snapshots->start_timer, RETRY_PAUSE);
         return;
     }
