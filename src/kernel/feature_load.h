@@ -7,7 +7,7 @@
 struct feature_load {
     const struct programs *programs;
     enum feature_id id;
-    const struct bpf_object *needed; /* the object of the feature that it needs, if any */
+    const struct bpf_object *needed; /* whose maps it shares, if any */
     const char *log_dir;             /* for the verifier's log; NULL for the temporary folder */
 
     struct bpf_object *object; /* NULL on failure */

@@ -180,6 +180,7 @@ const struct feature feature_table[FEATURE_COUNT] = {
             .object = "heap",
             .programs = {"on_allocator_call", "on_allocator_return"},
             .needs = FEATURE_HEAP,
+            .shares_maps = true,
             WALKER,
         },
 };

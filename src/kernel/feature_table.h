@@ -49,7 +49,8 @@ struct feature {
     int (*probe)(const struct programs *programs, const struct bpf_object *object,
                  struct error *error);
 
-    enum feature_id needs; /* it is loaded after that one, and shares its maps */
+    enum feature_id needs;
+    bool shares_maps; /* with that one, and so is loaded after it */
     enum feature_id fallback;
     unsigned riders; /* FEATURE_BITs that it is tried without if it is rejected */
     bool essential;  /* `doctor` fails if neither it nor a fallback works */

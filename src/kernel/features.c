@@ -77,10 +77,12 @@ static void take_result(struct features *features, const struct feature_load *lo
 }
 
 static struct feature_load plan_load(const struct features *features, enum feature_id id) {
-    return (struct feature_load){.programs = features->options.programs,
-                                 .id = id,
-                                 .needed = features->uses[feature_table[id].needs].object,
-                                 .log_dir = features->log_dir};
+    const struct feature *feature = &feature_table[id];
+    return (struct feature_load){
+        .programs = features->options.programs,
+        .id = id,
+        .needed = feature->shares_maps ? features->uses[feature->needs].object : NULL,
+        .log_dir = features->log_dir};
 }
 
 static void run_job(void *data) {
@@ -113,24 +115,27 @@ static void start_load(struct features *features, enum feature_id id) {
     pool_submit(features->options.pool, run_job, on_loaded, job);
 }
 
-/* In the table, a feature comes after the one that it needs, and before its fallback. */
-static void advance(struct features *features) {
-    for (int id = FEATURE_NONE + 1; id < FEATURE_COUNT; id++) {
-        const struct feature *feature = &feature_table[id];
-        struct feature_use *use = &features->uses[id];
-        enum feature_state needed =
-            feature->needs ? features->uses[feature->needs].state : FEATURE_READY;
-        bool is_due = use->wanted && use->state == FEATURE_UNUSED && feature->object;
-        if (is_due && needed == FEATURE_READY)
-            start_load(features, id);
-        if (is_due && needed == FEATURE_LOST) {
-            CLEANUP(freep)
-            char *cause = xasprintf("that follows from '%s'", feature_table[feature->needs].name);
-            lose(features, id, cause, NULL);
-        }
-        if (use->wanted && use->state == FEATURE_LOST)
-            features->uses[feature->fallback].wanted = true;
+static void advance_one(struct features *features, enum feature_id id) {
+    const struct feature *feature = &feature_table[id];
+    enum feature_state state = features->uses[id].state;
+    enum feature_state needed = features->uses[feature->needs].state;
+    if (needed == FEATURE_LOST && state != FEATURE_LOADING) {
+        CLEANUP(freep)
+        char *cause = xasprintf("that follows from '%s'", feature_table[feature->needs].name);
+        lose(features, id, cause, NULL);
+    } else if (state == FEATURE_UNUSED && feature->object &&
+               (!feature->shares_maps || needed == FEATURE_READY)) {
+        start_load(features, id);
     }
+    if (features->uses[id].state == FEATURE_LOST)
+        features->uses[feature->fallback].wanted = true;
+}
+
+/* In the table, a feature comes before its fallback. */
+static void advance(struct features *features) {
+    for (int id = FEATURE_NONE + 1; id < FEATURE_COUNT; id++)
+        if (features->uses[id].wanted)
+            advance_one(features, id);
     features->options.programs->control->parks_stacks =
         features_choice(features, FEATURE_WAITS) == FEATURE_PARKED_WAITS;
 }

@@ -110,10 +110,10 @@ bool sampler_load_for(struct sampler *sampler, const struct config *config) {
     unsigned kinds = kinds_of(config) |
                      (config->one_off ? 0 : PROFILE_BIT(PROFILE_CPU) | PROFILE_BIT(PROFILE_OFFCPU));
     struct features *features = sampler->features;
-    features_want(features, FEATURE_PAGE_TABLES);
     for (int kind = 0; kind < PROFILE_KIND_COUNT; kind++)
         if (kinds & PROFILE_BIT(kind))
             features_want(features, kind_of(kind)->feature);
+    features_want(features, FEATURE_PAGE_TABLES);
     if (kinds & PROFILE_BIT(PROFILE_OFFCPU)) {
         features_want(features, FEATURE_DEEP_WAITS);
         features_want(features, FEATURE_SCHEDULER_FRAMES);
