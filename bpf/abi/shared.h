@@ -115,6 +115,8 @@ static inline __u64 stack_bytes(const struct stack_header *header) {
 
 #define STACK_BLOCK_SIZE 262144
 
+#define BYTES_PER_COUNTER 256 /* of a buffer's blocks */
+
 struct stack_block {
     __u8 bytes[STACK_BLOCK_SIZE + sizeof(struct stack)]; /* the last stack may overhang */
 };
@@ -135,6 +137,7 @@ struct buffer_state {
     __u64 bytes_used;
     __u64 counters_used;
     __u64 drain_requested;
+    __u64 room_used[TARGET_SLOTS + 1]; /* by each target, and last by all */
     __u64 lost[TARGET_SLOTS][2][CHARGES];
 };
 

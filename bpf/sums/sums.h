@@ -62,8 +62,20 @@ static __always_inline __u64 store_stack(const struct stack *stack, __u32 buffer
 static __noinline void request_drain_if_half_full(struct buffer_state *buffer) {
     if (!buffer->drain_requested &&
         (buffer->counters_used > settings.counter_count / 2 ||
-         buffer->bytes_used > (__u64)settings.block_count * STACK_BLOCK_SIZE / 2))
+         buffer->room_used[TARGET_SLOTS] > (__u64)settings.block_count * STACK_BLOCK_SIZE / 2))
         buffer->drain_requested = event_send(&(struct event){.type = EVENT_DRAIN_WANTED});
+}
+
+/* The last eighth of a buffer is kept for the targets that have used little of it. */
+__noinline int room_take(__u32 buffer, __u32 run, __u64 bytes) {
+    __u64 *used = control.buffers[buffer & 1].room_used;
+    __u64 room = (__u64)settings.block_count * STACK_BLOCK_SIZE;
+    if (used[TARGET_SLOTS] > room - room / 8 && used[TARGET_SLOT(run)] > room / 64)
+        return false;
+    bytes = bytes > BYTES_PER_COUNTER ? bytes : BYTES_PER_COUNTER;
+    __sync_fetch_and_add(&used[TARGET_SLOT(run)], bytes);
+    __sync_fetch_and_add(&used[TARGET_SLOTS], bytes);
+    return true;
 }
 
 static __always_inline struct counter *counter_find_or_add(void *counters, struct walk *walk,
@@ -74,6 +86,9 @@ static __always_inline struct counter *counter_find_or_add(void *counters, struc
         return counter;
 
     __u32 buffer = deposit->buffer & 1;
+    if (!room_take(buffer, key.run,
+                   deposit->stack_at == NOT_STORED ? stack_bytes(&walk->stack.header) : 0))
+        return NULL;
     if (deposit->stack_at == NOT_STORED)
         deposit->stack_at = store_stack(&walk->stack, buffer);
     __sync_fetch_and_add(&control.buffers[buffer].counters_used, 1);

@@ -31,7 +31,9 @@ static __always_inline struct target_slot *off_cpu_target_of(const struct thread
 static __always_inline __u8 charge_of_state(__u32 state) {
     if (state & (TASK_STOPPED | TASK_TRACED | TASK_FROZEN))
         return CHARGE_STOPPED;
-    if ((state & (TASK_UNINTERRUPTIBLE | TASK_NOLOAD)) == TASK_UNINTERRUPTIBLE)
+    /* The second is a wait for a spinlock, which under PREEMPT_RT sleeps. */
+    if ((state & (TASK_UNINTERRUPTIBLE | TASK_NOLOAD)) == TASK_UNINTERRUPTIBLE ||
+        state & TASK_RTLOCK_WAIT)
         return CHARGE_UNINTERRUPTIBLE;
     return CHARGE_SLEEP;
 }

@@ -8,9 +8,16 @@
 #include "util/file.h"
 #include "util/table.h"
 #include "util/text.h"
+#include "util/vector.h"
+
+struct named_type {
+    uint64_t key;
+    __u32 id;
+};
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct btf *all_types;
+static VECTOR(struct named_type) named_types;
 
 struct excerpt {
     struct btf *btf;
@@ -68,11 +75,9 @@ static int write_excerpt(const struct btf *wanted, struct excerpt *excerpt, int 
     for (__u32 id = 1; id < btf__type_cnt(wanted); id++)
         table_put(&names, name_key(wanted, id), excerpt);
     table_remove(&names, 0);
-    for (__u32 id = 1; id < btf__type_cnt(all_types); id++) {
-        uint64_t key = name_key(all_types, id);
-        if (key && table_get(&names, key))
-            copy_type(excerpt, id);
-    }
+    VECTOR_FOREACH (type, &named_types)
+        if (table_get(&names, type->key))
+            copy_type(excerpt, type->id);
     table_clear(&names, NULL);
 
     __u32 size;
@@ -80,10 +85,21 @@ static int write_excerpt(const struct btf *wanted, struct excerpt *excerpt, int 
     return excerpt->error ?: bytes ? file_write_all(fd, bytes, size) : -ENOMEM;
 }
 
+static int read_all_types(void) {
+    all_types = btf__parse_raw(HOST_BTF_PATH);
+    if (!all_types)
+        return negative_errno();
+    for (__u32 id = 1, count = btf__type_cnt(all_types); id < count; id++) {
+        uint64_t key = name_key(all_types, id);
+        if (key)
+            VECTOR_PUSH(&named_types, (struct named_type){.key = key, .id = id});
+    }
+    return 0;
+}
+
 int kernel_types_write(const struct btf *wanted, int fd) {
     pthread_mutex_lock(&lock);
-    all_types = all_types ?: btf__parse_raw(HOST_BTF_PATH);
-    int r = all_types ? 0 : negative_errno();
+    int r = all_types ? 0 : read_all_types();
     pthread_mutex_unlock(&lock);
 
     struct excerpt excerpt = {.btf = btf__new_empty()};
@@ -96,4 +112,5 @@ int kernel_types_write(const struct btf *wanted, int fd) {
 
 void kernel_types_release(void) {
     btf__free(TAKE(all_types));
+    VECTOR_CLEAR(&named_types);
 }

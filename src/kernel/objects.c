@@ -13,6 +13,7 @@
 #include "util/memory_budget.h"
 #include "util/text.h"
 
+#define PARTS_PER_CPU 512
 #define HELD_BLOCK_BYTES 120 /* with the kernel's overhead */
 
 struct built_in_object {
@@ -69,6 +70,10 @@ static void size_map(struct bpf_map *map, const struct settings *settings) {
     if (text_equal(bpf_map__name(map), "held_blocks"))
         bpf_map__set_max_entries(
             map, (__u32)memory_share_count(MEMORY_HEAP_BLOCKS, HELD_BLOCK_BYTES, HEAP_MAX_BLOCKS));
+    /* A process has parts on every CPU, and each CPU also holds free entries back for itself. */
+    if (text_equal(bpf_map__name(map), "counter_parts"))
+        bpf_map__set_max_entries(map, bpf_map__max_entries(map) +
+                                          PARTS_PER_CPU * (__u32)sysconf(_SC_NPROCESSORS_CONF));
     if (text_equal(bpf_map__name(map), "stack_blocks"))
         bpf_map__set_max_entries(map, 2 * settings->block_count);
 }

@@ -9,7 +9,6 @@
 #include "util/vector.h"
 
 enum {
-    BYTES_PER_COUNTER = 256,
     /* An iterator's output buffer is 32 KiB. It is filled until it holds this much, so one more
      * report always fits. */
     ITERATOR_READ_SIZE = 8192,

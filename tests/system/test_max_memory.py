@@ -61,3 +61,15 @@ def test_long_names_are_cut_and_bounded(lab):
 
     names = {frame for frame in daemon.profile("jit", "offcpu").frames if frame.startswith("stub")}
     assert names and all(len(name) <= 1028 and name.endswith("_[j]") for name in names)
+
+
+@pytest.mark.failpoints
+def test_a_quiet_target_keeps_its_stacks_while_a_noisy_one_fills_the_kernels_buffer(lab):
+    targets = {"noisy": {"pid": lab.workload("varied").pid},
+               "quiet": {"pid": lab.workload("strain", 5, 0, 1000).pid}}
+    daemon = lab.daemon(targets, max_memory=LIMIT, offcpu_resolution=0, profiles="offcpu",
+                        env={"STACKD_FAILPOINTS": "drain=sleep:700"})
+    daemon.collect("noisy", "offcpu", 1_000_000, "[lost]")
+    daemon.stop()
+    quiet = daemon.profile("quiet", "offcpu")
+    assert quiet.having("toil").total > 0 and quiet.lost == 0
