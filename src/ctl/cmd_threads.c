@@ -5,6 +5,7 @@
 #include "ctl/commands.h"
 #include "ctl/output.h"
 #include "ctl/standalone.h"
+#include "formats/snapshot_json.h"
 #include "formats/threads_write.h"
 #include "util/clock.h"
 #include "util/json_value.h"
@@ -43,24 +44,28 @@ static int dump_target(struct dumper *dumper, const struct cli *cli, const char 
     sigemptyset(&interrupts);
     sigaddset(&interrupts, SIGINT);
     do {
-        json_auto_t *snapshot = NULL;
+        json_auto_t *reply = NULL;
         int status = ask_daemon(cli,
                                 json_pack("{ss so sb}", "command", "threads", "target",
                                           json_printable(target), "lines", dumper->with_lines),
-                                &snapshot);
+                                &reply);
         if (status != EXIT_SUCCESS)
             return status;
+        struct error error;
+        CLEANUP(snapshot_unrefp) struct snapshot *snapshot = NULL;
+        if (snapshot_from_json(reply, &snapshot, &error) < 0)
+            return cli_fail("cannot read the daemon's snapshot: %s", error.text);
         thread_groups_add(dumper->groups, snapshot);
         sigprocmask(SIG_BLOCK, &interrupts, NULL);
     } while (++dumper->taken < dumper->wanted && pause_for(dumper->interval, &interrupts));
     return EXIT_SUCCESS;
 }
 
-static void on_snapshot(void *data, json_t *snapshot) {
+static void on_snapshot(void *data, struct snapshot *snapshot) {
     struct dumper *dumper = data;
     if (!snapshot)
         return;
-    if (json_array_size(json_object_get(snapshot, "threads")) == 0) {
+    if (snapshot->threads.count == 0) {
         sd_event_exit(dumper->standalone.loop, cli_fail("the process has exited"));
         return;
     }

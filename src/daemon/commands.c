@@ -3,6 +3,7 @@
 
 #include "daemon/status.h"
 #include "formats/folded_write.h"
+#include "formats/snapshot_json.h"
 #include "util/clock.h"
 #include "util/json_value.h"
 
@@ -122,13 +123,13 @@ static void run_record(void *data, struct control_request *request, const json_t
                   on_recorded, request);
 }
 
-static void on_snapshot(void *request, json_t *snapshot) {
+static void on_snapshot(void *request, struct snapshot *snapshot) {
     if (!snapshot)
         control_refuse(request, "the target was reloaded or stopped; try again");
-    else if (json_array_size(json_object_get(snapshot, "threads")) == 0)
+    else if (snapshot->threads.count == 0)
         control_refuse(request, "no process matches the target now");
     else
-        control_reply(request, json_incref(snapshot));
+        control_reply(request, snapshot_to_json(snapshot));
 }
 
 /* {"target": NAME, "lines": true} */

@@ -24,6 +24,7 @@ libstackd_a_SOURCES += \
 	src/formats/perf_script_read.c \
 	src/formats/pmp_read.c \
 	src/formats/pprof.h src/formats/pprof_export.c src/formats/pprof_read.c \
+	src/formats/snapshot_json.c src/formats/snapshot_json.h \
 	src/formats/span.c src/formats/span.h \
 	src/formats/speedscope_export.c \
 	src/formats/symbol_name.c src/formats/symbol_name.h \

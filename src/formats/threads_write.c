@@ -7,7 +7,6 @@
 #include "profile/frame.h"
 #include "profile/unit.h"
 #include "util/clock.h"
-#include "util/json_value.h"
 #include "util/table.h"
 #include "util/text.h"
 #include "util/vector.h"
@@ -16,25 +15,23 @@ enum {
     MAX_THREADS_SHOWN = 12
 };
 
-typedef VECTOR(const json_t *) json_list;
-
 /* The threads whose stacks read the same in this format. */
 struct group {
     size_t index;
-    json_list threads;
-    json_list stacks; /* with these names, perhaps at other lines */
+    VECTOR(const struct snapshot_thread *) threads;
+    VECTOR(const struct snapshot_stack *) stacks; /* with these names, perhaps at other lines */
 };
 
 struct thread_groups {
     enum threads_format format;
-    json_t *snapshots;
+    VECTOR(struct snapshot *) snapshots;
     struct profile *profile; /* a stack for each group */
     VECTOR(struct group) groups;
 };
 
 struct thread_groups *thread_groups_new(enum threads_format format) {
     struct thread_groups *groups = NEW(struct thread_groups);
-    *groups = (struct thread_groups){format, json_array(), profile_new()};
+    *groups = (struct thread_groups){.format = format, .profile = profile_new()};
     return groups;
 }
 
@@ -47,7 +44,9 @@ void thread_groups_free(struct thread_groups *groups) {
     }
     VECTOR_CLEAR(&groups->groups);
     profile_free(groups->profile);
-    json_decref(groups->snapshots);
+    VECTOR_FOREACH (snapshot, &groups->snapshots)
+        snapshot_unref(*snapshot);
+    VECTOR_CLEAR(&groups->snapshots);
     free(groups);
 }
 
@@ -90,24 +89,24 @@ static void push_frame(struct thread_groups *groups, frame_list *frames, const c
     }
 }
 
-static void spell_key(struct thread_groups *groups, const json_t *thread, const json_t *stack,
-                      frame_list *frames) {
+static void spell_key(struct thread_groups *groups, const struct snapshot_thread *thread,
+                      const struct snapshot_stack *stack, frame_list *frames) {
     if (groups->format == THREADS_FOLDED) {
-        push(groups, frames, json_text_of(thread, "process"));
-        push(groups, frames, json_text_of(thread, "name"));
+        push(groups, frames, thread->process);
+        push(groups, frames, thread->name);
     }
-    for (size_t i = 0; i < json_array_size(stack); i++)
-        push_frame(groups, frames, json_text_of(json_array_get(stack, i), "name"));
-    CLEANUP(freep) char *state = xasprintf("[%s]", json_text_of(thread, "state"));
+    VECTOR_FOREACH (frame, &stack->frames)
+        push_frame(groups, frames, frame->name);
+    CLEANUP(freep) char *state = xasprintf("[%s]", snapshot_state_names[thread->state]);
     if (groups->format == THREADS_TEXT ||
-        (groups->format == THREADS_FOLDED && !text_equal(state, "[running]")))
+        (groups->format == THREADS_FOLDED && thread->state != SNAPSHOT_STATE_RUNNING))
         push(groups, frames, state);
     if (frames->count == 0)
         push(groups, frames, "??");
 }
 
-static struct group *find_group(struct thread_groups *groups, const json_t *thread,
-                                const json_t *stack) {
+static struct group *find_group(struct thread_groups *groups, const struct snapshot_thread *thread,
+                                const struct snapshot_stack *stack) {
     frame_list frames = {0};
     spell_key(groups, thread, stack, &frames);
     size_t index = profile_add(groups->profile, frames.items, frames.count, 1);
@@ -117,13 +116,10 @@ static struct group *find_group(struct thread_groups *groups, const json_t *thre
     return &groups->groups.items[index];
 }
 
-void thread_groups_add(struct thread_groups *groups, json_t *snapshot) {
-    json_array_append(groups->snapshots, snapshot);
-    const json_t *threads = json_object_get(snapshot, "threads");
-    for (size_t i = 0; i < json_array_size(threads); i++) {
-        const json_t *thread = json_array_get(threads, i);
-        const json_t *stack = json_array_get(json_object_get(snapshot, "stacks"),
-                                             (size_t)json_number_of(thread, "stack"));
+void thread_groups_add(struct thread_groups *groups, struct snapshot *snapshot) {
+    VECTOR_PUSH(&groups->snapshots, snapshot_ref(snapshot));
+    VECTOR_FOREACH (thread, &snapshot->threads) {
+        const struct snapshot_stack *stack = &snapshot->stacks.items[thread->stack];
         struct group *group = find_group(groups, thread, stack);
         VECTOR_PUSH(&group->threads, thread);
         if (group->stacks.count == 0 || group->stacks.items[group->stacks.count - 1] != stack)
@@ -132,9 +128,8 @@ void thread_groups_add(struct thread_groups *groups, json_t *snapshot) {
 }
 
 static struct time_text time_of_first(const struct thread_groups *groups, const char *format) {
-    uint64_t time = clock_now(CLOCK_REALTIME);
-    (void)time_parse(json_text_of(json_array_get(groups->snapshots, 0), "time"),
-                     (struct time_context){time}, &time, NULL);
+    uint64_t time =
+        groups->snapshots.count > 0 ? groups->snapshots.items[0]->time : clock_now(CLOCK_REALTIME);
     return time_format(time, false, format);
 }
 
@@ -153,12 +148,13 @@ static void write_waits(const struct group *group, FILE *stream) {
     bool longer = false;
     bool all_known = true;
     VECTOR_FOREACH (thread, &group->threads) {
-        const json_t *bound = json_object_get(*thread, "waited_at_least_us");
-        const json_t *waited = bound ? bound : json_object_get(*thread, "waited_us");
-        least = waited ? fmin(least, json_number_value(waited)) : least;
-        most = fmax(most, json_number_value(waited));
-        longer |= bound != NULL;
-        all_known &= waited != NULL;
+        if ((*thread)->wait == SNAPSHOT_WAIT_UNKNOWN) {
+            all_known = false;
+            continue;
+        }
+        least = fmin(least, (double)(*thread)->waited);
+        most = fmax(most, (double)(*thread)->waited);
+        longer |= (*thread)->wait == SNAPSHOT_WAIT_AT_LEAST;
     }
     if (least > most)
         return;
@@ -173,13 +169,13 @@ static void write_members(const struct group *group, FILE *stream) {
     struct table seen = {0};
     const char *name = NULL;
     VECTOR_FOREACH (thread, &group->threads) {
-        json_int_t tid = (json_int_t)json_number_of(*thread, "tid");
-        if (table_put(&seen, (uint64_t)tid, stream) || seen.count > MAX_THREADS_SHOWN)
+        uint32_t tid = (*thread)->tid;
+        if (table_put(&seen, tid, stream) || seen.count > MAX_THREADS_SHOWN)
             continue;
-        if (!name || !text_equal(name, json_text_of(*thread, "name")))
-            fprintf(stream, "%s%s", name ? "; " : "  ", json_text_of(*thread, "name"));
-        name = json_text_of(*thread, "name");
-        fprintf(stream, " %lld", tid);
+        if (!name || !text_equal(name, (*thread)->name))
+            fprintf(stream, "%s%s", name ? "; " : "  ", (*thread)->name);
+        name = (*thread)->name;
+        fprintf(stream, " %u", tid);
     }
     if (seen.count > MAX_THREADS_SHOWN)
         fprintf(stream, " and %zu more", seen.count - MAX_THREADS_SHOWN);
@@ -187,24 +183,27 @@ static void write_members(const struct group *group, FILE *stream) {
     table_clear(&seen, NULL);
 }
 
+static const char *line_of(const struct snapshot_stack *stack, size_t level) {
+    return (level < stack->frames.count ? stack->frames.items[level].line : NULL) ?: "";
+}
+
 /* Empty unless the group's threads agree on it. */
 static const char *line_at(const struct group *group, size_t level) {
-    const char *line = json_text_of(json_array_get(group->stacks.items[0], level), "line");
+    const char *line = line_of(group->stacks.items[0], level);
     VECTOR_FOREACH (stack, &group->stacks)
-        if (!text_equal(line, json_text_of(json_array_get(*stack, level), "line")))
+        if (!text_equal(line, line_of(*stack, level)))
             return "";
     return line;
 }
 
 static void write_text_group(const struct thread_groups *groups, const struct group *group,
                              FILE *stream) {
-    const json_t *first = group->threads.items[0];
+    const struct snapshot_thread *first = group->threads.items[0];
     size_t count = group->threads.count;
-    fprintf(stream, "\n%zu %s%s, %s", count,
-            json_array_size(groups->snapshots) > 1 ? "sighting" : "thread", count == 1 ? "" : "s",
-            json_text_of(first, "state"));
+    fprintf(stream, "\n%zu %s%s, %s", count, groups->snapshots.count > 1 ? "sighting" : "thread",
+            count == 1 ? "" : "s", snapshot_state_names[first->state]);
     write_waits(group, stream);
-    fputs(json_object_get(first, "unread") ? "; the user stack could not be read\n" : "\n", stream);
+    fputs(first->unread ? "; the user stack could not be read\n" : "\n", stream);
     write_members(group, stream);
 
     struct profile_stack stack = profile_stack(groups->profile, group->index);
@@ -216,7 +215,7 @@ static void write_text_group(const struct thread_groups *groups, const struct gr
 }
 
 static void write_text_heading(const struct thread_groups *groups, FILE *stream) {
-    size_t snapshots = json_array_size(groups->snapshots);
+    size_t snapshots = groups->snapshots.count;
     size_t threads = (size_t)profile_total(groups->profile);
     fprintf(stream, "%s: ", time_of_first(groups, "%F %T %Z").text);
     if (snapshots > 1)

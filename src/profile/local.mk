@@ -4,6 +4,7 @@ libstackd_a_SOURCES += \
 	src/profile/kind.c src/profile/kind.h \
 	src/profile/profile.c src/profile/profile.h \
 	src/profile/selection.c src/profile/selection.h \
+	src/profile/snapshot.c src/profile/snapshot.h \
 	src/profile/type.c src/profile/type.h \
 	src/profile/unit.c src/profile/unit.h
 

@@ -5,7 +5,6 @@
 
 #include "util/clock.h"
 #include "util/compare.h"
-#include "util/json_value.h"
 
 /* A spelled stack starts with these. */
 enum {
@@ -14,28 +13,31 @@ enum {
     FIRST_FRAME
 };
 
+struct shared_stack {
+    struct snapshot_stack stack; /* until it moves to the snapshot */
+    bool has_moved;
+    size_t place; /* there */
+};
+
 struct caught_thread {
-    uint32_t pid;
-    uint32_t tid;
-    bool unread;
-    json_t *description;
-    json_t *frames; /* one of the builder's stacks */
+    struct snapshot_thread thread;
+    struct shared_stack *stack;
 };
 
 struct snapshot_builder {
     struct stack_namer *namer;
     uint64_t time;
     struct table threads; /* by id */
-    struct table stacks;  /* arrays of frames, by hash */
+    struct table stacks;  /* by hash */
     source_place_list places;
 };
 
-static const char *const states[] = {
-    [CHARGE_CPU] = "running",
-    [CHARGE_SLEEP] = "sleep",
-    [CHARGE_UNINTERRUPTIBLE] = "uninterruptible",
-    [CHARGE_STOPPED] = "stopped",
-    [CHARGE_RUNQUEUE] = "runqueue",
+static const enum snapshot_state states[] = {
+    [CHARGE_CPU] = SNAPSHOT_STATE_RUNNING,
+    [CHARGE_SLEEP] = SNAPSHOT_STATE_SLEEP,
+    [CHARGE_UNINTERRUPTIBLE] = SNAPSHOT_STATE_UNINTERRUPTIBLE,
+    [CHARGE_STOPPED] = SNAPSHOT_STATE_STOPPED,
+    [CHARGE_RUNQUEUE] = SNAPSHOT_STATE_RUNQUEUE,
 };
 
 struct snapshot_builder *snapshot_builder_new(const struct name_sources *sources,
@@ -50,14 +52,17 @@ struct snapshot_builder *snapshot_builder_new(const struct name_sources *sources
 }
 
 static void thread_free(void *object) {
-    struct caught_thread *thread = object;
-    if (thread)
-        json_decref(thread->description);
-    free(thread);
+    struct caught_thread *caught = object;
+    if (caught)
+        snapshot_thread_clear(&caught->thread);
+    free(caught);
 }
 
-static void stack_free(void *frames) {
-    json_decref(frames);
+static void stack_free(void *object) {
+    struct shared_stack *shared = object;
+    if (!shared->has_moved)
+        snapshot_stack_clear(&shared->stack);
+    free(shared);
 }
 
 void snapshot_builder_free(struct snapshot_builder *builder) {
@@ -70,26 +75,34 @@ void snapshot_builder_free(struct snapshot_builder *builder) {
     free(builder);
 }
 
-static json_t *find_or_add_stack(struct snapshot_builder *builder, pid_t pid,
-                                 const struct spelled_frame *spelled, size_t count) {
+static struct shared_stack *find_or_add_stack(struct snapshot_builder *builder, pid_t pid,
+                                              const struct spelled_frame *spelled, size_t count) {
     uint64_t hash = 0;
     for (size_t i = FIRST_FRAME; i < count; i++)
         hash =
             XXH3_64bits_withSeed(spelled[i].name, strlen(spelled[i].name), hash + spelled[i].word);
-    json_t *frames = table_get(&builder->stacks, hash);
-    if (frames)
-        return frames;
+    struct shared_stack *shared = table_get(&builder->stacks, hash);
+    if (shared)
+        return shared;
 
-    frames = json_array();
+    shared = NEW(struct shared_stack);
     for (size_t i = FIRST_FRAME; i < count; i++) {
-        json_t *frame = json_pack("{ss}", "name", spelled[i].name);
-        json_array_append_new(frames, frame);
+        VECTOR_PUSH(&shared->stack.frames,
+                    (struct snapshot_frame){.name = xstrdup(spelled[i].name)});
         if (spelled[i].word)
-            VECTOR_PUSH(&builder->places,
-                        (struct source_place){pid, spelled[i].word, frames, i - FIRST_FRAME});
+            VECTOR_PUSH(&builder->places, (struct source_place){.pid = pid,
+                                                                .word = spelled[i].word,
+                                                                .stack = &shared->stack,
+                                                                .innermost = i - FIRST_FRAME});
     }
-    table_put(&builder->stacks, hash, frames);
-    return frames;
+    table_put(&builder->stacks, hash, shared);
+    return shared;
+}
+
+static enum snapshot_wait wait_of(const struct thread_report *report) {
+    if (report->charge == CHARGE_CPU || report->blocked == 0)
+        return SNAPSHOT_WAIT_UNKNOWN;
+    return report->flags & REPORT_WAITED_LONGER ? SNAPSHOT_WAIT_AT_LEAST : SNAPSHOT_WAIT_EXACT;
 }
 
 void snapshot_builder_add(struct snapshot_builder *builder, const struct thread_report *report,
@@ -97,20 +110,19 @@ void snapshot_builder_add(struct snapshot_builder *builder, const struct thread_
     unsigned state = report->charge;
     size_t count;
     const struct spelled_frame *spelled = stack_namer_spell(builder->namer, stack, state, &count);
-    struct caught_thread *thread = NEW(struct caught_thread);
-    *thread = (struct caught_thread){stack->pid, stack->tid, report->flags & REPORT_UNREAD};
-    thread->frames = find_or_add_stack(builder, (pid_t)stack->pid, spelled, count);
-    thread->description = json_pack("{si si ss ss ss}", "pid", stack->pid, "tid", stack->tid,
-                                    "process", spelled[PROCESS_FRAME].name, "name",
-                                    spelled[THREAD_FRAME].name, "state", states[state]);
-    if (state != CHARGE_CPU && report->blocked > 0)
-        json_object_set_new(thread->description,
-                            report->flags & REPORT_WAITED_LONGER ? "waited_at_least_us"
-                                                                 : "waited_us",
-                            json_integer((json_int_t)(report->blocked / NSEC_PER_USEC)));
-    if (thread->unread)
-        json_object_set_new(thread->description, "unread", json_true());
-    thread_free(table_put(&builder->threads, stack->tid, thread));
+    struct caught_thread *caught = NEW(struct caught_thread);
+    caught->stack = find_or_add_stack(builder, (pid_t)stack->pid, spelled, count);
+    caught->thread = (struct snapshot_thread){
+        .pid = stack->pid,
+        .tid = stack->tid,
+        .process = xstrdup(spelled[PROCESS_FRAME].name),
+        .name = xstrdup(spelled[THREAD_FRAME].name),
+        .state = states[state],
+        .wait = wait_of(report),
+        .waited = report->blocked / NSEC_PER_USEC,
+        .unread = report->flags & REPORT_UNREAD,
+    };
+    thread_free(table_put(&builder->threads, stack->tid, caught));
 }
 
 const source_place_list *snapshot_builder_places(const struct snapshot_builder *builder) {
@@ -118,35 +130,34 @@ const source_place_list *snapshot_builder_places(const struct snapshot_builder *
 }
 
 static int compare_threads(const void *a, const void *b) {
-    const struct caught_thread *first = a;
-    const struct caught_thread *second = b;
+    const struct snapshot_thread *first = &((const struct caught_thread *)a)->thread;
+    const struct snapshot_thread *second = &((const struct caught_thread *)b)->thread;
     return COMPARE(first->pid, second->pid) ?: COMPARE(first->tid, second->tid);
 }
 
-json_t *snapshot_builder_finish(struct snapshot_builder *builder) {
+static size_t move_stack(struct shared_stack *shared, struct snapshot *snapshot) {
+    if (!shared->has_moved) {
+        shared->has_moved = true;
+        shared->place = snapshot->stacks.count;
+        VECTOR_PUSH(&snapshot->stacks, shared->stack);
+    }
+    return shared->place;
+}
+
+struct snapshot *snapshot_builder_finish(struct snapshot_builder *builder) {
     VECTOR(struct caught_thread) sorted = {0};
     VECTOR_RESERVE(&sorted, builder->threads.count);
-    const struct caught_thread *caught;
-    TABLE_FOREACH (caught, &builder->threads)
-        VECTOR_PUSH(&sorted, *caught);
+    const struct caught_thread *each;
+    TABLE_FOREACH (each, &builder->threads)
+        VECTOR_PUSH(&sorted, *each);
+    table_clear(&builder->threads, free);
     qsort(sorted.items, sorted.count, sizeof(*sorted.items), compare_threads);
 
-    json_t *threads = json_array();
-    json_t *stacks = json_array();
-    struct table numbers = {0}; /* JSON integers, by the address of the frames */
-    VECTOR_FOREACH (thread, &sorted) {
-        json_t *number = json_incref(table_get(&numbers, (uintptr_t)thread->frames));
-        if (!number) {
-            number = json_integer((json_int_t)json_array_size(stacks));
-            table_put(&numbers, (uintptr_t)thread->frames, number);
-            json_array_append(stacks, thread->frames);
-        }
-        json_object_set_new(thread->description, "stack", number);
-        json_array_append(threads, thread->description);
+    struct snapshot *snapshot = snapshot_new(builder->time);
+    VECTOR_FOREACH (caught, &sorted) {
+        caught->thread.stack = move_stack(caught->stack, snapshot);
+        VECTOR_PUSH(&snapshot->threads, caught->thread);
     }
-    json_t *snapshot = json_pack("{so so so}", "time", json_time(builder->time), "threads", threads,
-                                 "stacks", stacks);
-    table_clear(&numbers, NULL);
     VECTOR_CLEAR(&sorted);
     snapshot_builder_free(builder);
     return snapshot;

@@ -1,7 +1,5 @@
-/* Gathers the named stacks of one snapshot, and makes its JSON. */
+/* Gathers the named stacks of one snapshot. */
 #pragma once
-
-#include <jansson.h>
 
 #include "naming/stack_namer.h"
 #include "snapshot/source_lines.h"
@@ -17,4 +15,4 @@ void snapshot_builder_add(struct snapshot_builder *builder, const struct thread_
 /* The frames that could be given a source line. They belong to the builder. */
 const source_place_list *snapshot_builder_places(const struct snapshot_builder *builder);
 /* Frees the builder. */
-json_t *snapshot_builder_finish(struct snapshot_builder *builder);
+struct snapshot *snapshot_builder_finish(struct snapshot_builder *builder);

@@ -47,7 +47,7 @@ struct snapshots {
     struct snapshot_builder *builder;
 };
 
-static void answer(struct order *order, json_t *snapshot) {
+static void answer(struct order *order, struct snapshot *snapshot) {
     struct order finished = *order;
     *order = (struct order){0};
     VECTOR_FOREACH (asker, &finished.askers)
@@ -144,7 +144,7 @@ static void finish(void *data) {
     CLEANUP(freep) struct taken *taken = data;
     table_remove(&taken->snapshots->taken, (uintptr_t)taken);
     source_lines_free(taken->lines);
-    json_auto_t *snapshot = snapshot_builder_finish(taken->builder);
+    CLEANUP(snapshot_unrefp) struct snapshot *snapshot = snapshot_builder_finish(taken->builder);
     answer(&taken->order, snapshot);
 }
 

@@ -3,20 +3,18 @@
  */
 #pragma once
 
-#include <jansson.h>
-
 #include "binary/indexer.h"
 #include "kernel/features.h"
 #include "naming/stack_namer.h"
+#include "profile/snapshot.h"
 
 enum snapshot_flag {
     SNAPSHOT_RUNNING = 1 << 0, /* also catch running threads, by a brief burst of sampling */
     SNAPSHOT_LINES = 1 << 1,
 };
 
-/* `snapshot` is borrowed; formats/threads_write.h says what it holds. It is NULL if its target is
- * being freed. */
-typedef void (*snapshot_fn)(void *data, json_t *snapshot);
+/* `snapshot` is borrowed. It is NULL if its target is being freed. */
+typedef void (*snapshot_fn)(void *data, struct snapshot *snapshot);
 
 /* All of these must outlive the snapshots. */
 struct snapshot_context {

@@ -3,7 +3,6 @@
 #include "naming/mapped_files.h"
 #include "profile/frame.h"
 #include "util/clock.h"
-#include "util/json_value.h"
 #include "util/text.h"
 #include "util/timer.h"
 
@@ -33,20 +32,23 @@ static void release(struct source_lines *lines) {
         timer_set_in(&lines->timer, 0);
 }
 
-static bool is_inlined(const json_t *frame) {
-    return text_ends_with(json_text_of(frame, "name"), FRAME_SUFFIX_INLINED);
+static void set_line(struct snapshot_frame *frame, const char *line) {
+    free(frame->line);
+    frame->line = xstrdup(line);
+    text_make_printable(frame->line);
 }
 
 /* Where inlined frames are not shown, a function still gets its own line, that of the call. */
 static void set_lines(const struct source_place *place, const char *found) {
+    struct snapshot_frame *frames = place->stack->frames.items;
     size_t level = place->innermost;
-    while (level > 0 && is_inlined(json_array_get(place->frames, level)))
+    while (level > 0 && text_ends_with(frames[level].name, FRAME_SUFFIX_INLINED))
         level--;
     CLEANUP(freep) char *copy = xstrdup(found);
     for (char *rest = copy; rest && level <= place->innermost; level++) {
         const char *line = strsep(&rest, "\n");
         if (*line)
-            json_object_set_new(json_array_get(place->frames, level), "line", json_printable(line));
+            set_line(&frames[level], line);
     }
 }
 

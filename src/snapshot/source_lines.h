@@ -2,16 +2,16 @@
  * through the processes and shown to the worker. */
 #pragma once
 
-#include <jansson.h>
-
 #include "binary/indexer.h"
+#include "profile/snapshot.h"
 #include "util/vector.h"
 
 struct source_place {
     pid_t pid;
     uint64_t word;
-    json_t *frames;   /* of a stack; those of this place get "line" */
-    size_t innermost; /* the last of them. Inlined ones follow their function. */
+    struct snapshot_stack *stack;
+    size_t
+        innermost; /* the last of its frames at this place. Inlined ones follow their function. */
 };
 
 typedef VECTOR(struct source_place) source_place_list;

@@ -1,5 +1,6 @@
 #include "trigger/capture.h"
 
+#include "formats/snapshot_json.h"
 #include "formats/threads_write.h"
 #include "trigger/counters.h"
 #include "util/clock.h"
@@ -61,7 +62,7 @@ static char *format_json(const json_t *json, size_t flags) {
     return text ? xasprintf("%s\n", text) : NULL;
 }
 
-static char *format_threads(json_t *snapshot) {
+static char *format_threads(struct snapshot *snapshot) {
     CLEANUP(thread_groups_freep) struct thread_groups *groups = thread_groups_new(THREADS_TEXT);
     thread_groups_add(groups, snapshot);
     char *text = NULL;
@@ -74,13 +75,14 @@ static char *format_threads(json_t *snapshot) {
     return text;
 }
 
-static void on_snapshot(void *data, json_t *snapshot) {
+static void on_snapshot(void *data, struct snapshot *snapshot) {
     const struct snapshot_slot *slot = data;
     struct capture *capture = slot->capture;
     if (snapshot) {
+        json_auto_t *json = snapshot_to_json(snapshot);
         char **files = capture->incident->files;
         files[INCIDENT_THREADS_START + slot->moment] = format_threads(snapshot);
-        files[INCIDENT_SNAPSHOT_START + slot->moment] = format_json(snapshot, JSON_COMPACT);
+        files[INCIDENT_SNAPSHOT_START + slot->moment] = format_json(json, JSON_COMPACT);
     }
     capture->snapshots_awaited--;
     finish_if_complete(capture);

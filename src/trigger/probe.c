@@ -3,8 +3,6 @@
 #include <regex.h>
 
 #include "trigger/proc_reader.h"
-#include "util/json_value.h"
-#include "util/text.h"
 
 struct probe {
     struct pool *pool;
@@ -18,7 +16,7 @@ struct probe {
     /* The pool's, while busy. */
     struct proc_reader reader;
     pid_list pids;
-    json_t *snapshot;
+    struct snapshot *snapshot;
     int result;
     double value;
 };
@@ -49,7 +47,7 @@ static void on_read(void *data, bool abandoned) {
     struct probe *probe = data;
     probe->busy = false;
     VECTOR_CLEAR(&probe->pids);
-    json_decref(TAKE(probe->snapshot));
+    snapshot_unref(TAKE(probe->snapshot));
     if (!probe->done)
         probe_free(probe);
     else if (!abandoned && probe->result != -EAGAIN)
@@ -61,36 +59,28 @@ static void read_proc(void *data) {
     probe->result = proc_reader_read(&probe->reader, &probe->pids, &probe->value);
 }
 
-static bool has_frame(const json_t *stack, const regex_t *pattern) {
-    for (size_t i = 0; i < json_array_size(stack); i++)
-        if (regexec(pattern, json_text_of(json_array_get(stack, i), "name"), 0, NULL, 0) == 0)
+static bool has_frame(const struct snapshot_stack *stack, const regex_t *pattern) {
+    VECTOR_FOREACH (frame, &stack->frames)
+        if (regexec(pattern, frame->name, 0, NULL, 0) == 0)
             return true;
     return false;
 }
 
-static bool is_blocked(const json_t *thread) {
-    const char *state = json_text_of(thread, "state");
-    return !text_equal(state, "running") && !text_equal(state, "runqueue");
-}
-
 static void count_waiting(void *data) {
     struct probe *probe = data;
-    const json_t *stacks = json_object_get(probe->snapshot, "stacks");
-    const json_t *threads = json_object_get(probe->snapshot, "threads");
-    CLEANUP(freep) bool *matches = xcalloc(json_array_size(stacks), sizeof(*matches));
-    for (size_t i = 0; i < json_array_size(stacks); i++)
-        matches[i] = has_frame(json_array_get(stacks, i), &probe->pattern);
+    const struct snapshot *snapshot = probe->snapshot;
+    CLEANUP(freep) bool *matches = xcalloc(snapshot->stacks.count, sizeof(*matches));
+    for (size_t i = 0; i < snapshot->stacks.count; i++)
+        matches[i] = has_frame(&snapshot->stacks.items[i], &probe->pattern);
 
     probe->value = 0;
-    for (size_t i = 0; i < json_array_size(threads); i++) {
-        const json_t *thread = json_array_get(threads, i);
-        probe->value += is_blocked(thread) && matches[(size_t)json_number_of(thread, "stack")];
-    }
+    VECTOR_FOREACH (thread, &snapshot->threads)
+        probe->value += snapshot_thread_is_blocked(thread) && matches[thread->stack];
 }
 
-static void on_snapshot(void *data, json_t *snapshot) {
+static void on_snapshot(void *data, struct snapshot *snapshot) {
     struct probe *probe = data;
-    probe->snapshot = json_incref(snapshot);
+    probe->snapshot = snapshot_ref(snapshot);
     /* Once the loop has finished, the pool is gone. */
     if (snapshot && sd_event_get_state(probe->loop) != SD_EVENT_FINISHED)
         pool_submit(probe->pool, count_waiting, on_read, probe);

@@ -56,7 +56,7 @@ unsigned live_target_status(struct request *request, json_t **target) {
                         request->target);
 }
 
-/* formats/threads_write.h describes the reply. */
+/* formats/snapshot_json.h describes the reply. */
 unsigned handle_snapshot(struct request *request) {
     json_t *order =
         json_pack("{ss ss sb}", "command", "threads", "target", request->target, "lines", true);
