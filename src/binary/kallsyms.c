@@ -18,7 +18,6 @@
 enum {
     BLOCK_RECORDS = 32,
     MAX_FUNCTION_SIZE = 256 << 10,
-    MODULE_ALIGNMENT = 4096,
     GENERATED_ALIGNMENT = 64,
     MAX_BPF_FUNCTIONS = 256,
     READ_BUFFER_SIZE = 64 << 10,
@@ -161,7 +160,7 @@ static uint64_t end_of(const struct entry *entry, const struct entry *next,
         (entry->owner == OWNER_KERNEL || next->is_code))
         return next->address;
     /* The module's last function: only the rest of the page is sure to be the module's. */
-    return (entry->address | (MODULE_ALIGNMENT - 1)) + 1;
+    return (entry->address | ((uint64_t)getpagesize() - 1)) + 1;
 }
 
 static void pack(struct packer *packer, uint64_t address, const char *name) {

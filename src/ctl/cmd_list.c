@@ -90,7 +90,7 @@ static void print_targets(const struct lister *lister) {
 static void add_notes(struct grid *grid, const struct window_info *window, bool with_origin) {
     double lost = 0;
     double truncated = 0;
-    for (const struct window_part *part = window->parts; part < window->parts + TYPE_COUNT;
+    for (const struct listed_profile *part = window->parts; part < window->parts + TYPE_COUNT;
          part++) {
         lost = fmax(lost, 100 * part->lost / fmax(part->total, 1));
         truncated = fmax(truncated, 100 * part->truncated / fmax(part->total, 1));

@@ -1,4 +1,4 @@
-/* Brings the binaries of targets to the library: a process at a time, off the event loop, and
+/* Brings the binaries of targets to the registry: a process at a time, off the event loop, and
  * within a bound on descriptors. */
 #pragma once
 

@@ -85,7 +85,7 @@ static int send_kinds(struct delivery *delivery, const struct window_info *windo
 
     for (int kind = 0; kind < PROFILE_KIND_COUNT; kind++) {
         const struct profile_type *type = profile_type_find(profile_kind_name(kind));
-        const struct window_part *part = &window->parts[type - profile_types];
+        const struct listed_profile *part = &window->parts[type - profile_types];
         struct window_file file = {.stem = delivery->window->stem, .kind = kind};
         if (part->total <= 0 || (delivery->window->refused_kinds & PROFILE_BIT(kind)) ||
             sent_files_has(delivery->sent_files, file))

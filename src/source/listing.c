@@ -79,7 +79,7 @@ void listing_clear(struct listing *listing) {
 static json_t *parts_to_json(const struct window_info *window) {
     json_t *parts = json_object();
     for (int id = 0; id < TYPE_COUNT; id++) {
-        const struct window_part *part = &window->parts[id];
+        const struct listed_profile *part = &window->parts[id];
         if (part->path)
             json_object_set_new(parts, profile_types[id].name,
                                 json_pack("{ss so so so}", "unit", unit_name(part->unit.kind),

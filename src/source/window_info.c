@@ -59,7 +59,7 @@ static int read_part(const json_t *entry, const struct profile_type *type, struc
     }
 
     int directory_length = (int)(basename(info->path) - info->path);
-    info->parts[type - profile_types] = (struct window_part){
+    info->parts[type - profile_types] = (struct listed_profile){
         .path = xasprintf("%.*s%s", directory_length, info->path, file),
         .unit = unit,
         .total = number_member(entry, "total"),

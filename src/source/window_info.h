@@ -15,7 +15,8 @@ enum wait_state {
 
 extern const char *const wait_state_names[WAIT_STATE_COUNT];
 
-struct window_part {
+/* One of the profile files that a window lists. */
+struct listed_profile {
     char *path; /* NULL if the window has no such file */
     struct unit unit;
     double total;
@@ -32,7 +33,7 @@ struct window_info {
     bool is_whole_command; /* `stackctl record` ran a command from its start to its exit */
     double frequency;
     struct owner_frames owners;
-    struct window_part parts[TYPE_COUNT];
+    struct listed_profile parts[TYPE_COUNT];
 
     bool has_states;
     double states[WAIT_STATE_COUNT]; /* microseconds */

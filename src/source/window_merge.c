@@ -10,7 +10,7 @@
 struct unit window_merge_unit(const struct catalog *catalog, const struct profile_type *type) {
     struct unit unit = unit_of(type->unit);
     VECTOR_FOREACH (window, &catalog->windows) {
-        const struct window_part *part = &window->parts[type - profile_types];
+        const struct listed_profile *part = &window->parts[type - profile_types];
         if (part->path &&
             (unit.usec_per_weight == 0 || part->unit.usec_per_weight < unit.usec_per_weight))
             unit = part->unit;
@@ -47,7 +47,7 @@ void warn_of_skipped_lines(const struct observer *observer, const char *name, co
 }
 
 /* Takes `fd`. */
-static int read_part(struct window_merge *merge, const struct window_part *part, int fd,
+static int read_part(struct window_merge *merge, const struct listed_profile *part, int fd,
                      const struct observer *observer, struct error *error) {
     double per_weight = merge->dataset.unit.usec_per_weight;
     double scale = per_weight > 0 ? part->unit.usec_per_weight / per_weight : 1;

@@ -19,7 +19,7 @@ enum {
     OPEN_ATTEMPTS = 8,
 };
 
-struct finder {
+struct search_progress {
     const struct debug_search *search;
     struct debug_candidates *found;
     struct stat seen[DEBUG_MAX_CANDIDATES];
@@ -59,92 +59,94 @@ static int open_if_elf(int path_fd) {
     return take_fd(&fd);
 }
 
-static bool is_acceptable(const struct finder *finder, const struct stat *status) {
-    for (size_t i = 0; i < finder->found->count; i++)
-        if (finder->seen[i].st_dev == status->st_dev && finder->seen[i].st_ino == status->st_ino)
+static bool is_acceptable(const struct search_progress *progress, const struct stat *status) {
+    for (size_t i = 0; i < progress->found->count; i++)
+        if (progress->seen[i].st_dev == status->st_dev &&
+            progress->seen[i].st_ino == status->st_ino)
             return false;
-    uid_t owner = finder->search->owner;
+    uid_t owner = progress->search->owner;
     /* Files of /proc have no size, and reading some of them consumes what they hold. */
     return S_ISREG(status->st_mode) && status->st_size >= (off_t)sizeof(Elf32_Ehdr) &&
            (owner == DEBUG_ANY_OWNER || status->st_uid == owner || status->st_uid == 0);
 }
 
-PRINTF(3, 4) static void try_path(struct finder *finder, int root_fd, const char *format, ...) {
+PRINTF(3, 4)
+static void try_path(struct search_progress *progress, int root_fd, const char *format, ...) {
     char path[PATH_MAX];
     va_list arguments;
     va_start(arguments, format);
     int length = vsnprintf(path, sizeof(path), format, arguments);
     va_end(arguments);
-    struct debug_candidates *found = finder->found;
+    struct debug_candidates *found = progress->found;
     if (length >= PATH_MAX || found->count == DEBUG_MAX_CANDIDATES)
         return;
 
     CLEANUP(closep) int path_fd = locate(root_fd, path);
     struct stat status;
-    if (path_fd < 0 || fstat(path_fd, &status) < 0 || !is_acceptable(finder, &status))
+    if (path_fd < 0 || fstat(path_fd, &status) < 0 || !is_acceptable(progress, &status))
         return;
     int fd = open_if_elf(path_fd);
     if (fd < 0)
         return;
-    finder->seen[found->count] = status;
+    progress->seen[found->count] = status;
     found->fds[found->count++] = fd;
 }
 
-static void try_build_id_tree(struct finder *finder, int root_fd, const char *prefix,
+static void try_build_id_tree(struct search_progress *progress, int root_fd, const char *prefix,
                               const char *dir, const char *id) {
-    try_path(finder, root_fd, "%s%s/.build-id/%.2s/%s.debug", prefix, dir, id, id + 2);
+    try_path(progress, root_fd, "%s%s/.build-id/%.2s/%s.debug", prefix, dir, id, id + 2);
 }
 
-static void search_by_build_id(struct finder *finder, const char *id) {
-    for (const char *const *dir = finder->search->dirs; dir && *dir; dir++) {
-        try_build_id_tree(finder, HOST, *dir, "", id);
-        try_build_id_tree(finder, HOST, *dir, DEBUG_DIR, id);
-        try_path(finder, HOST, "%s/%s/debuginfo", *dir, id);
+static void search_by_build_id(struct search_progress *progress, const char *id) {
+    for (const char *const *dir = progress->search->dirs; dir && *dir; dir++) {
+        try_build_id_tree(progress, HOST, *dir, "", id);
+        try_build_id_tree(progress, HOST, *dir, DEBUG_DIR, id);
+        try_path(progress, HOST, "%s/%s/debuginfo", *dir, id);
     }
-    if (finder->search->root_fd != HOST)
-        try_build_id_tree(finder, finder->search->root_fd, "", DEBUG_DIR, id);
-    try_build_id_tree(finder, HOST, "", DEBUG_DIR, id);
+    if (progress->search->root_fd != HOST)
+        try_build_id_tree(progress, progress->search->root_fd, "", DEBUG_DIR, id);
+    try_build_id_tree(progress, HOST, "", DEBUG_DIR, id);
 }
 
-static void search_trusted_dirs(struct finder *finder, const char *name) {
+static void search_trusted_dirs(struct search_progress *progress, const char *name) {
     const char *below = text_after(name, DEBUG_DIR "/");
-    for (const char *const *dir = finder->search->dirs; dir && *dir; dir++) {
-        try_path(finder, HOST, "%s/%s", *dir, name);
+    for (const char *const *dir = progress->search->dirs; dir && *dir; dir++) {
+        try_path(progress, HOST, "%s/%s", *dir, name);
         if (below)
-            try_path(finder, HOST, "%s/%s", *dir, below);
+            try_path(progress, HOST, "%s/%s", *dir, below);
     }
 }
 
-static void search_by_name(struct finder *finder, const char *name) {
-    int root_fd = finder->search->root_fd;
-    const char *binary = finder->search->binary_path;
+static void search_by_name(struct search_progress *progress, const char *name) {
+    int root_fd = progress->search->root_fd;
+    const char *binary = progress->search->binary_path;
     const char *slash = binary ? strrchr(binary, '/') : NULL;
     CLEANUP(freep) char *standard = NULL;
 
-    search_trusted_dirs(finder, name);
+    search_trusted_dirs(progress, name);
     if (name[0] == '/') {
         standard = xstrdup(name);
     } else if (slash) {
         int dir_length = (int)(slash - binary);
-        try_path(finder, root_fd, "%.*s/%s", dir_length, binary, name);
-        try_path(finder, root_fd, "%.*s/.debug/%s", dir_length, binary, name);
+        try_path(progress, root_fd, "%.*s/%s", dir_length, binary, name);
+        try_path(progress, root_fd, "%.*s/.debug/%s", dir_length, binary, name);
         standard = xasprintf(DEBUG_DIR "%.*s/%s", dir_length, binary, name);
     } else {
         return;
     }
-    try_path(finder, root_fd, "%s", standard);
+    try_path(progress, root_fd, "%s", standard);
     /* A container chose this name, so of the host it may see only the debug files. */
     if (text_after(standard, DEBUG_DIR "/") && !strstr(standard, "/../"))
-        try_path(finder, HOST, "%s", standard);
+        try_path(progress, HOST, "%s", standard);
 }
 
 void debug_search_run(const struct debug_search *search, const struct debug_link *link,
                       struct debug_candidates *found) {
     *found = (struct debug_candidates){0};
-    struct finder finder = {.search = search, .found = found};
+    struct search_progress progress = {.search = search, .found = found};
     if (memchr(link->build_id, '\0', sizeof(link->build_id)) && build_id_is_valid(link->build_id))
-        search_by_build_id(&finder, link->build_id);
+        search_by_build_id(&progress, link->build_id);
     found->by_build_id = found->count;
     if (memchr(link->name, '\0', sizeof(link->name)) && link->name[0])
-        search_by_name(&finder, link->name);
+        search_by_name(&progress, link->name);
 }

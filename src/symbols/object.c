@@ -72,7 +72,7 @@ static struct elf_file *find_debug_file(const struct object *object) {
     return NULL;
 }
 
-struct object *object_new(struct elf_file *binary, debug_finder_fn find, void *find_data) {
+struct object *object_new(struct elf_file *binary, debug_search_fn find, void *find_data) {
     struct object *object = NEW(struct object);
     *object = (struct object){.binary = binary, .find = find, .find_data = find_data};
     read_segments(object);

@@ -11,7 +11,7 @@
 #define OBJECT_MAX_CODE_SPAN (UINT32_C(1) << 31)
 
 /* Opens the files that may be the one that `link` asks for. */
-typedef void (*debug_finder_fn)(void *data, const struct debug_link *link,
+typedef void (*debug_search_fn)(void *data, const struct debug_link *link,
                                 struct debug_candidates *found);
 
 struct object {
@@ -20,7 +20,7 @@ struct object {
     VECTOR(struct segment) segments;
     uint64_t code_base; /* tables hold addresses as 32-bit distances from here */
 
-    debug_finder_fn find;
+    debug_search_fn find;
     void *find_data;
     struct elf_file *shared; /* what dwz moved out of the debug information */
     Dwarf *dwarf;
@@ -28,7 +28,7 @@ struct object {
 };
 
 /* Takes `binary`. */
-struct object *object_new(struct elf_file *binary, debug_finder_fn find, void *find_data);
+struct object *object_new(struct elf_file *binary, debug_search_fn find, void *find_data);
 void object_free(struct object *object);
 DEFINE_CLEANUP(struct object, object_free)
 

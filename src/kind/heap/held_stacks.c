@@ -11,7 +11,7 @@ enum {
     BATCH = 1024
 };
 
-struct question {
+struct held_request {
     uint32_t run; /* 0 if there is none */
     unsigned side;
     uint64_t edge;
@@ -36,11 +36,11 @@ struct ended_holder {
 struct held_stacks {
     const struct heap_programs *programs;
     const struct control *control;
-    struct question next[TARGET_SLOTS];
+    struct held_request next[TARGET_SLOTS];
 
     /* The drain's own while it runs. */
     struct heap_programs maps;
-    struct question questions[TARGET_SLOTS];
+    struct held_request requests[TARGET_SLOTS];
     struct table accounts;      /* by key */
     struct table ended_holders; /* by address space */
     VECTOR(struct block_key) finished;
@@ -66,12 +66,12 @@ void held_stacks_free(struct held_stacks *held) {
 }
 
 void held_stacks_ask(struct held_stacks *held, uint32_t run, unsigned side, uint64_t edge) {
-    held->next[TARGET_SLOT(run)] = (struct question){run, side, edge};
+    held->next[TARGET_SLOT(run)] = (struct held_request){run, side, edge};
 }
 
 void held_stacks_begin(struct held_stacks *held) {
     held->maps = *held->programs;
-    memcpy(held->questions, held->next, sizeof(held->next));
+    memcpy(held->requests, held->next, sizeof(held->next));
     memset(held->next, 0, sizeof(held->next));
 }
 
@@ -109,10 +109,10 @@ static void note_block(struct held_stacks *held, const void *key, const void *va
         return;
     }
 
-    const struct question *question = &held->questions[TARGET_SLOT(run)];
+    const struct held_request *request = &held->requests[TARGET_SLOT(run)];
     struct ended_holder *holder = table_get(&held->ended_holders, place->address_space);
     struct account *account = use_account(held, run, block->stack_hash);
-    if (holder && question->run == run && holder->time < question->edge) {
+    if (holder && request->run == run && holder->time < request->edge) {
         account->ended += block->bytes;
         VECTOR_PUSH(&held->finished, *place);
         return;
@@ -183,13 +183,13 @@ static void learn_stacks(struct held_stacks *held, struct raw_sums *raw) {
 
 static void report(const struct held_stacks *held, const struct account *account, unsigned charge,
                    uint64_t bytes, struct raw_sums *raw) {
-    const struct question *question = &held->questions[TARGET_SLOT(account->run)];
-    if (bytes == 0 || question->run != account->run)
+    const struct held_request *request = &held->requests[TARGET_SLOT(account->run)];
+    if (bytes == 0 || request->run != account->run)
         return;
     size_t at = account->stack ? raw_sums_store(raw, account->stack, stack_words(account->stack))
                                : RAW_SUMS_NO_STACK;
     VECTOR_PUSH(&raw->sums,
-                (struct sum){account->run, (uint16_t)question->side, (uint16_t)charge, bytes, at});
+                (struct sum){account->run, (uint16_t)request->side, (uint16_t)charge, bytes, at});
 }
 
 void held_stacks_answer(struct held_stacks *held, struct raw_sums *raw) {

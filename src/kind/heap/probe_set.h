@@ -30,7 +30,7 @@ struct probe_set {
 /* Detaches, which can block. */
 void probe_set_clear(struct probe_set *set);
 
-/* Has the library read the file, and keeps it open. */
+/* Has the registry read the file, and keeps it open. */
 void probe_set_add_file(struct probe_set *set, struct binary_registry *registry,
                         struct mapped_file *file);
 
