@@ -27,11 +27,23 @@ else
 libstackd_a_SOURCES += src/unwind/x86_64/instruction_no_zydis.c
 endif
 
+replay_sources = \
+	tests/unit/replay/replay.c tests/unit/replay/replay.h \
+	tests/unit/replay/save.c tests/unit/replay/save.h \
+	tests/unit/replay/saved_thread.c tests/unit/replay/saved_thread.h \
+	tests/unit/unwind/binary.c tests/unit/unwind/binary.h
+
+check_PROGRAMS += tests/replay
+tests_replay_SOURCES = tests/unit/replay/main.c $(replay_sources)
+tests_replay_LDADD = $(unit_libs)
+
+unit_tests += tests/unit/test_replay
+tests_unit_test_replay_SOURCES = tests/unit/test_replay.c $(replay_sources)
+tests_unit_test_replay_LDADD = $(unit_libs)
+
 unit_tests += tests/unit/test_unwind_table
-tests_unit_test_unwind_steps_SOURCES = tests/unit/test_unwind_steps.c \
-	tests/unit/unwind/binary.c tests/unit/unwind/binary.h \
-	tests/unit/unwind/stepper.c tests/unit/unwind/stepper.h \
-	tests/unit/unwind/walker.c tests/unit/unwind/walker.h
+tests_unit_test_unwind_steps_SOURCES = tests/unit/test_unwind_steps.c $(replay_sources) \
+	tests/unit/unwind/stepper.c tests/unit/unwind/stepper.h
 tests_unit_test_unwind_steps_LDADD = $(unit_libs)
 tests_unit_test_unwind_steps_no_zydis_SOURCES = $(tests_unit_test_unwind_steps_SOURCES) \
 	src/unwind/x86_64/instruction_no_zydis.c

@@ -7,8 +7,8 @@
 
 #include <cmocka.h>
 
+#include "replay/replay.h"
 #include "unwind/stepper.h"
-#include "unwind/walker.h"
 #include "unwind/x86_64/instruction.h"
 
 #define EVERYDAY "library", "signals", "vfork", "thread", "realignment"
@@ -77,6 +77,6 @@ int main(void) {
             .name = scenarios[i].name, .test_func = test_scenario, .initial_state = &scenarios[i]};
     }
     int failed = cmocka_run_group_tests(tests, NULL, NULL);
-    walker_forget_files();
+    replay_forget_binaries();
     return failed;
 }

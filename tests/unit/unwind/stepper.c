@@ -11,8 +11,8 @@
 
 #include <cmocka.h>
 
+#include "../replay/replay.h"
 #include "unwind/gopclntab.h"
-#include "walker.h"
 
 #define MAX_REPORTS 40
 /* On a slow machine, Go preempts a stepped goroutine again before it has made any progress. */
@@ -24,9 +24,17 @@ struct call {
     const struct call *caller;
 };
 
+#define MAX_CALLERS 64
+
+struct found_stack {
+    uint64_t callers[MAX_CALLERS]; /* return addresses, innermost first */
+    size_t depth;
+    bool whole;
+};
+
 /* A walk that differs from the true stack, but may prove to be the stack being switched to. */
 struct doubt {
-    struct walk walk;
+    struct found_stack walk;
     uint64_t address;
     const struct call *expected;
 };
@@ -44,13 +52,26 @@ struct thread {
 struct stepper {
     pid_t pid;
     unsigned flags;
-    struct walker walker;
+    struct saved_thread stopped; /* the one that is being looked at */
     struct table threads;
     struct table calls; /* by return address and where that was put */
     VECTOR(struct call *) all_calls;
     struct table reported;
     struct stepper_counts counts;
 };
+
+static struct found_stack find_stack(struct saved_thread *stopped,
+                                     const struct user_regs_struct *registers) {
+    table_clear(&stopped->blocks, free);
+    saved_thread_set_registers(stopped, registers);
+    stopped->registers.system_call = -1; /* as at a tick */
+    const struct walk *walk = replay_begin(stopped);
+    struct found_stack found = {0};
+    while (found.depth < MAX_CALLERS && replay_step())
+        found.callers[found.depth++] = walk->state.ip;
+    found.whole = !(walk->stack.header.flags & STACK_TRUNCATED);
+    return found;
+}
 
 static uint64_t peek(const struct thread *thread, uint64_t address) {
     return (uint64_t)ptrace(PTRACE_PEEKDATA, thread->tid, address, 0);
@@ -70,7 +91,7 @@ static void push(struct stepper *stepper, struct thread *thread, uint64_t slot,
 
 /* Go's system stack is a stack in its own right, which ends at the function that switched to it. */
 static bool switches_go_stacks(struct stepper *stepper, uint64_t address) {
-    const struct binary *binary = walker_locate(&stepper->walker, address, &address);
+    const struct binary *binary = replay_locate(&stepper->stopped, address, &address);
     struct gopclntab table;
     if (!binary || !gopclntab_open(&table, binary->elf))
         return false;
@@ -83,7 +104,7 @@ static bool switches_go_stacks(struct stepper *stepper, uint64_t address) {
 }
 
 /* Whether the walk is all of `stack`, or else the true part of it that it claims to be. */
-static bool agrees(struct stepper *stepper, const struct walk *walk, uint64_t address,
+static bool agrees(struct stepper *stepper, const struct found_stack *walk, uint64_t address,
                    const struct call *stack) {
     for (size_t i = 0; i < walk->depth; i++, stack = stack->caller) {
         if (!stack || stack->return_address != walk->callers[i])
@@ -101,13 +122,13 @@ static void report(struct stepper *stepper, const struct doubt *doubt, size_t *c
     if (!is_wrong && (stepper->flags & STEP_MAY_TRUNCATE))
         return;
     fputs(is_wrong ? "wrong at" : "truncated at", stderr);
-    walker_print(&stepper->walker, doubt->address);
+    replay_print_address(&stepper->stopped, doubt->address, stderr);
     fputs("\n  found:", stderr);
     for (size_t i = 0; i < doubt->walk.depth; i++)
-        walker_print(&stepper->walker, doubt->walk.callers[i]);
+        replay_print_address(&stepper->stopped, doubt->walk.callers[i], stderr);
     fputs("\n  true: ", stderr);
     for (const struct call *call = doubt->expected; call; call = call->caller)
-        walker_print(&stepper->walker, call->return_address);
+        replay_print_address(&stepper->stopped, call->return_address, stderr);
     fputs("\n", stderr);
 }
 
@@ -126,7 +147,7 @@ static void settle_doubts(struct stepper *stepper, struct thread *thread, uint64
 /* Whether a jump to `address` is one to a program's entry point or to Boost's fiber trampoline. */
 static bool starts_afresh(struct stepper *stepper, const struct thread *thread, uint64_t address) {
     uint64_t code = peek(thread, address);
-    const struct binary *binary = walker_locate(&stepper->walker, address, &address);
+    const struct binary *binary = replay_locate(&stepper->stopped, address, &address);
     return (binary && address == binary->image.entry) || memcmp(&code, "\x55\xff\xe3", 3) == 0;
 }
 
@@ -181,14 +202,14 @@ static void follow(struct stepper *stepper, struct thread *thread,
 static void check(struct stepper *stepper, struct thread *thread,
                   const struct user_regs_struct *now) {
     stepper->counts.steps++;
-    struct doubt doubt = {walker_walk(&stepper->walker, now), now->rip, thread->stack};
+    struct doubt doubt = {find_stack(&stepper->stopped, now), now->rip, thread->stack};
     if (!agrees(stepper, &doubt.walk, now->rip, thread->stack))
         VECTOR_PUSH(&thread->doubts, doubt);
     else if (!doubt.walk.whole)
         report(stepper, &doubt, &stepper->counts.truncated);
 
     uint64_t address = 0;
-    const struct binary *binary = walker_locate(&stepper->walker, now->rip, &address);
+    const struct binary *binary = replay_locate(&stepper->stopped, now->rip, &address);
     assert_non_null(binary);
     struct cursor code = image_at(&binary->image, address);
     ZydisDecoder decoder;
@@ -201,7 +222,7 @@ static void check(struct stepper *stepper, struct thread *thread,
 /* The frames that exist already have to be taken on trust until they return. */
 static void start_stepping(struct stepper *stepper, struct thread *thread,
                            const struct user_regs_struct *now) {
-    struct walk walk = walker_walk(&stepper->walker, now);
+    struct found_stack walk = find_stack(&stepper->stopped, now);
     assert_true(walk.whole || (stepper->flags & STEP_MAY_TRUNCATE));
     *thread = (struct thread){.tid = thread->tid, .stepping = true, .doubts = thread->doubts};
     while (walk.depth > 0)
@@ -242,7 +263,7 @@ static void adopt_child(struct stepper *stepper, const struct thread *parent, in
     ptrace(PTRACE_GETREGS, child->tid, 0, &now);
     child->stepping = true;
     child->stack = event == PTRACE_EVENT_VFORK ? parent->stack : NULL;
-    stepper->walker.tid = child->tid;
+    stepper->stopped.tid = child->tid;
     check(stepper, child, &now);
     resume(child, 0);
 }
@@ -262,7 +283,7 @@ static void handle_stop(struct stepper *stepper, struct thread *thread, int stat
     struct user_regs_struct now;
     if (ptrace(PTRACE_GETREGS, thread->tid, 0, &now) < 0)
         return;
-    stepper->walker.tid = thread->tid;
+    stepper->stopped.tid = thread->tid;
 
     bool was_stepping = thread->stepping;
     if (was_stepping)
@@ -310,7 +331,7 @@ static void stepper_clear(struct stepper *stepper) {
     table_clear(&stepper->calls, NULL);
     table_clear(&stepper->reported, NULL);
     table_clear(&stepper->threads, thread_free);
-    walker_clear(&stepper->walker);
+    saved_thread_clear(&stepper->stopped);
 }
 
 struct stepper_counts stepper_run(char *const argv[], unsigned flags) {
