@@ -13,6 +13,7 @@
 struct binary_index {
     struct index_header header;
     struct mapping mapping;
+    size_t extra_references;
 };
 
 static const size_t item_sizes[INDEX_PART_COUNT] = {
@@ -63,8 +64,13 @@ int binary_index_open(int fd, size_t size, struct binary_index **result) {
     return 0;
 }
 
+struct binary_index *binary_index_ref(struct binary_index *index) {
+    index->extra_references++;
+    return index;
+}
+
 void binary_index_free(struct binary_index *index) {
-    if (!index)
+    if (!index || index->extra_references-- > 0)
         return;
     mapping_close(&index->mapping);
     free(index);
@@ -136,6 +142,13 @@ void binary_index_locate(const struct binary_index *index, uint64_t file_offset,
     }
     if (inlines)
         locate_inlined(index, address, location);
+}
+
+bool binary_index_is_in_memory(const struct binary_index *index) {
+    size_t pages = (index->mapping.size - 1) / (size_t)getpagesize() + 1;
+    CLEANUP(freep) unsigned char *resident = xcalloc(pages, 1);
+    return mincore(index->mapping.bytes, index->mapping.size, resident) == 0 &&
+           !memchr(resident, 0, pages);
 }
 
 void binary_index_rest(const struct binary_index *index) {

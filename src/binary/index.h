@@ -14,6 +14,8 @@ struct binary_index;
 /* Maps the first `size` bytes of `fd`, which no worker may be able to write. Fails with -EBADMSG if
  * they are no index. */
 int binary_index_open(int fd, size_t size, struct binary_index **index);
+/* Each reference is freed by itself. Only one thread may count them. */
+struct binary_index *binary_index_ref(struct binary_index *index);
 void binary_index_free(struct binary_index *index);
 DEFINE_CLEANUP(struct binary_index, binary_index_free)
 
@@ -40,5 +42,7 @@ struct binary_location {
 void binary_index_locate(const struct binary_index *index, uint64_t file_offset, bool inlines,
                          struct binary_location *location);
 
+/* Whether all of it can be read without waiting for a disk. */
+bool binary_index_is_in_memory(const struct binary_index *index);
 /* Gives the index's resident pages back to the page cache. It stays usable. */
 void binary_index_rest(const struct binary_index *index);

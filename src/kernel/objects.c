@@ -50,6 +50,14 @@ static struct bpf_object *open_built_in(const char *name, int types_fd) {
     return NULL;
 }
 
+/* Has the real kernel reject it: for a flag that it does not know, or for its tracing helpers. */
+static void spoil(struct bpf_program *program) {
+    if (bpf_program__type(program) == BPF_PROG_TYPE_TRACING)
+        bpf_program__set_flags(program, 1U << 31);
+    else
+        bpf_program__set_type(program, BPF_PROG_TYPE_SOCKET_FILTER);
+}
+
 static void choose_programs(struct bpf_object *object, const struct object_load *load) {
     struct bpf_program *program;
     bpf_object__for_each_program (program, object) {
@@ -58,9 +66,8 @@ static void choose_programs(struct bpf_object *object, const struct object_load 
         for (size_t i = 0; i < OBJECT_MAX_PROGRAMS && load->programs[i]; i++)
             wanted |= text_equal(load->programs[i], name);
         bpf_program__set_autoload(program, wanted);
-        /* As this type, one that uses the tracing helpers is rejected by the real verifier. */
         if (wanted && failpoint(name) < 0)
-            bpf_program__set_type(program, BPF_PROG_TYPE_SOCKET_FILTER);
+            spoil(program);
     }
 }
 

@@ -1,6 +1,7 @@
 #include "kernel/unwind_tables.h"
 
 #include <bpf/bpf.h>
+#include <pthread.h>
 #include <string.h>
 #include <sys/mman.h>
 
@@ -17,22 +18,30 @@ struct extent {
 
 struct tables {
     int chunks_fd;
+    _Atomic size_t lines_used;
+
+    pthread_mutex_t adding; /* guards the next two */
     VECTOR(int) chunk_fds;
-    VECTOR(struct extent) free_extents;
     size_t lines_allocated;
-    size_t lines_used;
+
+    pthread_mutex_t lock; /* guards the next, and is never held for long */
+    VECTOR(struct extent) free_extents;
 };
 
 static void add_room(struct tables *tables, int chunk_fd, size_t lines) {
     uint32_t chunk = (uint32_t)tables->chunk_fds.count;
     VECTOR_PUSH(&tables->chunk_fds, chunk_fd);
-    VECTOR_PUSH(&tables->free_extents, (struct extent){chunk, 0, (uint32_t)lines});
     tables->lines_allocated += lines;
+    pthread_mutex_lock(&tables->lock);
+    VECTOR_PUSH(&tables->free_extents, (struct extent){chunk, 0, (uint32_t)lines});
+    pthread_mutex_unlock(&tables->lock);
 }
 
 struct tables *tables_new(int first_chunk_fd, int chunks_fd) {
     struct tables *tables = NEW(struct tables);
     tables->chunks_fd = chunks_fd;
+    pthread_mutex_init(&tables->adding, NULL);
+    pthread_mutex_init(&tables->lock, NULL);
     add_room(tables, first_chunk_fd, TABLE_FIRST_CHUNK_LINES);
     return tables;
 }
@@ -51,7 +60,7 @@ static uint32_t lines_for(const struct unwind_layout *layout) {
     return layout->word_count / TABLE_LINE_WORDS + 1;
 }
 
-/* Chunks are never removed: before Linux 6.8, a sleepable program could outlive one. */
+/* Chunks are never removed. */
 static int add_chunk(struct tables *tables, size_t needed) {
     size_t lines = TABLE_FIRST_CHUNK_LINES + tables->lines_allocated / 4;
     size_t limit = memory_share_count(MEMORY_TABLES, LINE_SIZE, UINT32_MAX / LINE_SIZE);
@@ -72,12 +81,21 @@ static int add_chunk(struct tables *tables, size_t needed) {
     return r;
 }
 
-static struct extent *best_fit(struct tables *tables, uint32_t lines) {
+static bool take_best_fit(struct tables *tables, uint32_t lines, struct table_place *place) {
     struct extent *best = NULL;
+    pthread_mutex_lock(&tables->lock);
     VECTOR_FOREACH (extent, &tables->free_extents)
         if (extent->lines >= lines && (!best || extent->lines < best->lines))
             best = extent;
-    return best;
+    if (best) {
+        place->chunk = best->chunk;
+        place->first_line = best->first_line;
+        best->first_line += lines;
+        best->lines -= lines;
+        tables->lines_used += lines;
+    }
+    pthread_mutex_unlock(&tables->lock);
+    return best != NULL;
 }
 
 /* Mapped only for the copy, so that the pages do not count twice as the daemon's. */
@@ -96,25 +114,26 @@ static int copy_in(int chunk_fd, uint32_t first_line, const uint32_t *words, siz
 int tables_add(struct tables *tables, const uint32_t *words, const struct unwind_layout *layout,
                struct table_place *place) {
     uint32_t lines = lines_for(layout);
-    int r = best_fit(tables, lines) ? 0 : add_chunk(tables, lines);
-    struct extent *extent = best_fit(tables, lines);
-    if (!extent)
-        return r < 0 ? r : -ENOSPC;
-    r = copy_in(tables->chunk_fds.items[extent->chunk], extent->first_line, words,
-                layout->word_count * sizeof(*words));
+    int r = 0;
+    place->layout = *layout;
+    pthread_mutex_lock(&tables->adding);
+    while (r >= 0 && !take_best_fit(tables, lines, place))
+        r = add_chunk(tables, lines);
+    int chunk_fd = r < 0 ? r : tables->chunk_fds.items[place->chunk];
+    pthread_mutex_unlock(&tables->adding);
     if (r < 0)
         return r;
 
-    *place = (struct table_place){extent->chunk, extent->first_line, *layout};
-    extent->first_line += lines;
-    extent->lines -= lines;
-    tables->lines_used += lines;
-    return 0;
+    r = copy_in(chunk_fd, place->first_line, words, layout->word_count * sizeof(*words));
+    if (r < 0)
+        tables_remove(tables, place);
+    return r;
 }
 
 void tables_remove(struct tables *tables, const struct table_place *place) {
     struct extent freed = {place->chunk, place->first_line, lines_for(&place->layout)};
     tables->lines_used -= freed.lines;
+    pthread_mutex_lock(&tables->lock);
     for (size_t i = tables->free_extents.count; i-- > 0;) {
         struct extent other = tables->free_extents.items[i];
         bool precedes = other.first_line + other.lines == freed.first_line;
@@ -126,6 +145,7 @@ void tables_remove(struct tables *tables, const struct table_place *place) {
         VECTOR_SWAP_REMOVE(&tables->free_extents, i);
     }
     VECTOR_PUSH(&tables->free_extents, freed);
+    pthread_mutex_unlock(&tables->lock);
 }
 
 size_t tables_bytes_used(const struct tables *tables) {

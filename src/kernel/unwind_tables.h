@@ -13,7 +13,8 @@ struct tables;
 struct tables *tables_new(int first_chunk_fd, int chunks_fd);
 void tables_free(struct tables *tables);
 
-/* Fails with -ENOSPC past their share of max_memory. */
+/* Fails with -ENOSPC past their share of max_memory. Blocks, for an RCU grace period if it needs a
+ * new chunk, and is safe on any thread. The other calls never wait for that. */
 int tables_add(struct tables *tables, const uint32_t *words, const struct unwind_layout *layout,
                struct table_place *place);
 void tables_remove(struct tables *tables, const struct table_place *place);

@@ -33,6 +33,7 @@ struct binary_registry {
     int binaries_fd;
     struct control *control;
     bool overflow_reported;
+    struct pool *pool;
     struct indexer *indexer;
     struct tables *tables;
     struct table binaries; /* by id */
@@ -64,16 +65,52 @@ static void publish(struct binary *binary, enum binary_state state) {
                     binary->path, MAX_BINARIES);
 }
 
-static enum binary_state upload_table(struct binary *binary) {
+static void settle(struct binary *binary, enum binary_state state) {
+    binary->awaiting_table = false;
+    binary->registry->pending--;
+    publish(binary, state);
+    log_debug("%s: ready", binary->path);
+}
+
+struct upload {
+    struct binary *binary;
+    struct tables *tables;
+    struct binary_index *index;
+    struct table_place place;
+    int result;
+};
+
+static void run_upload(void *data) {
+    struct upload *upload = data;
     struct unwind_layout layout;
-    const uint32_t *words = binary_index_table(binary->index, &layout);
-    int r = tables_add(binary->registry->tables, words, &layout, &binary->entry.table);
-    if (r >= 0)
-        return BINARY_READY;
-    log_warning("%s: stacks will be truncated here: cannot load its unwind table: %s", binary->path,
-                r == -ENOSPC ? "the tables have reached their size limit; raise max_memory"
-                             : strerror(-r));
-    return BINARY_UNUSABLE;
+    const uint32_t *words = binary_index_table(upload->index, &layout);
+    upload->result = tables_add(upload->tables, words, &layout, &upload->place);
+    binary_index_rest(upload->index);
+}
+
+static void on_uploaded(void *data, bool abandoned) {
+    CLEANUP(freep) struct upload *upload = data;
+    struct binary *binary = upload->binary;
+    binary_index_free(upload->index);
+    binary->uploading = false;
+    if (abandoned)
+        return;
+    if (upload->result < 0)
+        log_warning(
+            "%s: stacks will be truncated here: cannot load its unwind table: %s", binary->path,
+            upload->result == -ENOSPC ? "the tables have reached their size limit; raise max_memory"
+                                      : strerror(-upload->result));
+    binary->entry.table = upload->place;
+    settle(binary, upload->result < 0 ? BINARY_UNUSABLE : BINARY_READY);
+}
+
+static void start_upload(struct binary *binary) {
+    struct upload *upload = NEW(struct upload);
+    *upload = (struct upload){.binary = binary,
+                              .tables = binary->registry->tables,
+                              .index = binary_index_ref(binary->index)};
+    binary->uploading = true;
+    pool_submit_urgent(binary->registry->pool, run_upload, on_uploaded, upload);
 }
 
 static void on_index(void *data, struct binary_index *index, bool more, const char *failure) {
@@ -88,11 +125,11 @@ static void on_index(void *data, struct binary_index *index, bool more, const ch
         binary_index_free(binary->index);
         binary->index = index;
     }
-    if (binary->awaiting_table) {
-        binary->awaiting_table = false;
-        binary->registry->pending--;
-        publish(binary, index ? upload_table(binary) : failure ? BINARY_UNUSABLE : BINARY_NOT_ELF);
-        log_debug("%s: ready", binary->path);
+    if (binary->awaiting_table && !binary->uploading) {
+        if (index)
+            start_upload(binary);
+        else
+            settle(binary, failure ? BINARY_UNUSABLE : BINARY_NOT_ELF);
     }
     if (index)
         binary_index_rest(index);
@@ -147,11 +184,12 @@ static int add_vdso(struct binary_registry *registry) {
     return r;
 }
 
-int binary_registry_new(struct programs *programs, struct indexer *indexer,
+int binary_registry_new(struct pool *pool, struct programs *programs, struct indexer *indexer,
                         struct binary_registry **result, struct error *error) {
     struct binary_registry *registry = NEW(struct binary_registry);
     registry->binaries_fd = programs->binaries_fd;
     registry->control = programs->control;
+    registry->pool = pool;
     registry->indexer = indexer;
     registry->tables = tables_new(programs->first_chunk_fd, programs->table_chunks_fd);
     int r = add_vdso(registry);
@@ -166,6 +204,10 @@ int binary_registry_new(struct programs *programs, struct indexer *indexer,
 void binary_registry_free(struct binary_registry *registry) {
     if (!registry)
         return;
+    const struct binary *binary;
+    TABLE_FOREACH (binary, &registry->binaries)
+        if (binary->uploading) /* in the hands of a thread that has outlived the pool */
+            return;
     table_clear(&registry->binaries, binary_free);
     tables_free(registry->tables);
     free(registry);
@@ -198,7 +240,8 @@ size_t binary_registry_table_bytes(const struct binary_registry *registry) {
 
 static bool is_idle(const struct binary *binary, uint64_t since) {
     struct binary_entry entry = {0};
-    if (binary->indexing || binary->entry.id == BINARY_ID_VDSO || binary->last_used >= since)
+    if (binary->indexing || binary->uploading || binary->entry.id == BINARY_ID_VDSO ||
+        binary->last_used >= since)
         return false;
     bpf_map_lookup_elem(binary->registry->binaries_fd, &binary->key, &entry);
     return entry.last_seen / NSEC_PER_USEC < since;

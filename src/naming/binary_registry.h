@@ -14,6 +14,7 @@ struct binary {
     struct binary_key key;
     struct binary_entry entry;
     bool indexing;
+    bool uploading; /* its table */
     bool awaiting_table;
     bool has_inlines;
     uint64_t last_used;
@@ -33,9 +34,9 @@ struct mapped_file {
 
 struct binary_registry;
 
-int binary_registry_new(struct programs *programs, struct indexer *indexer,
+int binary_registry_new(struct pool *pool, struct programs *programs, struct indexer *indexer,
                         struct binary_registry **registry, struct error *error);
-/* Free the indexer first. */
+/* Free the pool and the indexer first. */
 void binary_registry_free(struct binary_registry *registry);
 
 /* Returns whether this makes indexes outdated, so that their files should be added again. */

@@ -1,5 +1,6 @@
 libstackd_a_SOURCES += \
 	src/naming/binary_registry.c src/naming/binary_registry.h \
+	src/naming/index_prefetch.c src/naming/index_prefetch.h \
 	src/naming/kernel_names.c src/naming/kernel_names.h \
 	src/naming/mapped_files.c src/naming/mapped_files.h \
 	src/naming/mapping_scanner.c src/naming/mapping_scanner.h \

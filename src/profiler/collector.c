@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "kernel/page_tables.h"
+#include "naming/index_prefetch.h"
 #include "util/clock.h"
 #include "util/log.h"
 #include "util/timer.h"
@@ -10,6 +11,8 @@
 /* A short-lived program's index is worth a moment's delay, and a huge one's is not. */
 #define INDEX_PATIENCE (200 * USEC_PER_MSEC)
 #define INDEX_POLL (5 * USEC_PER_MSEC)
+/* After naming this many, the loop's other work gets a turn. */
+#define SUMS_PER_TURN 1024
 
 struct collector {
     struct pool *pool;
@@ -28,6 +31,9 @@ struct collector {
 
     struct timer index_timer;
     uint64_t index_deadline;
+    struct index_prefetch prefetch;
+    size_t handed_over;
+    struct timer hand_over_timer;
 };
 
 static void start(struct collector *collector);
@@ -36,8 +42,15 @@ static void hand_over(void *data) {
     struct collector *collector = data;
     const struct collector_listener *listener = &collector->listener;
     struct raw_sums *raw = &collector->current;
-    VECTOR_FOREACH (sum, &raw->sums)
+    while (collector->handed_over < raw->sums.count) {
+        const struct sum *sum = &raw->sums.items[collector->handed_over++];
         listener->sum(listener->data, sum, raw_sums_stack(raw, sum->stack_at));
+        if (collector->handed_over % SUMS_PER_TURN == 0) {
+            timer_set_in(&collector->hand_over_timer, 0);
+            return;
+        }
+    }
+    collector->handed_over = 0;
     VECTOR_FOREACH (thread, &raw->threads)
         listener->thread(listener->data, &thread->report, raw_sums_stack(raw, thread->stack_at));
     raw_sums_clear(raw);
@@ -74,6 +87,27 @@ static bool has_kernel_frames(const struct stack_header *stack) {
     return stack->kernel_words > 0;
 }
 
+static void run_prefetch(void *data) {
+    index_prefetch_run(&((struct collector *)data)->prefetch);
+}
+
+static void on_prefetched(void *data, bool abandoned) {
+    struct collector *collector = data;
+    collector->job_running = false;
+    index_prefetch_clear(&collector->prefetch);
+    if (!abandoned)
+        name_runtime_frames(collector);
+}
+
+static void read_indexes(struct collector *collector) {
+    collector->job_running =
+        index_prefetch_plan(&collector->prefetch, collector->sources.registry, &collector->current);
+    if (collector->job_running)
+        pool_submit_urgent(collector->pool, run_prefetch, on_prefetched, collector);
+    else
+        name_runtime_frames(collector);
+}
+
 static void wait_for_indexes(void *data) {
     struct collector *collector = data;
     if (binary_registry_pending(collector->sources.registry) > 0 &&
@@ -81,7 +115,7 @@ static void wait_for_indexes(void *data) {
         clock_now(CLOCK_MONOTONIC) < collector->index_deadline)
         timer_set_in(&collector->index_timer, INDEX_POLL);
     else
-        name_runtime_frames(collector);
+        read_indexes(collector);
 }
 
 static void run_drain(void *data) {
@@ -130,6 +164,7 @@ struct collector *collector_new(sd_event *loop, struct pool *pool, struct progra
     struct collector *collector = NEW(struct collector);
     *collector = (struct collector){pool, programs, heap, *sources, *listener};
     timer_init(&collector->index_timer, loop, wait_for_indexes, collector);
+    timer_init(&collector->hand_over_timer, loop, hand_over, collector);
     return collector;
 }
 
@@ -137,6 +172,7 @@ void collector_free(struct collector *collector) {
     if (!collector)
         return;
     timer_clear(&collector->index_timer);
+    timer_clear(&collector->hand_over_timer);
     raw_sums_clear(&collector->next);
     raw_sums_clear(&collector->current);
     free(collector);

@@ -180,7 +180,7 @@ static int assemble(struct sampler *sampler, sd_event *loop, struct pool *pool,
     int r = indexer_new(loop, pool, config->cache_dir, &sampler->indexer);
     if (r < 0)
         return error_set(error, r, "cannot prepare to read binaries: %s", strerror(-r));
-    r = binary_registry_new(programs, sampler->indexer, &sampler->names.registry, error);
+    r = binary_registry_new(pool, programs, sampler->indexer, &sampler->names.registry, error);
     if (r < 0)
         return r;
 
