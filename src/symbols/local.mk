@@ -4,6 +4,7 @@ libstackd_a_SOURCES += \
 	src/symbols/demangle.c src/symbols/demangle.h \
 	src/symbols/dwarf_names.c src/symbols/dwarf_names.h \
 	src/symbols/dwarf_walk.c src/symbols/dwarf_walk.h \
+	src/symbols/dynamic_symbols.c src/symbols/dynamic_symbols.h \
 	src/symbols/elf_file.c src/symbols/elf_file.h \
 	src/symbols/functions.c src/symbols/functions.h \
 	src/symbols/inlines.c src/symbols/inlines.h \

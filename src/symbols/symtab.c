@@ -1,5 +1,6 @@
 #include "symbols/symtab.h"
 
+#include "symbols/dynamic_symbols.h"
 #include "util/compare.h"
 #include "util/text.h"
 
@@ -8,10 +9,11 @@ enum {
 };
 
 struct symbol_table {
-    Elf *elf;
+    const struct elf_file *file;
     Elf_Data *symbols;
     Elf_Data *versions;
-    size_t strings;
+    size_t strings;          /* a section */
+    Elf_Data *loose_strings; /* in its place, where there are no sections */
 };
 
 static bool may_be_function(const GElf_Sym *entry) {
@@ -32,25 +34,45 @@ static bool is_obsolete(const struct symbol_table *table, int index, const char 
     return at && at[1] != '@';
 }
 
+/* Where the section or segment of code that holds the symbol ends; 0 if it is in no code. */
+static uint64_t end_of_code(const struct symbol_table *table, const GElf_Sym *entry) {
+    GElf_Phdr segment;
+    GElf_Shdr section;
+    if (table->loose_strings)
+        return elf_file_segment_at(table->file, entry->st_value, &segment) && segment.p_flags & PF_X
+                   ? segment.p_vaddr + segment.p_filesz
+                   : 0;
+    return gelf_getshdr(elf_getscn(table->file->elf, entry->st_shndx), &section) &&
+                   section.sh_flags & SHF_EXECINSTR
+               ? section.sh_addr + section.sh_size
+               : 0;
+}
+
+static const char *name_of(const struct symbol_table *table, const GElf_Sym *entry) {
+    const Elf_Data *strings = table->loose_strings;
+    if (!strings)
+        return elf_strptr(table->file->elf, table->strings, entry->st_name);
+    if (entry->st_name >= strings->d_size)
+        return NULL;
+    const char *name = (const char *)strings->d_buf + entry->st_name;
+    return memchr(name, '\0', strings->d_size - entry->st_name) ? name : NULL;
+}
+
 /* Returns whether the table has local functions, which `strip --discard-all` would have taken. */
 static bool read_entries(const struct symbol_table *table, symbol_vector *symbols) {
     bool has_locals = false;
     GElf_Sym entry;
     for (int i = 0; symbols->count < SYMTAB_MAX_SYMBOLS && gelf_getsym(table->symbols, i, &entry);
          i++) {
-        GElf_Shdr home;
-        if (!may_be_function(&entry) ||
-            !gelf_getshdr(elf_getscn(table->elf, entry.st_shndx), &home) ||
-            !(home.sh_flags & SHF_EXECINSTR))
-            continue;
-        const char *name = elf_strptr(table->elf, table->strings, entry.st_name);
+        uint64_t end = may_be_function(&entry) ? end_of_code(table, &entry) : 0;
+        const char *name = end ? name_of(table, &entry) : NULL;
         if (!name || !name[0])
             continue;
         bool local = GELF_ST_BIND(entry.st_info) == STB_LOCAL;
         has_locals |= local;
         VECTOR_PUSH(symbols, (struct symbol){.address = entry.st_value,
                                              .size = entry.st_size,
-                                             .section_end = home.sh_addr + home.sh_size,
+                                             .section_end = end,
                                              .name = name,
                                              .local = local,
                                              .obsolete = is_obsolete(table, i, name)});
@@ -64,7 +86,7 @@ static void read_table(const struct elf_file *file, uint32_t type, symbol_vector
     if (!section || (header.sh_flags & SHF_COMPRESSED && elf_compress(section, 0, 0) < 0))
         return;
     struct symbol_table table = {
-        .elf = file->elf, .symbols = elf_getdata(section, NULL), .strings = header.sh_link};
+        .file = file, .symbols = elf_getdata(section, NULL), .strings = header.sh_link};
     if (type == SHT_DYNSYM)
         table.versions = elf_getdata(elf_file_section_of_type(file, SHT_GNU_versym, &header), NULL);
 
@@ -74,11 +96,23 @@ static void read_table(const struct elf_file *file, uint32_t type, symbol_vector
             symbols->items[i].neighbours = true;
 }
 
+static void read_dynamic_segment(const struct elf_file *file, symbol_vector *symbols) {
+    struct dynamic_symbols found;
+    if (dynamic_symbols_find(file, &found))
+        read_entries(&(struct symbol_table){.file = file,
+                                            .symbols = found.symbols,
+                                            .versions = found.versions,
+                                            .loose_strings = found.strings},
+                     symbols);
+}
+
 void symtab_read(const struct elf_file *file, symbol_vector *symbols) {
     if (!file)
         return;
     read_table(file, SHT_SYMTAB, symbols);
     read_table(file, SHT_DYNSYM, symbols);
+    if (!elf_nextscn(file->elf, NULL))
+        read_dynamic_segment(file, symbols);
 }
 
 static size_t leading_underscores(const char *name) {

@@ -21,7 +21,8 @@ struct symbol {
 
 typedef VECTOR(struct symbol) symbol_vector;
 
-/* Appends those of .symtab and .dynsym. `file` may be NULL. */
+/* Appends those of .symtab and .dynsym, or with no sections those of the dynamic segment. `file`
+ * may be NULL. */
 void symtab_read(const struct elf_file *file, symbol_vector *symbols);
 
 /* Sorts by address, and of each function's aliases keeps the one that a programmer would write. */
