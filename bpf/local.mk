@@ -15,6 +15,7 @@ bpf_headers = \
 	bpf/arch/x86_64/page_entries.h \
 	bpf/arch/x86_64/registers.h \
 	bpf/arch/x86_64/scheduler_frames.h \
+	bpf/arch/x86_64/stub_reader.h \
 	bpf/arch/x86_64/unwind_rule.h \
 	bpf/arch/x86_64/unwind_step.h \
 	bpf/hooks/iterator.h \
@@ -40,6 +41,7 @@ bpf_headers = \
 	bpf/walk/kernel_stack.h \
 	bpf/walk/mapping.h \
 	bpf/walk/memory.h \
+	bpf/walk/moved_text.h \
 	bpf/walk/rules.h \
 	bpf/walk/scheduler.h \
 	bpf/walk/step.h \

@@ -27,6 +27,7 @@
 
 #define PF_KTHREAD 0x00200000
 #define VM_EXEC 0x4
+#define VM_HUGETLB 0x00400000
 
 struct super_block {
     __u32 s_dev;
@@ -40,6 +41,7 @@ struct timespec64 {
 struct inode {
     struct super_block *i_sb;
     unsigned long i_ino;
+    unsigned int i_nlink;
     long long i_size;
     struct timespec64 i_mtime;   /* until 6.6 */
     struct timespec64 __i_mtime; /* until 6.10; NOLINT(bugprone-reserved-identifier,cert-*) */
@@ -80,6 +82,8 @@ struct return_instance {
 } KERNEL_TYPE;
 
 struct uprobe_task {
+    unsigned long vaddr;     /* of the probed instruction */
+    unsigned long xol_vaddr; /* of its copy, while that is being stepped */
     struct return_instance *return_instances;
 } KERNEL_TYPE;
 
@@ -90,6 +94,8 @@ struct mm_struct {
     unsigned long total_vm;
     unsigned long data_vm;
     unsigned long start_code;
+    unsigned long end_code;
+    struct file *exe_file;
     unsigned long brk;
     seqcount_t mm_lock_seq; /* kernels with per-VMA locks count the changes to the mappings */
     mm_context_t context;

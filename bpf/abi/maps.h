@@ -58,6 +58,14 @@ struct {
     __type(value, struct binary_entry);
 } binaries SEC(".maps");
 
+/* Only user space adds to it. */
+struct {
+    __uint(type, BPF_MAP_TYPE_LRU_HASH);
+    __uint(max_entries, MAX_MOVED_TEXTS);
+    __type(key, __u64);
+    __type(value, struct moved_text);
+} moved_texts SEC(".maps");
+
 /* Chunk 0 is a map of its own: a map of maps is slower to read, and far slower to add to. */
 struct {
     __uint(type, BPF_MAP_TYPE_ARRAY);

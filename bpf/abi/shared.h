@@ -86,6 +86,29 @@ enum stack_flag {
     STACK_IN_HEAP_LIBRARY = 1 << 8,
 };
 
+/* Why a stack is truncated. Its flags hold this. */
+enum stack_cut {
+    CUT_UNKNOWN,
+    CUT_TOO_DEEP,
+    CUT_TABLE_NOT_READY,
+    CUT_BINARY_UNUSABLE,
+    CUT_NO_CALLER, /* nothing says where the last frame's caller is, or what did was wrong */
+    CUT_STACK_UNREADABLE,
+    CUT_NO_PAGE_TABLES,
+    CUT_SWITCH_UNSEEN,
+    CUT_OUT_OF_TIME,
+    CUT_32_BIT,
+    CUT_IN_RUNTIME,
+    CUT_RETURN_PROBE,
+    CUT_NO_WALKER,
+    STACK_CUTS,
+};
+
+#define STACK_CUT_SHIFT 16
+#define STACK_CUT_MASK (0xfU << STACK_CUT_SHIFT)
+#define STACK_CUT(flags) (((flags)&STACK_CUT_MASK) >> STACK_CUT_SHIFT)
+#define STACK_TRUNCATED_BY(cut) (STACK_TRUNCATED | (__u32)(cut) << STACK_CUT_SHIFT)
+
 /* Followed by word_count words, innermost first: kernel addresses, then user frames. */
 struct stack_header {
     __u64 image; /* tells this run of this program from others that have had the same PID */
@@ -185,6 +208,16 @@ struct binary_entry {
     struct table_place table;
 };
 
+#define MAX_MOVED_TEXTS 2048
+
+/* The part of an area of memory that is a copy of a binary's text. */
+struct moved_text {
+    __u64 start;
+    __u64 size; /* 0 if no part is */
+    __u64 file_offset;
+    struct binary_key key;
+};
+
 /* For the `identify` program: what the caller has mapped at `address`, and who the caller is. */
 struct identification {
     __u64 address;
@@ -214,7 +247,10 @@ struct event {
     __u32 target;
     __u32 pid;
     __u32 tid; /* for EVENT_FORK, the parent's PID */
-    __u64 image;
+    union {
+        __u64 image;
+        __u64 mark; /* if the wanted binary's mapping may be a copy, its key in `moved_texts` */
+    };
     __u64 start; /* of the wanted binary's mapping */
     __u64 end;
     char name[COMM_SIZE];
@@ -269,6 +305,7 @@ struct control {
     struct adoption adoption;
     __u64 pid_namespace;
     __u64 longest_switch; /* that walked a stack */
+    __u64 moved_text_asked;
     __u32 pid_level;
     __u32 active_buffer;
     __u32 iterating_for; /* a snapshot's serial number, or 0 for the edges being cut */

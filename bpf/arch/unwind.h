@@ -4,6 +4,7 @@
 
 #if defined(__x86_64__) || defined(__TARGET_ARCH_x86_64)
 #include "bpf/arch/x86_64/registers.h"
+#include "bpf/arch/x86_64/stub_reader.h"
 #else
 #error "stackd has no unwinder for this processor"
 #endif

@@ -3,7 +3,7 @@
 
 static __always_inline void read_user_stack(struct walk *walk, struct task_struct *task,
                                             struct thread *thread) {
-    walk->stack.header.flags = STACK_TRUNCATED;
+    walk->stack.header.flags = STACK_TRUNCATED_BY(CUT_NO_WALKER);
     walk->report.flags |= REPORT_UNREAD;
 }
 

@@ -26,7 +26,7 @@ static __always_inline void walk_nothing(struct walk *walk, struct task_struct *
                                          const struct thread *thread,
                                          const struct target_slot *target) {
     walk_begin(walk, task, thread, target);
-    walk->stack.header.flags = STACK_TRUNCATED;
+    walk->stack.header.flags = STACK_TRUNCATED_BY(CUT_SWITCH_UNSEEN);
 }
 
 struct walk_context {

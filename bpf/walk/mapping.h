@@ -6,7 +6,7 @@
 #pragma once
 
 #include "bpf/abi/maps.h"
-#include "bpf/walk/walk.h"
+#include "bpf/walk/moved_text.h"
 
 /* The maple tree's encoding, unchanged since Linux 6.1. The `identify` program tries it on the
  * daemon's own mappings at start-up. */
@@ -108,8 +108,9 @@ static __always_inline void binary_note_use(struct binary_entry *binary,
         event_send(&(struct event){.type = EVENT_BINARY_WANTED,
                                    .pid = query->pid,
                                    .tid = query->tid,
-                                   .start = query->result.start,
-                                   .end = query->result.end});
+                                   .mark = query->area.mark,
+                                   .start = query->area.start,
+                                   .end = query->area.end});
 }
 
 __noinline int mapping_find_binary(struct mapping_query *query) {
@@ -126,6 +127,16 @@ __noinline int mapping_find_binary(struct mapping_query *query) {
     return true;
 }
 
+/* The inode of the file that a copy at query->result would be of, or 0. A library's text is always
+ * followed by more of that library. */
+static __always_inline __u64 home_of_text(const struct mapping_query *query) {
+    struct mm_struct *mm = (struct mm_struct *)query->mm;
+    if (is_programs_text(mm, query->address))
+        return (__u64)BPF_CORE_READ(mm, exe_file, f_inode);
+    struct vm_area_struct *next = find_area(mm, query->result.end);
+    return (__u64)BPF_CORE_READ(next, vm_file, f_inode);
+}
+
 /* Fills in query->result. Fails where the process has no such memory. */
 __noinline int mapping_find(struct mapping_query *query) {
     struct vm_area_struct *area =
@@ -135,21 +146,31 @@ __noinline int mapping_find(struct mapping_query *query) {
 
     struct mapping *found = &query->result;
     struct mm_struct *mm = BPF_CORE_READ(area, vm_mm);
+    __u64 flags = BPF_CORE_READ(area, vm_flags);
     found->start = BPF_CORE_READ(area, vm_start);
     found->end = BPF_CORE_READ(area, vm_end);
     if ((__u64)mm != query->mm || query->address < found->start || query->address >= found->end ||
-        ~BPF_CORE_READ(area, vm_flags) & query->needed_flags)
+        ~flags & query->needed_flags)
         return false;
 
     struct file *file = BPF_CORE_READ(area, vm_file);
-    if (file) {
+    bool is_vdso = !file && (__u64)BPF_CORE_READ(mm, context.vdso) == found->start;
+    __u64 home = query->image && !is_vdso && could_be_copy(file, flags) ? home_of_text(query) : 0;
+    query->area = (struct suspect_area){.start = found->start, .end = found->end};
+    int origin = home && home != (__u64)BPF_CORE_READ(file, f_inode) ? moved_text_find(query, home)
+                                                                     : TEXT_IS_ITS_OWN;
+    if (origin == TEXT_WAS_MOVED)
+        return mapping_find_binary(query);
+
+    if (file && origin == TEXT_IS_ITS_OWN) {
         found->file_offset = BPF_CORE_READ(area, vm_pgoff) << (settings.page_shift & 63);
         key_from_file(&query->key, file);
-    } else if ((__u64)BPF_CORE_READ(mm, context.vdso) == found->start) {
+    } else if (is_vdso) {
         found->file_offset = 0;
         query->key = (struct binary_key){0};
     } else {
         found->binary = 0;
+        found->state = origin == TEXT_IS_IN_DOUBT ? BINARY_WANTED : BINARY_NOT_ELF;
         return true;
     }
     return mapping_find_binary(query);

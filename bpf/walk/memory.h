@@ -147,7 +147,7 @@ __noinline int memory_word(struct user_memory *memory, __u64 address, __u64 *wor
 
     __u64 chunk_at = address & ~(__u64)(MEMORY_CHUNK_SIZE - 1);
     if (memory->chunk_at != chunk_at) {
-        memory->chunk_at = 1;
+        memory->chunk_at = MEMORY_NO_CHUNK;
         if (!read_in_page(memory, memory->chunk, MEMORY_CHUNK_SIZE, chunk_at))
             return false;
         memory->chunk_at = chunk_at;
@@ -158,7 +158,7 @@ __noinline int memory_word(struct user_memory *memory, __u64 address, __u64 *wor
 
 static __always_inline void memory_begin(struct user_memory *memory, __u64 root) {
     memory->root = root;
-    memory->chunk_at = 1;
+    memory->chunk_at = MEMORY_NO_CHUNK;
     for (int i = 0; i < MEMORY_REGIONS; i++)
         memory->regions[i].number = 0;
 }

@@ -4,6 +4,7 @@
 #include "bpf/walk/surroundings.h"
 
 #define STEPS_PER_CLOCK_READING 4
+#define SMALLEST_PAGE_SIZE 4096
 
 /* Defined with the table of runtimes. */
 UNWIND_INLINE int runtime_step(struct walk *walk, __u32 runtime);
@@ -15,16 +16,29 @@ UNWIND_INLINE void walk_start_steps(struct walk *walk) {
     walk->runtimes_begun = 0;
 }
 
+UNWIND_INLINE int walk_stop(struct walk *walk, enum stack_cut cut) {
+    walk_note_cut(walk, cut);
+    return WALK_STOP;
+}
+
 /* Decides who takes the next step. */
 VERIFIED_ONCE int walk_choose(struct walk *walk, __u32 step) {
-    if (!walk || walk->frames_left == 0 || walk->stack.header.word_count + 2U > walk->word_limit)
+    if (!walk)
         return WALK_STOP;
+    if (walk->frames_left == 0 || walk->stack.header.word_count + 2U > walk->word_limit)
+        return walk_stop(walk, CUT_TOO_DEEP);
+    walk->stack.header.flags &= ~STACK_CUT_MASK; /* it may be going on from its deadline */
     if (walk->deadline && step % STEPS_PER_CLOCK_READING == 0 && walk_clock() > walk->deadline) {
         walk->overdue = true;
-        return WALK_STOP;
+        return walk_stop(walk, CUT_OUT_OF_TIME);
     }
-    if (walk->state.ip == walk->probe_trampoline && !walk->state.exact)
-        return return_probe_undo(walk) ? WALK_ON : WALK_STOP;
+    if (walk->probe_trampoline && walk->state.ip - walk->probe_trampoline < PROBE_SLOT_SIZE) {
+        if (return_probe_undo(walk))
+            return WALK_ON;
+        /* The trampoline's own last instructions are a stub like any other. */
+        return walk->state.ip == walk->probe_trampoline ? walk_stop(walk, CUT_RETURN_PROBE)
+                                                        : WALK_NATIVE_HIDDEN;
+    }
 
     walk->frames_left--;
     __u64 address = unwind_frame_address(&walk->state);
@@ -51,28 +65,63 @@ VERIFIED_ONCE int walk_find_mapping(struct walk *walk) {
     return (int)place;
 }
 
-/* Records the current frame if it is `shown`, and puts its rule in walk->rule. */
+enum frame_entry {
+    FRAME_IS_LAST,
+    FRAME_HAS_RULE, /* in walk->rule */
+    FRAME_IS_GENERATED,
+};
+
+/* Records the current frame if it is `shown`, and returns an enum frame_entry. */
 VERIFIED_ONCE int walk_enter_frame(struct walk *walk, int place, bool shown) {
-    if (!walk || place < 0)
-        return false;
+    if (!walk)
+        return FRAME_IS_LAST;
+    if (place < 0) {
+        walk_note_cut(walk, CUT_NO_CALLER);
+        return FRAME_IS_LAST;
+    }
     struct mapping *mapping = &walk->mappings[place & (WALK_MAPPINGS - 1)];
     __u64 address = unwind_frame_address(&walk->state);
     if (!mapping->binary) {
         if (shown)
             walk_push_runtime_frame(walk, FRAME_IN_RUNTIME(RUNTIME_PERF_MAP, 0, address), 0);
-        walk->rule.rule.kind = UNWIND_UNKNOWN;
-        return true;
+        if (mapping->state == BINARY_WANTED) { /* it may turn out to be text that was moved */
+            walk->mappings_stamp = 0;
+            walk->stack.header.flags |= STACK_AWAITS_TABLE;
+        }
+        return FRAME_IS_GENERATED;
     }
 
     __u64 frame = FRAME_IN_BINARY(mapping->binary, address - mapping->start + mapping->file_offset);
     if (shown)
         walk_push(walk, frame);
     if (mapping->state == BINARY_READY)
-        return table_find_rule(&mapping->table, frame, &walk->rule, !walk->state.exact);
+        return table_find_rule(&mapping->table, frame, &walk->rule, !walk->state.exact)
+                   ? FRAME_HAS_RULE
+                   : FRAME_IS_LAST;
     walk->mappings_stamp = 0;
     if (mapping->state != BINARY_UNUSABLE)
         walk->stack.header.flags |= STACK_AWAITS_TABLE;
-    return false;
+    walk_note_cut(walk,
+                  mapping->state == BINARY_UNUSABLE ? CUT_BINARY_UNUSABLE : CUT_TABLE_NOT_READY);
+    return FRAME_IS_LAST;
+}
+
+/* Generated code is either a stub, or taken to keep a frame pointer. */
+VERIFIED_ONCE int walk_find_generated_rule(struct walk *walk) {
+    if (!walk)
+        return false;
+    struct stub_reader *stub = &walk->stub;
+    __u64 ip = walk->state.ip;
+    __u64 last_in_page = (ip | (SMALLEST_PAGE_SIZE - 1)) + 1 - sizeof(stub->code);
+    stub->at = 0;
+    memory_copy(&walk->memory, stub->code, sizeof(stub->code), ip);
+    if (stub->code[0] == 0 && ip > last_in_page) { /* the next page is not there */
+        stub->at = (__u32)(ip - last_in_page);
+        memory_copy(&walk->memory, stub->code, sizeof(stub->code), last_in_page);
+    }
+    walk->rule.rule.kind = UNWIND_UNKNOWN;
+    stub_find_rule(stub, &walk->state, &walk->rule.rule);
+    return true;
 }
 
 UNWIND_INLINE bool walk_read_word(void *memory, __u64 address, __u64 *word) {
@@ -86,16 +135,27 @@ VERIFIED_ONCE int walk_leave_frame(struct walk *walk) {
         unwind_step(&walk->state, &walk->rule.rule, walk_read_word, &walk->memory);
     if (result == UNWIND_FINISHED)
         walk->stack.header.flags &= ~STACK_TRUNCATED;
+    if (result == UNWIND_FAILED) {
+        bool had_rule =
+            walk->rule.rule.kind != UNWIND_UNKNOWN && walk->rule.rule.kind != UNWIND_STOP;
+        bool unreadable = had_rule && walk->memory.chunk_at == MEMORY_NO_CHUNK;
+        walk_note_cut(walk, unreadable ? CUT_STACK_UNREADABLE : CUT_NO_CALLER);
+    }
     return result == UNWIND_STEPPED;
 }
 
 /* Returns whether to take another. `step` counts them. */
 UNWIND_INLINE bool walk_step(struct walk *walk, __u32 step) {
     int next = walk_choose(walk, step);
-    if (next >= WALK_RUNTIME)
+    if (next >= WALK_RUNTIME) {
         next = runtime_step(walk, next - WALK_RUNTIME);
+        if (next == WALK_STOP && walk->stack.header.flags & STACK_TRUNCATED)
+            walk_note_cut(walk, CUT_IN_RUNTIME);
+    }
     if (next != WALK_NATIVE && next != WALK_NATIVE_HIDDEN)
         return next == WALK_ON;
-    return walk_enter_frame(walk, walk_find_mapping(walk), next == WALK_NATIVE) &&
-           walk_leave_frame(walk);
+    int entry = walk_enter_frame(walk, walk_find_mapping(walk), next == WALK_NATIVE);
+    if (entry == FRAME_IS_GENERATED)
+        walk_find_generated_rule(walk);
+    return entry != FRAME_IS_LAST && walk_leave_frame(walk);
 }

@@ -25,9 +25,15 @@ UNWIND_INLINE bool return_probe_undo(struct walk *walk) {
     struct return_instance *probe = (void *)walk->next_probe;
     if (!probe)
         return false;
+    bool is_inside = walk->state.ip != walk->probe_trampoline;
+    __u64 slot = BPF_CORE_READ(probe, stack);
+    __s64 above = (__s64)(slot - unwind_return_slot(&walk->state));
+    __s64 pushed = is_inside ? PROBE_TRAMPOLINE_PUSHES : 0;
+    if (is_inside && above > pushed) /* a caller's: the kernel is done with this frame's */
+        return false;
     walk->next_probe = (__u64)BPF_CORE_READ(probe, next);
-    if (BPF_CORE_READ(probe, stack) == unwind_return_slot(&walk->state))
-        walk->state.ip = BPF_CORE_READ(probe, orig_ret_vaddr);
+    if (above >= 0 && above <= pushed)
+        unwind_return_through(&walk->state, slot, BPF_CORE_READ(probe, orig_ret_vaddr));
     return true;
 }
 
@@ -51,11 +57,14 @@ static __always_inline void walk_find_claims(struct walk *walk) {
 
 static __always_inline void walk_find_return_probes(struct walk *walk, struct task_struct *task) {
     struct mm_struct *mm = (struct mm_struct *)walk->query.mm;
-    walk->probe_trampoline = 0;
+    walk->probe_trampoline = walk->next_probe = 0;
     if (!bpf_core_field_exists(task->utask) || !task->utask)
         return;
     walk->next_probe = (__u64)BPF_CORE_READ(task, utask, return_instances);
     walk->probe_trampoline = BPF_CORE_READ(mm, uprobes_state.xol_area, vaddr);
+    __u64 into_copy = walk->state.ip - BPF_CORE_READ(task, utask, xol_vaddr);
+    if (into_copy < PROBE_SLOT_SIZE)
+        walk->state.ip = BPF_CORE_READ(task, utask, vaddr) + into_copy;
 }
 
 static __always_inline bool registers_read(struct user_registers *registers,
@@ -75,8 +84,10 @@ static __noinline bool walk_enter_user(struct walk *walk, struct task_struct *ta
     walk_start_steps(walk);
     if (registers_are_32_bit(&walk->registers)) {
         walk->stack.header.flags |= STACK_UNSUPPORTED;
+        walk_note_cut(walk, CUT_32_BIT);
         return false;
     }
+    walk->query.image = walk->stack.header.image;
     walk->query.pid = walk->stack.header.pid;
     walk->query.tid = walk->stack.header.tid;
     walk->query.needed_flags = VM_EXEC;
@@ -84,7 +95,10 @@ static __noinline bool walk_enter_user(struct walk *walk, struct task_struct *ta
     walk_find_claims(walk);
     walk_find_return_probes(walk, task);
     memory_begin(&walk->memory, control.page_tables.proven ? (__u64)task->mm->pgd : 0);
-    return walk->memory.root || task->pid == (int)bpf_get_current_pid_tgid();
+    if (walk->memory.root || task->pid == (int)bpf_get_current_pid_tgid())
+        return true;
+    walk_note_cut(walk, CUT_NO_PAGE_TABLES);
+    return false;
 }
 
 static long walk_one_step(__u32 index, struct walk_context *context) {

@@ -11,6 +11,7 @@
 #define MEMORY_REGIONS 8
 #define MEMORY_CHUNK_SIZE 256
 #define MEMORY_MAX_FETCH 512
+#define MEMORY_NO_CHUNK 1
 #define WALK_MAPPINGS 8
 #define RUNTIME_STATE_WORDS 128
 
@@ -30,7 +31,7 @@ struct user_memory {
     __u64 root; /* the kernel's address of the top page table; 0 to read as the current thread */
     struct page_entry page;
     struct page_region regions[MEMORY_REGIONS];
-    __u64 chunk_at; /* the piece of the stack that was read last */
+    __u64 chunk_at; /* the piece of the stack that was read last, unless that read failed */
     __u64 chunk[MEMORY_CHUNK_SIZE / sizeof(__u64)];
     /* To the verifier, both parts of a read that crosses pages may be of the greatest size. */
     __u64 fetched[2 * MEMORY_MAX_FETCH / sizeof(__u64)];
@@ -45,14 +46,23 @@ struct mapping {
     struct table_place table;
 };
 
+/* A whole area of memory, as user space is asked about it. */
+struct suspect_area {
+    __u64 mark; /* 0 unless it may be a copy of a binary's text */
+    __u64 start;
+    __u64 end;
+};
+
 struct mapping_query {
     __u64 mm;
+    __u64 image; /* 0 not to look for text that was moved */
     __u64 address;
     __u32 pid; /* who to name when asking for a binary; 0 to stay silent */
     __u32 tid;
     __u64 needed_flags; /* VM_ bits */
     struct mapping result;
     struct binary_key key;
+    struct suspect_area area;
 };
 
 union rule_words {
@@ -69,6 +79,7 @@ struct walk {
     __u32 borrowed;
     struct unwind_state state;
     union rule_words rule;
+    struct stub_reader stub;
 
     /* Return probes replace return addresses with this one, and keep a list of the real ones. */
     __u64 probe_trampoline;
@@ -105,6 +116,12 @@ UNWIND_INLINE __u64 hash_mix(__u64 hash, __u64 word) {
     hash = (hash ^ word) * 0x9fb21c651e98df25ULL;
     hash = (hash ^ hash >> 32) * 0xd6e8feb86659fd93ULL;
     return hash ^ hash >> 29;
+}
+
+/* Notes why the stack is truncated, should the walk end here. */
+UNWIND_INLINE void walk_note_cut(struct walk *walk, enum stack_cut cut) {
+    __u32 *flags = &walk->stack.header.flags;
+    *flags = (*flags & ~STACK_CUT_MASK) | STACK_TRUNCATED_BY(cut);
 }
 
 UNWIND_INLINE void walk_push(struct walk *walk, __u64 word) {

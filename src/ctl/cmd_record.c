@@ -8,6 +8,7 @@
 #include "ctl/commands.h"
 #include "ctl/held_command.h"
 #include "ctl/standalone.h"
+#include "ctl/truncation_notes.h"
 #include "kind/heap/heap_library.h"
 #include "profile/unit.h"
 #include "store/metadata.h"
@@ -100,6 +101,7 @@ static void summarize(const struct recorder *recorder, const struct window *wind
     if (recorder->command.pid && window->profiles[PROFILE_ALLOC] &&
         window_weigh(window, PROFILE_ALLOC).total == 0)
         explain_empty_heap(recorder);
+    truncations_note(json_object_get(window->details, "truncations"));
     suggest_flame(recorder->directory, window);
 }
 

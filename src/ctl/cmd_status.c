@@ -5,6 +5,7 @@
 #include "ctl/commands.h"
 #include "ctl/grid.h"
 #include "ctl/output.h"
+#include "ctl/truncation_notes.h"
 #include "formats/time_text.h"
 #include "profile/unit.h"
 #include "util/clock.h"
@@ -91,6 +92,7 @@ static void print_last_window(const json_t *window) {
                100 * json_number_of(weights, "truncated") / fmax(total, 1),
                100 * json_number_of(weights, "lost") / fmax(total, 1));
     }
+    truncations_print(json_object_get(window, "truncations"));
 }
 
 static void print_disk_use(const json_t *disk) {

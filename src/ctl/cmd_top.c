@@ -7,6 +7,7 @@
 #include "ctl/grid.h"
 #include "ctl/output.h"
 #include "ctl/reading.h"
+#include "ctl/truncation_notes.h"
 #include "util/text.h"
 
 enum {
@@ -158,8 +159,10 @@ static int write_table(const struct reading *reading, const struct table_options
         print_table(&top, selection, count, output.stream);
     if (output_commit(&output, &error) < 0)
         return cli_fail("%s", error.text);
-    if (!options->as_json)
+    if (!options->as_json) {
         explain_rows(&top, reading, count);
+        truncations_note_selected(selection, &reading->query);
+    }
     return EXIT_SUCCESS;
 }
 

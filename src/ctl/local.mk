@@ -25,6 +25,7 @@ stackctl_SOURCES = \
 	src/ctl/progress.c src/ctl/progress.h \
 	src/ctl/reading.c src/ctl/reading.h \
 	src/ctl/standalone.c src/ctl/standalone.h \
-	src/ctl/time_options.c src/ctl/time_options.h
+	src/ctl/time_options.c src/ctl/time_options.h \
+	src/ctl/truncation_notes.c src/ctl/truncation_notes.h
 
 dist_man_MANS += man/stackctl.1

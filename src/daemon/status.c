@@ -43,11 +43,13 @@ static json_t *describe_target(const struct daemon *daemon, const struct target 
     const struct target_config *config = target_config(target);
     struct store_target_status disk = store_target_status(daemon->store, config->name);
     struct tally tally = tallies_get(&daemon->tallies, config->name);
-    json_t *last = disk.last_start == 0
-                       ? json_null()
-                       : json_pack("{so so so}", "start", json_time(disk.last_start), "end",
-                                   json_time(disk.last_end), "profiles",
-                                   describe_weights(tally.last, target_config_kinds(config)));
+    json_t *last =
+        disk.last_start == 0
+            ? json_null()
+            : json_pack("{so so so so}", "start", json_time(disk.last_start), "end",
+                        json_time(disk.last_end), "profiles",
+                        describe_weights(tally.last, target_config_kinds(config)), "truncations",
+                        json_deep_copy(tally.truncations) ?: json_array());
     CLEANUP(memory_account_unrefp) struct memory_account *account = memory_account_of(config->name);
     return json_pack(
         "{ss sb so so si so s[] s[] so so so so}", "name", config->name, "sampling",

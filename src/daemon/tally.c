@@ -2,9 +2,14 @@
 
 #include "util/text.h"
 
+static void tally_clear(struct tally *tally) {
+    free(tally->target);
+    json_decref(tally->truncations);
+}
+
 void tallies_clear(struct tallies *tallies) {
     VECTOR_FOREACH (tally, &tallies->targets)
-        free(tally->target);
+        tally_clear(tally);
     VECTOR_CLEAR(&tallies->targets);
 }
 
@@ -22,6 +27,8 @@ void tallies_add(struct tallies *tallies, const struct window *window) {
         tally = &tallies->targets.items[tallies->targets.count - 1];
     }
     tally->windows++;
+    json_decref(tally->truncations);
+    tally->truncations = json_deep_copy(json_object_get(window->details, "truncations"));
     for (int kind = 0; kind < PROFILE_KIND_COUNT; kind++) {
         struct window_weights weights = window_weigh(window, kind);
         tally->last[kind] = weights;
@@ -35,7 +42,7 @@ void tallies_keep(struct tallies *tallies, const struct config *config) {
     for (size_t i = tallies->targets.count; i-- > 0;) {
         if (config_find_target(config, tallies->targets.items[i].target))
             continue;
-        free(tallies->targets.items[i].target);
+        tally_clear(&tallies->targets.items[i]);
         VECTOR_SWAP_REMOVE(&tallies->targets, i);
     }
 }

@@ -9,6 +9,7 @@ struct tally {
     uint64_t windows;
     struct window_weights last[PROFILE_KIND_COUNT];
     struct window_weights all[PROFILE_KIND_COUNT];
+    json_t *truncations; /* of the last window; may be NULL */
 };
 
 struct tallies {

@@ -33,6 +33,7 @@ static int find_maps(struct programs *programs) {
     programs->counters_fd[1] = object_map_fd(maps, "counters_1");
     programs->stack_blocks_fd = object_map_fd(maps, "stack_blocks");
     programs->binaries_fd = object_map_fd(maps, "binaries");
+    programs->moved_texts_fd = object_map_fd(maps, "moved_texts");
     programs->first_chunk_fd = object_map_fd(maps, "first_chunk");
     programs->table_chunks_fd = object_map_fd(maps, "table_chunks");
     programs->runtime_claims_fd = object_map_fd(maps, "runtime_claims");

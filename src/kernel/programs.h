@@ -18,6 +18,7 @@ struct programs {
     int counters_fd[2];
     int stack_blocks_fd;
     int binaries_fd;
+    int moved_texts_fd;
     int first_chunk_fd;
     int table_chunks_fd;
     int runtime_claims_fd;

@@ -4,7 +4,9 @@ libstackd_a_SOURCES += \
 	src/naming/kernel_names.c src/naming/kernel_names.h \
 	src/naming/mapped_files.c src/naming/mapped_files.h \
 	src/naming/mapping_scanner.c src/naming/mapping_scanner.h \
+	src/naming/moved_text.c src/naming/moved_text.h \
 	src/naming/stack_namer.c src/naming/stack_namer.h \
+	src/naming/truncations.c src/naming/truncations.h \
 	src/naming/window_part.c src/naming/window_part.h
 
 unit_tests += tests/unit/test_stack_namer

@@ -3,36 +3,33 @@
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <inttypes.h>
+#include <linux/magic.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 
+#include "naming/moved_text.h"
 #include "process/procfs.h"
 #include "runtime/runtimes.h"
 #include "util/text.h"
-
-/* Opening a device can have effects, so look first. */
-static int open_regular(int process_fd, const char *link) {
-    CLEANUP(closep) int place = openat(process_fd, link, O_PATH | O_CLOEXEC);
-    struct stat status;
-    if (place < 0 || fstat(place, &status) < 0)
-        return negative_errno();
-    return S_ISREG(status.st_mode) ? procfs_reopen(place) : -ENODEV;
-}
 
 /* Devices and inodes as user space sees them differ from the kernel's on overlayfs and btrfs, and
  * the mapping may have changed since it was listed. So ask the kernel about the open file itself.
  */
 static int identify_file(int identify_fd, int fd, struct identification *identification) {
-    void *page = mmap(NULL, 1, PROT_READ, MAP_PRIVATE, fd, 0);
+    struct statfs system;
+    bool is_huge = fstatfs(fd, &system) == 0 && system.f_type == HUGETLBFS_MAGIC;
+    size_t size = is_huge ? (size_t)system.f_bsize : 1; /* or it could not be unmapped */
+    void *page = mmap(NULL, size, PROT_READ, MAP_PRIVATE | MAP_NORESERVE, fd, 0);
     if (page == MAP_FAILED)
         return negative_errno();
     int r = programs_identify(identify_fd, page, identification);
-    munmap(page, 1);
+    munmap(page, size);
     return r;
 }
 
 static int add_link(struct file_search *search, int process_fd, const char *link) {
-    CLEANUP(closep) int fd = open_regular(process_fd, link);
+    CLEANUP(closep) int fd = procfs_open_regular(process_fd, link);
     if (fd == -EACCES || fd == -EPERM)
         search->denial = fd;
     struct identification found = {0};
@@ -57,9 +54,23 @@ static int add_link(struct file_search *search, int process_fd, const char *link
 }
 
 static int add_file(struct file_search *search, int process_fd, uint64_t start, uint64_t end) {
-    char link[64];
+    char link[PROCESS_LINK_SIZE];
     snprintf(link, sizeof(link), "map_files/%" PRIx64 "-%" PRIx64, start, end);
     return add_link(search, process_fd, link);
+}
+
+static void add_original(struct file_search *search, int process_fd) {
+    char link[PROCESS_LINK_SIZE];
+    struct moved_text text;
+    size_t place = search->files.count;
+    if (moved_text_find(process_fd, search->start, search->end, &text, link) &&
+        add_link(search, process_fd, link) >= 0 && search->files.count > place) {
+        search->moved = text;
+        search->moved.key = search->files.items[place].key;
+    }
+    /* A thread that has ended meanwhile shows no memory, and another will ask again. */
+    search->compared = search->moved.size > 0 || faccessat(process_fd, "exe", F_OK, 0) == 0 ||
+                       (errno != ENOENT && errno != ESRCH);
 }
 
 static void add_listed_files(struct file_search *search, int process_fd) {
@@ -94,7 +105,9 @@ void file_search_run(struct file_search *search) {
         return;
     if (search->link)
         add_link(search, process_fd, search->link);
-    if (search->start)
+    if (search->copy_mark)
+        add_original(search, process_fd);
+    else if (search->start)
         add_file(search, process_fd, search->start, search->end);
     if (search->all)
         add_listed_files(search, process_fd);

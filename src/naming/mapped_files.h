@@ -14,6 +14,7 @@ struct file_search {
     pid_t tid;      /* a live thread, if one is known */
     uint64_t start; /* one mapping that is wanted for sure, if not 0 */
     uint64_t end;
+    uint64_t copy_mark; /* if not 0, that mapping may be a copy, and its original is wanted */
     bool all;           /* also read the process's whole list of mappings */
     const char *names;  /* if set, a glob for the names of the files to take from that list */
     const char *link;   /* if set, one more file, from the process's directory: "exe", say */
@@ -22,9 +23,11 @@ struct file_search {
 
     VECTOR(struct mapped_file) files;
     VECTOR(uint64_t) marks; /* of the files that were opened */
-    bool unfinished;        /* it stopped at MAPPED_FILES_MAX */
-    bool has_runtime;       /* the list holds the library of a language runtime */
-    int denial;             /* a negative errno if a file could not be opened for lack of rights */
+    bool compared;          /* so `moved` is the answer for copy_mark */
+    struct moved_text moved;
+    bool unfinished;  /* it stopped at MAPPED_FILES_MAX */
+    bool has_runtime; /* the list holds the library of a language runtime */
+    int denial;       /* a negative errno if a file could not be opened for lack of rights */
 };
 
 void file_search_run(struct file_search *search);

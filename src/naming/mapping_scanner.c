@@ -1,5 +1,6 @@
 #include "naming/mapping_scanner.h"
 
+#include <bpf/bpf.h>
 #include <string.h>
 #include <sys/queue.h>
 
@@ -45,6 +46,7 @@ struct mapping_scanner {
     struct binary_registry *registry;
     struct runtimes *runtimes;
     int identify_fd;
+    int moved_texts_fd;
     struct table visits; /* by PID */
     struct visit_list lists[VISIT_RESTING + 1];
     struct job_group *searches;
@@ -87,6 +89,9 @@ static void on_searched(void *data, bool abandoned) {
     report_denial(scanner, &visit->search);
     VECTOR_FOREACH (file, &visit->search.files)
         binary_registry_add(scanner->registry, file);
+    if (visit->search.compared)
+        bpf_map_update_elem(scanner->moved_texts_fd, &visit->search.copy_mark, &visit->search.moved,
+                            BPF_ANY);
     VECTOR_FOREACH (mark, &visit->search.marks)
         table_put(&scanner->known, *mark, scanner);
     if (visit->search.has_runtime && visit->image && !visit->wants_list)
@@ -111,6 +116,7 @@ static void start(struct mapping_scanner *scanner, struct visit *visit, uint64_t
         .tid = (pid_t)visit->wanted.tid,
         .start = visit->wanted.start,
         .end = visit->wanted.end,
+        .copy_mark = visit->wanted.mark,
         /* One unknown binary seldom comes alone. */
         .all = visit->wants_list || now >= visit->list_again_at,
     };
@@ -151,6 +157,7 @@ struct mapping_scanner *mapping_scanner_new(sd_event *loop, struct pool *pool,
     scanner->registry = registry;
     scanner->runtimes = runtimes;
     scanner->identify_fd = programs->identify_fd;
+    scanner->moved_texts_fd = programs->moved_texts_fd;
     for (size_t i = 0; i < COUNT_OF(scanner->lists); i++)
         TAILQ_INIT(&scanner->lists[i]);
     timer_init(&scanner->timer, loop, advance, scanner);

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <xxhash.h>
 
+#include "naming/truncations.h"
 #include "profile/frame.h"
 #include "util/log.h"
 #include "util/text.h"
@@ -270,6 +271,36 @@ static void push_stack(struct stack_namer *namer, const struct stack_header *sta
     push_kernel_frames(namer, stack);
 }
 
+/* The first word of the outermost frame outside the kernel, or 0. */
+static uint64_t outermost_word(const struct stack_header *stack) {
+    const __u64 *words = stack_words(stack);
+    uint64_t word = 0;
+    for (uint16_t at = stack->kernel_words; at < stack->word_count; at += FRAME_WORDS(word))
+        word = words[at];
+    return word;
+}
+
+/* For the stack that has just been built. */
+static void tally_truncation(struct stack_namer *namer, const struct stack_header *stack,
+                             uint64_t weight) {
+    const struct profile *profile = namer->part->profiles[namer->kind];
+    const uint32_t *frames = namer->frames.items;
+    size_t after_marker = namer->threads == THREAD_FRAME_NONE ? 2 : 3;
+    uint64_t word = outermost_word(stack);
+    const struct binary *binary =
+        word && !(word & FRAME_RUNTIME_BIT)
+            ? binary_registry_use(namer->sources.registry, FRAME_BINARY_ID(word))
+            : NULL;
+    struct truncation truncation = {
+        .process = profile_frame_name(profile, frames[0]),
+        .cut = stack->flags & STACK_AWAITS_TABLE ? CUT_TABLE_NOT_READY : STACK_CUT(stack->flags),
+        .in_generated_code = word & FRAME_RUNTIME_BIT,
+        .module = binary ? binary->name : "",
+        .frame = word ? profile_frame_name(profile, frames[after_marker]) : "",
+    };
+    truncations_add(&namer->part->truncations[namer->kind], &truncation, (double)weight);
+}
+
 static void say_full(struct stack_namer *namer) {
     if (!namer->said_full)
         log_message(LOG_WARNING, namer->target,
@@ -297,6 +328,8 @@ void stack_namer_add(struct stack_namer *namer, const struct stack_header *stack
         stack_namer_add(namer, NULL, charge, last_frame, weight);
     } else {
         profile_add(profile, namer->frames.items, namer->frames.count, (double)weight);
+        if (stack && stack->flags & STACK_TRUNCATED)
+            tally_truncation(namer, stack, weight);
     }
 }
 

@@ -2,6 +2,7 @@
 
 #include <xxhash.h>
 
+#include "naming/truncations.h"
 #include "profile/frame.h"
 #include "util/text.h"
 #include "util/vector.h"
@@ -33,8 +34,10 @@ static void module_free(void *object) {
 void window_part_free(struct window_part *part) {
     if (!part)
         return;
-    for (int kind = 0; kind < WINDOW_PART_PROFILES; kind++)
+    for (int kind = 0; kind < WINDOW_PART_PROFILES; kind++) {
         profile_free(part->profiles[kind]);
+        profile_free(part->truncations[kind]);
+    }
     table_clear(&part->modules, module_free);
     json_decref(part->runtimes);
     memory_account_unref(part->account);
@@ -66,11 +69,14 @@ void window_part_merge(struct window_part *part, const struct window_part *other
         if (profile_kind_is_level(kind)) {
             profile_free(part->profiles[kind]);
             part->profiles[kind] = charged_profile(part);
+            profile_free(TAKE(part->truncations[kind]));
         }
     }
     part->sampled_since = other->sampled_since;
-    for (int kind = 0; kind < WINDOW_PART_PROFILES; kind++)
+    for (int kind = 0; kind < WINDOW_PART_PROFILES; kind++) {
         profile_merge_bounded(part->profiles[kind], other->profiles[kind], SIZE_MAX);
+        truncations_merge(&part->truncations[kind], other->truncations[kind]);
+    }
     const struct module *module;
     TABLE_FOREACH (module, &other->modules)
         window_part_add_module(part, module->binary, module->name, module->path, module->build_id);
@@ -117,8 +123,11 @@ char *window_part_shorten_frame(const struct window_part *part, const char *fram
 
 void window_part_shorten_module_names(struct window_part *part) {
     struct table unambiguous = find_unambiguous(part);
-    for (int kind = 0; kind < WINDOW_PART_PROFILES; kind++)
+    for (int kind = 0; kind < WINDOW_PART_PROFILES; kind++) {
         profile_rename_frames(part->profiles[kind], shorten, &unambiguous);
+        if (part->truncations[kind])
+            profile_rename_frames(part->truncations[kind], shorten, &unambiguous);
+    }
     struct module *module;
     TABLE_FOREACH (module, &part->modules)
         if (table_get(&unambiguous, hash_of(module->unique_name, strlen(module->unique_name))))

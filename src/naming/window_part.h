@@ -28,8 +28,9 @@ struct kind_figures {
 };
 
 struct window_part {
-    struct profile *profiles[WINDOW_PART_PROFILES]; /* times are in nanoseconds */
-    struct table modules;                           /* by binary */
+    struct profile *profiles[WINDOW_PART_PROFILES];    /* times are in nanoseconds */
+    struct profile *truncations[WINDOW_PART_PROFILES]; /* see truncations.h */
+    struct table modules;                              /* by binary */
     struct kind_figures figures[PROFILE_KIND_COUNT];
     uint64_t sampled_since; /* without a pause; monotonic */
     json_t *runtimes;       /* what they say of their processes, by PID */

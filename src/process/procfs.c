@@ -60,6 +60,15 @@ int procfs_reopen(int place) {
     return fd < 0 ? negative_errno() : fd;
 }
 
+/* Opening a device can have effects, so look first. */
+int procfs_open_regular(int process_fd, const char *link) {
+    CLEANUP(closep) int place = openat(process_fd, link, O_PATH | O_CLOEXEC);
+    struct stat status;
+    if (place < 0 || fstat(place, &status) < 0)
+        return negative_errno();
+    return S_ISREG(status.st_mode) ? procfs_reopen(place) : -ENODEV;
+}
+
 int procfs_open_in_root(int root_fd, const char *path, uid_t owner, struct stat *status) {
     struct open_how how = {.flags = O_PATH | O_CLOEXEC,
                            .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};

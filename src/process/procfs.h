@@ -17,6 +17,8 @@ int procfs_open(pid_t pid);
 int procfs_open_live_thread(pid_t pid);
 /* Opens an O_PATH descriptor for reading. */
 int procfs_reopen(int place);
+/* Opens what a link such as "exe" leads to, if that is a regular file. */
+int procfs_open_regular(int process_fd, const char *link);
 /* Opens a regular file that belongs to `owner` or to root. Links cannot lead out of `root_fd`. */
 int procfs_open_in_root(int root_fd, const char *path, uid_t owner, struct stat *status);
 

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "kind/kind.h"
+#include "naming/truncations.h"
 #include "util/json_value.h"
 
 /* All that the pool needs to make the window. */
@@ -73,6 +74,17 @@ static json_t *describe_modules(const struct window_part *part) {
     return list;
 }
 
+static json_t *describe_truncations(struct window_part *part, unsigned kinds) {
+    json_t *list = json_array();
+    for (int kind = 0; kind < PROFILE_KIND_COUNT; kind++) {
+        truncations_merge(&part->truncations[kind], part->truncations[WINDOW_PART_ENDED(kind)]);
+        if (kinds & PROFILE_BIT(kind))
+            truncations_describe(part->truncations[kind], part->profiles[kind],
+                                 profile_kind_name(kind), list);
+    }
+    return list;
+}
+
 static bool has_weight(const struct window_part *part) {
     for (int kind = 0; kind < PROFILE_KIND_COUNT; kind++)
         if (profile_stack_count(part->profiles[kind]) > 0)
@@ -90,6 +102,7 @@ static void make_window(void *data) {
     window_part_shorten_module_names(part);
     json_object_set_new(window->details, "processes", describe_processes(&closing->members, part));
     json_object_set_new(window->details, "modules", describe_modules(part));
+    json_object_set_new(window->details, "truncations", describe_truncations(part, closing->kinds));
     if (closing->members.count == 0 && !has_weight(part))
         return;
 

@@ -10,17 +10,21 @@ workloads = \
 	tests/programs/lives \
 	tests/programs/loader \
 	tests/programs/memory \
+	tests/programs/moved \
 	tests/programs/odd \
 	tests/programs/old_kernel.so \
 	tests/programs/operators \
 	tests/programs/pages \
 	tests/programs/pingpong \
+	tests/programs/probed \
 	tests/programs/spin \
 	tests/programs/split \
 	tests/programs/stacks \
 	tests/programs/strain \
+	tests/programs/stubs \
 	tests/programs/stuck \
 	tests/programs/trouble \
+	tests/programs/uring \
 	tests/programs/varied \
 	tests/programs/waits
 

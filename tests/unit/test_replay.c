@@ -96,7 +96,8 @@ static void assert_known_frames(const struct walk *walk, size_t count, size_t in
         assert_int_equal(replay_frame_address(&thread, walk->stack.words[i]) + (i != interrupted),
                          strtoull(known.items[i - UNREPORTED_FRAMES], NULL, 16));
     bool is_whole = count == UNREPORTED_FRAMES + known.count;
-    assert_int_equal(walk->stack.header.flags, is_whole ? 0 : STACK_TRUNCATED);
+    assert_int_equal(walk->stack.header.flags & ~STACK_CUT_MASK, is_whole ? 0 : STACK_TRUNCATED);
+    assert_int_equal(STACK_CUT(walk->stack.header.flags) == CUT_UNKNOWN, is_whole);
 }
 
 static void assert_whole(const struct walk *walk) {

@@ -49,6 +49,18 @@ UNWIND_INLINE __u64 unwind_return_slot(const struct unwind_state *state) {
     return state->regs[UNWIND_RSP] - sizeof(__u64);
 }
 
+/* Moves to the caller, as if by a return through `slot`. */
+UNWIND_INLINE void unwind_return_through(struct unwind_state *state, __u64 slot, __u64 ip) {
+    state->regs[UNWIND_RSP] = slot + sizeof(__u64);
+    state->ip = ip;
+    state->exact = false;
+}
+
+/* The kernel's page for probes is a row of slots. The first has the trampoline of return probes,
+ * which may push three registers; the others have copies of probed instructions. */
+#define PROBE_SLOT_SIZE 128
+#define PROBE_TRAMPOLINE_PUSHES (3 * sizeof(__u64))
+
 /* A frame of the kernel's. The first two are in the order in which a switch saves them. */
 struct kernel_frame {
     __u64 bp;

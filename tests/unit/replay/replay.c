@@ -64,8 +64,10 @@ void replay_forget_binaries(void) {
 
 /* The walker's surroundings. */
 
-VERIFIED_ONCE int memory_word(struct user_memory *memory UNUSED, __u64 address, __u64 *word) {
-    return saved_thread_read(current.thread, address, word, sizeof(*word));
+VERIFIED_ONCE int memory_word(struct user_memory *memory, __u64 address, __u64 *word) {
+    bool is_read = saved_thread_read(current.thread, address, word, sizeof(*word));
+    memory->chunk_at = is_read ? 0 : MEMORY_NO_CHUNK;
+    return is_read;
 }
 
 UNWIND_INLINE void memory_copy(void *memory UNUSED, void *to, __u32 size, __u64 from) {
@@ -77,8 +79,10 @@ VERIFIED_ONCE int mapping_find(struct mapping_query *query) {
     struct saved_mapping *saved = saved_thread_mapping(current.thread, query->address);
     if (!saved)
         return false;
-    query->result = (struct mapping){
-        .start = saved->start, .end = saved->end, .file_offset = saved->file_offset};
+    query->result = (struct mapping){.start = saved->start,
+                                     .end = saved->end,
+                                     .file_offset = saved->file_offset,
+                                     .state = BINARY_NOT_ELF};
     if (!saved->path[0])
         return true;
 
