@@ -50,6 +50,7 @@ struct target_slot {
 
     __u64 cpu_period;
     __u64 timer_periods[TIMERS_PER_RATE]; /* only these timers' ticks are the target's samples */
+    __u64 tick_length;                    /* the mean time between two of those */
     __u64 greatest_cpu_period;
     /* The scheduler's account of its threads, and the samples that they got in the same time. */
     __u64 cpu_time;

@@ -1,5 +1,4 @@
-/* On-CPU time. Each CPU has timers for every frequency that is wanted, so that what is done for one
- * target never moves another's ticks. */
+/* On-CPU time. A target takes the ticks of one set of timers, thinned to its own frequency. */
 #include <linux/bpf_perf_event.h>
 
 #include "bpf/runtime/table.h"
@@ -31,13 +30,17 @@ __noinline __u64 tick_weight(struct thread *thread, struct target_slot *target,
     if (!thread || !target || !(target->kinds & PROFILE_BIT(PROFILE_CPU)) ||
         !is_own_timer(target, timer_period))
         return 0;
-    __u64 tick = target->cpu_period;
+    __u64 tick = target->tick_length;
     __u64 period = thread->walk_cost * WALK_BUDGET_DIVISOR;
+    period = period > target->cpu_period ? period : target->cpu_period;
     if (period <= tick)
         return tick;
 
     /* From a random phase, so that a thread that lives less than a period still has its chance. */
-    __u64 credit = (thread->cpu_credit ?: 1 + random_below(period)) + tick;
+    __u64 credit = thread->cpu_credit;
+    if (credit == 0 || credit > period)
+        credit = 1 + random_below(period);
+    credit += tick;
     thread->cpu_credit = credit > period ? credit - period : credit;
     return credit > period ? period : 0;
 }

@@ -1,6 +1,6 @@
 /* The sampling timers: cpu-clock perf events on each CPU, so descriptors do not grow with threads.
- * Each frequency has its own, and they run undisturbed for as long as it is wanted. A zeroed ticker
- * is stopped. */
+ * Each frequency that is asked for has its own, and they run undisturbed for as long as it is
+ * wanted. A zeroed ticker is stopped. */
 #pragma once
 
 #include "kernel/programs.h"

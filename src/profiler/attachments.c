@@ -1,4 +1,6 @@
 /* Keeps just those hooks, timers and probes attached that the target samplers need. */
+#include <sys/param.h>
+
 #include "kind/kind.h"
 #include "profiler/internal.h"
 #include "util/clock.h"
@@ -40,8 +42,31 @@ static void add_needs(struct needs *needs, const struct target_sampler *sampling
     for (int kind = 0; kind < PROFILE_KIND_COUNT; kind++)
         if (sampling->kinds & PROFILE_BIT(kind))
             needs->features |= FEATURE_BIT(kind_of(kind)->feature);
-    if (sampling->kinds & PROFILE_BIT(PROFILE_CPU))
-        VECTOR_PUSH(&needs->frequencies, sampling->frequency);
+}
+
+static bool takes_samples(const struct target_sampler *sampling) {
+    return sampling && sampling->started && sampling->populated &&
+           sampling->kinds & PROFILE_BIT(PROFILE_CPU);
+}
+
+/* Targets share the timers of the highest frequency in their settings. One that needs more for a
+ * while gets timers of its own, as a snapshot does, so that the others' ticks never move. */
+static void assign_timers(struct sampler *sampler, frequency_list *frequencies) {
+    unsigned shared = 0;
+    for (size_t i = 0; i < TARGET_SLOTS; i++) {
+        const struct target_sampler *sampling = sampler->samplings[i];
+        if (takes_samples(sampling))
+            shared = MAX(shared, MIN(sampling->frequency, sampling->config.frequency));
+    }
+    for (size_t i = 0; i < TARGET_SLOTS; i++) {
+        const struct target_sampler *sampling = sampler->samplings[i];
+        if (!takes_samples(sampling))
+            continue;
+        unsigned frequency = MAX(shared, sampling->frequency);
+        sampling->slot->tick_length = NSEC_PER_SEC / frequency;
+        ticker_periods(frequency, sampling->slot->timer_periods);
+        VECTOR_PUSH(frequencies, frequency);
+    }
 }
 
 static void update_ticker(struct sampler *sampler, const frequency_list *frequencies) {
@@ -80,6 +105,7 @@ void sampler_update_hooks(struct sampler *sampler) {
         if (sampler->attached & FEATURE_BIT(id))
             features_set_attached(sampler->features, id, needs.features & FEATURE_BIT(id));
     sampler->attached = needs.features;
+    assign_timers(sampler, &needs.frequencies);
     update_ticker(sampler, &needs.frequencies);
     heap_probes_want(sampler->heap_probes, needs.heap_sample);
     if (binary_registry_want_inlines(sampler->names.registry, needs.inlines))

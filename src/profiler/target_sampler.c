@@ -145,7 +145,6 @@ unsigned target_sampler_sample(struct target_sampler *sampling, unsigned frequen
     if (starting || waits_begin)
         PUBLISH(slot->started, clock_now(CLOCK_MONOTONIC) * NSEC_PER_USEC);
     PUBLISH(slot->cpu_period, NSEC_PER_SEC / sampling->frequency);
-    ticker_periods(sampling->frequency, slot->timer_periods);
     PUBLISH(slot->kinds, sampling->kinds);
     return sampling->frequency;
 }
