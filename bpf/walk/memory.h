@@ -31,10 +31,32 @@ static __always_inline bool entry_read(struct page_entry *entry, __u64 table, __
            bpf_probe_read_kernel(&entry->value, sizeof(__u64), (void *)entry->place) == 0;
 }
 
-static __always_inline struct page_region *region_of(struct user_memory *memory, __u64 address) {
-    __u64 place = (address >> (PAGE_SHIFT + TABLE_BITS)) % MEMORY_REGIONS;
+static __always_inline struct translation *translation_in(struct translation *cache, __u64 size,
+                                                          __u64 number) {
+    __u64 place = number;
     OPAQUE(place);
-    return &memory->regions[place % MEMORY_REGIONS];
+    return &cache[place % size];
+}
+
+static __always_inline __u64 region_number(__u64 address) {
+    return address >> (PAGE_SHIFT + TABLE_BITS);
+}
+
+#define REGION_OF(memory, address)                                                                 \
+    translation_in((memory)->regions, MEMORY_REGIONS, region_number(address))
+#define PAGE_OF(memory, address)                                                                   \
+    translation_in((memory)->pages, MEMORY_PAGES, (address) >> PAGE_SHIFT)
+
+static __always_inline bool is_known(const struct translation *translation, __u64 number,
+                                     const struct user_memory *memory) {
+    return ((translation->number ^ number) | (translation->generation ^ memory->generation)) == 0;
+}
+
+/* The kernel clears an entry before it frees the page or the table that the entry leads to. */
+static __always_inline bool entry_is_unchanged(const struct page_entry *entry) {
+    __u64 value;
+    bpf_probe_read_kernel(&value, sizeof(value), (void *)entry->place);
+    return entry_is_same(value, entry->value);
 }
 
 /* Goes down to the entry above the last table, or to a huge page's. Most reads of a walk share it.
@@ -42,15 +64,14 @@ static __always_inline struct page_region *region_of(struct user_memory *memory,
 __noinline int region_find(struct user_memory *memory, __u64 address) {
     if (!memory)
         return false;
-    struct page_region *region = region_of(memory, address);
+    struct translation *region = REGION_OF(memory, address);
     struct page_entry *entry = &region->entry;
-    __u64 number = (address >> (PAGE_SHIFT + TABLE_BITS)) + 1;
-    if (region->number == number)
+    if (is_known(region, region_number(address), memory))
         return true;
 
     const struct page_tables *tables = &control.page_tables;
     __u64 table = memory->root - tables->direct_map;
-    region->number = 0;
+    region->generation = 0;
     entry->shift = PAGE_SHIFT + tables->levels * TABLE_BITS;
     if (!page_is_users(address, entry->shift))
         return false;
@@ -62,54 +83,56 @@ __noinline int region_find(struct user_memory *memory, __u64 address) {
             break;
         table = entry_table(entry->value, tables);
     }
-    region->number = number;
+    region->number = region_number(address);
+    region->generation = memory->generation;
     return true;
 }
 
-/* Returns where the kernel sees `address`, or 0, once its region has been found. */
-__noinline __u64 page_find(struct user_memory *memory, __u64 address) {
+/* Finds the page, once its region has been found. */
+__noinline int page_find(struct user_memory *memory, __u64 address) {
     if (!memory)
-        return 0;
+        return false;
     const struct page_tables *tables = &control.page_tables;
-    struct page_entry *page = &memory->page;
-    *page = region_of(memory, address)->entry;
-    bool huge = !entry_is_table(page->value);
+    const struct page_entry *above = &REGION_OF(memory, address)->entry;
+    struct translation *page = PAGE_OF(memory, address);
+    struct page_entry *entry = &page->entry;
+    bool huge = !entry_is_table(above->value);
+    page->generation = 0;
+    *entry = *above;
     if (!huge) {
-        page->shift = PAGE_SHIFT;
-        if (!entry_read(page, entry_table(page->value, tables), address))
-            return 0;
+        entry->shift = PAGE_SHIFT;
+        if (!entry_read(entry, entry_table(above->value, tables), address) ||
+            !entry_is_unchanged(above))
+            return false;
     }
-    if (!entry_is_memory(page->value, huge))
-        return 0;
-    __u64 offset = address & ((1ULL << (page->shift & 63)) - 1);
-    return ram_address(entry_page(page->value, page->shift, tables) + offset);
-}
-
-static __always_inline bool entry_is_unchanged(const struct page_entry *entry) {
-    __u64 value;
-    bpf_probe_read_kernel(&value, sizeof(value), (void *)entry->place);
-    return entry_is_same(value, entry->value);
-}
-
-/* The kernel clears an entry before it frees the page or the table that the entry leads to. */
-__noinline int page_is_still_mapped(struct user_memory *memory, __u64 address) {
-    return memory && entry_is_unchanged(&memory->page) &&
-           entry_is_unchanged(&region_of(memory, address)->entry);
+    if (!entry_is_memory(entry->value, huge))
+        return false;
+    __u64 offset = address & ((1ULL << (entry->shift & 63)) - PAGE_SIZE);
+    page->start = ram_address(entry_page(entry->value, entry->shift, tables) + offset);
+    if (!page->start)
+        return false;
+    page->number = address >> PAGE_SHIFT;
+    page->generation = memory->generation;
+    return true;
 }
 
 static __always_inline bool read_in_page(struct user_memory *memory, void *to, __u32 size,
                                          __u64 address) {
     if (!memory->root)
         return bpf_probe_read_user(to, size, (void *)address) == 0;
-    __u64 place = region_find(memory, address) ? page_find(memory, address) : 0;
-    return place && bpf_probe_read_kernel(to, size, (void *)place) == 0 &&
-           page_is_still_mapped(memory, address);
+    const struct translation *page = PAGE_OF(memory, address);
+    if (!is_known(page, address >> PAGE_SHIFT, memory) &&
+        !(region_find(memory, address) && page_find(memory, address)))
+        return false;
+    return bpf_probe_read_kernel(to, size, (void *)(page->start + (address & (PAGE_SIZE - 1)))) ==
+               0 &&
+           entry_is_unchanged(&page->entry);
 }
 
 /* Into memory->fetched. */
 static __always_inline bool read_across_pages(struct user_memory *memory, __u64 size,
                                               __u64 address) {
-    __u64 first = PAGE_SIZE - address % PAGE_SIZE;
+    __u64 first = PAGE_SIZE - (address & (PAGE_SIZE - 1));
     first = first < size ? first : size;
     __u64 second = size - first;
     if (!BOUNDED(first, MEMORY_MAX_FETCH + 1) || !BOUNDED(second, MEMORY_MAX_FETCH + 1))
@@ -159,6 +182,5 @@ __noinline int memory_word(struct user_memory *memory, __u64 address, __u64 *wor
 static __always_inline void memory_begin(struct user_memory *memory, __u64 root) {
     memory->root = root;
     memory->chunk_at = MEMORY_NO_CHUNK;
-    for (int i = 0; i < MEMORY_REGIONS; i++)
-        memory->regions[i].number = 0;
+    memory->generation++;
 }

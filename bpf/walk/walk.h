@@ -9,7 +9,8 @@
 #include "bpf/arch/unwind.h"
 
 #define MEMORY_REGIONS 8
-#define MEMORY_CHUNK_SIZE 256
+#define MEMORY_PAGES 16
+#define MEMORY_CHUNK_SIZE 512
 #define MEMORY_MAX_FETCH 512
 #define MEMORY_NO_CHUNK 1
 #define WALK_MAPPINGS 8
@@ -21,16 +22,19 @@ struct page_entry {
     __u64 shift; /* of the size of what it maps */
 };
 
-/* As much memory as one last-level page table maps. */
-struct page_region {
-    __u64 number; /* plus one */
+/* What this walk has found of a page, or of a region: as much as one last-level table maps. */
+struct translation {
+    __u64 number;
+    __u64 generation;
+    __u64 start; /* of a page, as the kernel sees it */
     struct page_entry entry;
 };
 
 struct user_memory {
     __u64 root; /* the kernel's address of the top page table; 0 to read as the current thread */
-    struct page_entry page;
-    struct page_region regions[MEMORY_REGIONS];
+    __u64 generation; /* new for each walk */
+    struct translation regions[MEMORY_REGIONS];
+    struct translation pages[MEMORY_PAGES];
     __u64 chunk_at; /* the piece of the stack that was read last, unless that read failed */
     __u64 chunk[MEMORY_CHUNK_SIZE / sizeof(__u64)];
     /* To the verifier, both parts of a read that crosses pages may be of the greatest size. */
