@@ -134,7 +134,6 @@ struct signal_struct {
 
 struct sched_entity {
     __u64 sum_exec_runtime;
-    __u64 prev_sum_exec_runtime;
 } KERNEL_TYPE;
 
 struct thread_struct {

@@ -27,6 +27,7 @@ struct thread {
     struct meter blocked;
     struct meter runnable;
     __u64 wait_began;
+    __u64 ran_before; /* the scheduler's account as it last left a CPU */
     /* The points that fell in waits whose end went unseen. The next points stand for them too. */
     __u32 unseen_blocked;
     __u32 unseen_runnable;

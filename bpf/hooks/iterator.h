@@ -35,13 +35,21 @@ static __noinline void read_kernel_stack(struct walk *walk, struct task_struct *
     }
 }
 
+/* Whether the hooks have seen each of its switches since its wait began. */
+static __always_inline bool is_watched(const struct thread *thread,
+                                       const struct target_slot *target) {
+    return target->kinds & PROFILE_BIT(PROFILE_OFFCPU) &&
+           READ_ONCE(thread->since) >= target->started;
+}
+
 /* Fails if the thread is running or has run, since the stack may then be one that it never had. */
 static __noinline bool read_stack(struct walk *walk, struct task_struct *task,
                                   struct thread *thread, const struct target_slot *target) {
     __u64 switches = switches_of(task);
     if (is_on_cpu(task))
         return false;
-    if (control.page_tables.proven || !stack_unpark(walk, task, thread)) {
+    if (control.page_tables.proven || !is_watched(thread, target) ||
+        !stack_unpark(walk, task, thread)) {
         if (target->flags & TARGET_KERNEL_STACKS)
             read_kernel_stack(walk, task);
         read_user_stack(walk, task, thread);
@@ -101,10 +109,8 @@ static __noinline void note_state(struct task_struct *task, const struct thread 
     report->charge = is_on_cpu(task) ? CHARGE_CPU
                      : state         ? charge_of_state(state)
                                      : CHARGE_RUNQUEUE;
-    bool watched =
-        target->kinds & PROFILE_BIT(PROFILE_OFFCPU) && READ_ONCE(thread->since) >= target->started;
     __u64 began = state ? thread->wait_began : thread->woken;
-    if (!watched || !began || report->charge == CHARGE_CPU)
+    if (!is_watched(thread, target) || !began || report->charge == CHARGE_CPU)
         return;
     report->blocked = bpf_ktime_get_ns() - began;
     if (thread->wait_began_unseen && began == thread->wait_began)

@@ -63,10 +63,7 @@ static __noinline void on_wait_ending(__u64 *arguments, struct thread *thread,
         walk_leave_user(walk, task, thread);
         wait_walk_charge(here);
     }
-
-    __u64 held = bpf_ktime_get_ns() - here->began;
-    if (held > control.longest_switch)
-        control.longest_switch = held;
+    note_lock_held(here->began);
 }
 
 SEC("tp_btf/sched_switch")

@@ -17,6 +17,7 @@ static __always_inline void on_wait_opened(__u64 *arguments, struct thread *thre
     here->walk.word_limit = PARKED_WORDS;
     walk_current(&here->walk, arguments, thread, target);
     stack_park(parked, &here->walk);
+    note_lock_held(thread->wait_began);
 }
 
 static __noinline void charge_parked_stack(struct wait_walk *here, struct task_struct *task,

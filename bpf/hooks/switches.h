@@ -16,6 +16,12 @@ static __noinline void on_wait_ending(__u64 *arguments, struct thread *thread,
 static __noinline void on_wait_overrun(struct task_struct *task, struct thread *thread,
                                        struct target_slot *target);
 
+static __always_inline void note_lock_held(__u64 since) {
+    __u64 held = bpf_ktime_get_ns() - since;
+    if (held > control.longest_switch)
+        control.longest_switch = held;
+}
+
 SEC("tp_btf/sched_wakeup")
 int on_wakeup(__u64 *arguments) {
     struct thread *thread = thread_of((struct task_struct *)arguments[0]);
@@ -42,6 +48,7 @@ static __always_inline int time_switch(__u64 *arguments) {
         if (thread->since)
             on_wait_overrun(previous, thread, target);
         wait_open(thread, state_on_leaving(arguments), now);
+        thread->ran_before = previous->se.sum_exec_runtime;
         on_wait_opened(arguments, thread, target);
     }
 

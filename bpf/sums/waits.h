@@ -146,7 +146,7 @@ static __always_inline bool wait_close_now(struct thread *thread, struct target_
 static __always_inline bool wait_close_late(struct task_struct *task, struct thread *thread,
                                             struct target_slot *target, struct ended_wait *wait,
                                             bool has_stack) {
-    __u64 ran = task->se.sum_exec_runtime - task->se.prev_sum_exec_runtime;
+    __u64 ran = task->se.sum_exec_runtime - thread->ran_before;
     wait->buffer = active_buffer();
     return !thread->wait_began_unseen &&
            wait_close(thread, target, wait, bpf_ktime_get_ns() - ran, has_stack);

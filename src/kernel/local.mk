@@ -8,6 +8,7 @@ libstackd_a_SOURCES += \
 	src/kernel/page_tables.c src/kernel/page_tables.h \
 	src/kernel/perf_event.c src/kernel/perf_event.h \
 	src/kernel/programs.c src/kernel/programs.h \
+	src/kernel/ram.c src/kernel/ram.h \
 	src/kernel/raw_sums.c src/kernel/raw_sums.h \
 	src/kernel/self_interrupts.c src/kernel/self_interrupts.h \
 	src/kernel/thread_scan.c src/kernel/thread_scan.h \

@@ -1,94 +1,22 @@
 #include "kernel/page_tables.h"
 
-#include "kernel/objects.h"
-#include "util/clock.h"
-#include "util/compare.h"
-#include "util/failpoint.h"
-#include "util/text.h"
-#include "util/vector.h"
+#include <sys/param.h>
 
-#define ZONEINFO "/proc/zoneinfo"
+#include "kernel/objects.h"
+#include "kernel/ram.h"
+#include "util/clock.h"
+#include "util/failpoint.h"
+
 /* The direct map starts at a multiple of this. */
 #define DIRECT_MAP_STEP (1ULL << 30)
-/* Below this, a PC has its video memory and firmware. */
-#define LOWEST_RAM (1ULL << 20)
-
-struct zone {
-    uint64_t start;
-    uint64_t end;
-    bool is_device;
-};
-
-typedef VECTOR(struct zone) zone_list;
-
-static int compare_zones(const void *a, const void *b) {
-    return COMPARE(((const struct zone *)a)->start, ((const struct zone *)b)->start);
-}
-
-/* A zone that has no pages gives no start, and is left out. */
-static zone_list read_zones(FILE *zoneinfo, uint64_t page_size) {
-    zone_list zones = {0};
-    struct zone zone = {0};
-    uint64_t size = 0;
-    for (char line[256]; fgets(line, sizeof(line), zoneinfo);) {
-        const char *text = text_skip_spaces(line);
-        const char *number;
-        if (text_after(text, "Node ")) {
-            zone.is_device = strstr(text, "Device") != NULL;
-        } else if ((number = text_after(text, "spanned"))) {
-            size = strtoull(number, NULL, 10) * page_size;
-        } else if ((number = text_after(text, "start_pfn:"))) {
-            zone.start = strtoull(number, NULL, 10) * page_size;
-            zone.end = zone.start + size;
-            VECTOR_PUSH(&zones, zone);
-        }
-    }
-    if (zones.count > 0)
-        qsort(zones.items, zones.count, sizeof(zone), compare_zones);
-    return zones;
-}
-
-/* Ranges come in ascending order. Those that find no room are not read. */
-static void add_range(struct ram_range ram[RAM_RANGES], size_t *count, uint64_t start,
-                      uint64_t end) {
-    struct ram_range *last = *count ? &ram[*count - 1] : NULL;
-    if (start >= end || (last && end <= last->start + last->size))
-        return;
-    if (last && start <= last->start + last->size)
-        last->size = end - last->start;
-    else if (*count < RAM_RANGES)
-        ram[(*count)++] = (struct ram_range){.start = start, .size = end - start};
-}
-
-/* The holes in a zone are not in the direct map, so a read there just fails. Device zones are. */
-bool ram_ranges_read(FILE *zoneinfo, uint64_t page_size, struct ram_range ram[RAM_RANGES]) {
-    zone_list zones = read_zones(zoneinfo, page_size);
-    size_t count = 0;
-    bool has_devices = false;
-    memset(ram, 0, RAM_RANGES * sizeof(*ram));
-    VECTOR_FOREACH (zone, &zones) {
-        if (zone->is_device)
-            continue;
-        uint64_t start = zone->start > LOWEST_RAM ? zone->start : LOWEST_RAM;
-        VECTOR_FOREACH (device, &zones) {
-            if (!device->is_device || device->start >= zone->end)
-                continue;
-            has_devices = true;
-            add_range(ram, &count, start, device->start);
-            start = device->end > start ? device->end : start;
-        }
-        add_range(ram, &count, start, zone->end);
-    }
-    VECTOR_CLEAR(&zones);
-    return has_devices;
-}
 
 static bool learn_ram(struct page_tables *tables) {
-    CLEANUP(fclosep) FILE *zoneinfo = fopen(ZONEINFO, "re");
+    CLEANUP(fclosep) FILE *zoneinfo = fopen("/proc/zoneinfo", "re");
+    CLEANUP(fclosep) FILE *iomem = fopen("/proc/iomem", "re");
     struct ram_range ram[RAM_RANGES];
-    bool has_devices = zoneinfo && ram_ranges_read(zoneinfo, (uint64_t)getpagesize(), ram);
+    bool has_devices = ram_find(zoneinfo, iomem, ram);
     /* Walks are reading these, and must never see one range's start with another's size. */
-    for (size_t i = 0; zoneinfo && i < RAM_RANGES; i++) {
+    for (size_t i = 0; ram[0].size && i < RAM_RANGES; i++) {
         if (tables->ram[i].start != ram[i].start)
             __atomic_store_n(&tables->ram[i].size, 0, __ATOMIC_SEQ_CST);
         __atomic_store_n(&tables->ram[i].start, ram[i].start, __ATOMIC_SEQ_CST);
@@ -105,8 +33,8 @@ void page_tables_refresh(struct control *control) {
 
 static uint64_t end_of_ram(const struct page_tables *tables) {
     uint64_t end = 0;
-    for (size_t i = 0; i < RAM_RANGES && tables->ram[i].size; i++)
-        end = tables->ram[i].start + tables->ram[i].size;
+    for (size_t i = 0; i < RAM_RANGES; i++)
+        end = MAX(end, tables->ram[i].start + tables->ram[i].size);
     return end;
 }
 
@@ -144,7 +72,10 @@ int page_tables_probe(const struct programs *programs, const struct bpf_object *
     struct page_tables *tables = &programs->control->page_tables;
     bool has_devices = learn_ram(tables);
     if (end_of_ram(tables) == 0)
-        return error_set(error, -ENOENT, ZONEINFO " does not say where the RAM is");
+        return error_set(error, -ENOENT,
+                         has_devices
+                             ? "telling RAM from this host's device memory takes CAP_SYS_ADMIN"
+                             : "/proc/zoneinfo does not say where the RAM is");
 
     struct self_test test = {.tables = tables,
                              .fd = object_program_fd(object, "try_tables"),

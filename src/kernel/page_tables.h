@@ -1,8 +1,6 @@
 /* Finds out what bpf/walk/memory.h needs to know of this host, and proves that it reads right. */
 #pragma once
 
-#include <stdio.h>
-
 #include "kernel/programs.h"
 
 /* The probe of FEATURE_PAGE_TABLES. */
@@ -11,6 +9,3 @@ int page_tables_probe(const struct programs *programs, const struct bpf_object *
 
 /* Takes in memory that has been plugged in, if a walk has met any. Blocks. */
 void page_tables_refresh(struct control *control);
-
-/* Reads the host's RAM from a /proc/zoneinfo. Returns whether device memory lies in between. */
-bool ram_ranges_read(FILE *zoneinfo, uint64_t page_size, struct ram_range ram[RAM_RANGES]);

@@ -105,6 +105,9 @@ void sampler_update_hooks(struct sampler *sampler) {
         if (sampler->attached & FEATURE_BIT(id))
             features_set_attached(sampler->features, id, needs.features & FEATURE_BIT(id));
     sampler->attached = needs.features;
+    for (size_t i = 0; i < TARGET_SLOTS; i++)
+        if (sampler->samplings[i] && sampler->samplings[i]->slot->run)
+            target_sampler_publish_kinds(sampler->samplings[i]);
     assign_timers(sampler, &needs.frequencies);
     update_ticker(sampler, &needs.frequencies);
     heap_probes_want(sampler->heap_probes, needs.heap_sample);

@@ -89,6 +89,8 @@ void sampler_update_hooks(struct sampler *sampler);
 
 /* Opens the perf events anew, since CPUs have come or gone. Takes the sampler. */
 void sampler_reopen_events(void *data);
+/* Tells the kernel which of a running target sampler's kinds can be had. */
+void target_sampler_publish_kinds(struct target_sampler *sampling);
 /* For a new process or program. */
 void target_sampler_examine_heap(struct target_sampler *sampling, pid_t pid);
 

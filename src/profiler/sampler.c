@@ -152,6 +152,12 @@ static int load(struct sampler *sampler, const struct config *config, struct err
 }
 
 int sampler_finish_loading(struct sampler *sampler, struct error *error) {
+    /* Should the hooks not attach, their fallback is then there from the first window on. */
+    if (!features_are_loading(sampler->features) &&
+        sampler->first_kinds & PROFILE_BIT(PROFILE_OFFCPU)) {
+        features_set_attached(sampler->features, FEATURE_WAITS, true);
+        sampler->attached |= FEATURE_BIT(FEATURE_WAITS);
+    }
     if (features_are_loading(sampler->features))
         return -EAGAIN;
     /* Sampling can begin without this one. */

@@ -127,6 +127,17 @@ static void set_resolution(struct target_slot *slot, uint64_t resolution) {
     PUBLISH(slot->greatest_quantum, quantum);
 }
 
+void target_sampler_publish_kinds(struct target_sampler *sampling) {
+    struct target_slot *slot = sampling->slot;
+    unsigned waits = PROFILE_BIT(PROFILE_OFFCPU);
+    /* With no hook to close it, a wait would seem to go on while its thread runs. */
+    bool has_hooks = features_object(sampling->sampler->features, FEATURE_WAITS) != NULL;
+    unsigned kinds = has_hooks ? sampling->kinds : sampling->kinds & ~waits;
+    if (kinds & ~slot->kinds & waits)
+        PUBLISH(slot->started, clock_now(CLOCK_MONOTONIC) * NSEC_PER_USEC);
+    PUBLISH(slot->kinds, kinds);
+}
+
 unsigned target_sampler_sample(struct target_sampler *sampling, unsigned frequency,
                                uint64_t offcpu_resolution, unsigned extra_kinds) {
     struct target_slot *slot = sampling->slot;
@@ -139,13 +150,12 @@ unsigned target_sampler_sample(struct target_sampler *sampling, unsigned frequen
     set_resolution(slot, offcpu_resolution);
     sampler_update_hooks(sampling->sampler);
 
-    bool waits_begin = sampling->kinds & ~slot->kinds & PROFILE_BIT(PROFILE_OFFCPU);
-    if (starting)
+    if (starting) {
         PUBLISH(slot->run, sampler_new_id(sampling->sampler, TARGET_SLOT(slot->id)));
-    if (starting || waits_begin)
         PUBLISH(slot->started, clock_now(CLOCK_MONOTONIC) * NSEC_PER_USEC);
+    }
     PUBLISH(slot->cpu_period, NSEC_PER_SEC / sampling->frequency);
-    PUBLISH(slot->kinds, sampling->kinds);
+    target_sampler_publish_kinds(sampling);
     return sampling->frequency;
 }
 

@@ -105,6 +105,11 @@ def test_waits_still_add_up(degraded, feature):
 
 
 @pytest.mark.failpoints
+def test_with_no_hook_to_time_them_no_waits_are_invented(degraded):
+    assert not degraded["timed waits"].windows("offcpu")
+
+
+@pytest.mark.failpoints
 def test_without_page_tables_threads_that_have_run_keep_their_frames(degraded):
     run = degraded["page tables"]
     run.windows("offcpu")

@@ -1,5 +1,5 @@
 #include "kernel/host.h"
-#include "kernel/page_tables.h"
+#include "kernel/ram.h"
 #include "scratch.h"
 
 static struct kernel_version version_of(const char *release, const char *version,
@@ -50,34 +50,47 @@ static void test_the_advice_names_only_newer_releases_that_exist(void **state UN
 #define ZONE(name, start, pages)                                                                   \
     "Node 0, zone " name "\n  pages free 1\n        spanned  " #pages "\n  start_pfn: " #start "\n"
 
-static bool read_ram(const char *text, struct ram_range ram[RAM_RANGES]) {
-    CLEANUP(fclosep) FILE *zoneinfo = fmemopen((void *)text, strlen(text), "r");
-    return ram_ranges_read(zoneinfo, 4096, ram);
+/* The kernel gives no start for a zone that has no pages of its own. */
+#define DEVICE_ZONE(pages)                                                                         \
+    "Node 0, zone   Device\n        spanned  " #pages "\n        present  0\n"
+
+static bool find_ram(const char *zones, const char *resources, struct ram_range ram[RAM_RANGES]) {
+    CLEANUP(fclosep) FILE *zoneinfo = fmemopen((void *)zones, strlen(zones), "r");
+    CLEANUP(fclosep) FILE *iomem = fmemopen((void *)resources, strlen(resources), "r");
+    return ram_find(zoneinfo, iomem, ram);
 }
 
-static void assert_pages(struct ram_range range, uint64_t start, uint64_t end) {
-    assert_int_equal(range.start, start * 4096);
-    assert_int_equal(range.size, (end - start) * 4096);
+static void assert_range(struct ram_range range, uint64_t start, uint64_t end) {
+    assert_int_equal(range.start, start);
+    assert_int_equal(range.size, end - start);
 }
 
 static void test_ram_is_the_zones_above_the_first_megabyte(void **state UNUSED) {
     struct ram_range ram[RAM_RANGES];
-    assert_false(read_ram(ZONE("DMA", 1, 4095) ZONE("Normal", 4096, 1000)
-                              ZONE("Device", 9000, 50) "Node 0, zone Movable\n        spanned  0\n",
-                          ram));
-    assert_pages(ram[0], 256, 5096);
-    assert_pages(ram[1], 0, 0);
+    assert_false(
+        find_ram(ZONE("DMA", 1, 4095) ZONE("Normal", 4096, 1000) DEVICE_ZONE(0), "\n", ram));
+    assert_range(ram[0], 1 << 20, 5096 * (uint64_t)getpagesize());
+    assert_range(ram[1], 0, 0);
 }
 
 static void test_device_memory_is_cut_out_of_ram(void **state UNUSED) {
+    static const char zones[] = ZONE("Normal", 1, 4194303) DEVICE_ZONE(262144);
     struct ram_range ram[RAM_RANGES];
-    assert_true(read_ram(ZONE("Normal", 1000, 4000) ZONE("Normal", 7000, 1000)
-                             ZONE("Device", 2000, 500) ZONE("Device", 5000, 2500),
+    assert_true(find_ram(zones,
+                         "00001000-0009fbff : System RAM\n"
+                         "00100000-3fffefff : System RAM\n"
+                         "  01000000-01e01fff : Kernel code\n"
+                         "40000000-7fffffff : System RAM\n"
+                         "100000000-13fffffff : Persistent Memory\n"
+                         "140000000-3ffffffff : virtio0\n"
+                         "  140000000-3ffffffff : System RAM (virtio_mem)\n",
                          ram));
-    assert_pages(ram[0], 1000, 2000);
-    assert_pages(ram[1], 2500, 5000);
-    assert_pages(ram[2], 7500, 8000);
-    assert_pages(ram[3], 0, 0);
+    assert_range(ram[0], 0x140000000, 0x400000000);
+    assert_range(ram[1], 0x100000, 0x80000000);
+    assert_range(ram[2], 0, 0);
+
+    assert_true(find_ram(zones, "00000000-00000000 : System RAM\n", ram));
+    assert_range(ram[0], 0, 0);
 }
 
 int main(void) {
