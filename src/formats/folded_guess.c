@@ -6,9 +6,14 @@
 #include "formats/symbol_name.h"
 #include "util/text.h"
 
+enum {
+    MAX_THREAD_NAME = 15
+};
+
 enum look {
     LOOK_FOREIGN,
-    LOOK_WORDS, /* as a thread's name may be, or a line of prose */
+    LOOK_WORDS,  /* or a whole number: as a frame may be, or a line of prose or of a table */
+    LOOK_THREAD, /* such as GC Thread#0 */
     LOOK_FUNCTION,
     LOOK_STACK,
     LOOK_COUNT,
@@ -39,17 +44,43 @@ static bool has_time_of_day(struct span text) {
     return false;
 }
 
+/* A fraction, a date or a time; but not a whole number or an IP address, which frames may be. */
+static bool is_table_value(struct span field) {
+    size_t dots = 0;
+    for (size_t i = 0; i < field.length; i++)
+        dots += field.text[i] == '.';
+    return is_number(field) && strcspn(field.text, ".,:/") < field.length && dots != 3;
+}
+
+/* A time may be a stack's root too, but is then a frame of its own, and no prose follows. */
+static bool is_log_entry(char *text) {
+    struct span first = {text, strcspn(text, ";")};
+    return has_time_of_day(first) &&
+           (!span_consists_of(first, SPAN_DIGITS "-/:.+_TZ") || strpbrk(text, SPAN_BLANKS));
+}
+
 /* A log has a time in front or a space after its semicolons, and a table has columns of numbers. */
 static bool is_stack(char *text) {
-    if (has_time_of_day((struct span){text, strcspn(text, ";")}))
+    if (is_log_entry(text))
         return false;
-    size_t joints = 0, numbers = 0;
+    size_t joints = 0, values = 0;
+    bool ends_in_name = false;
     for (char *at = text; (at = strchr(at, ';')); at++) {
         joints += at[1] && !isblank((unsigned char)at[1]);
         struct span next = {at + 1, strcspn(at + 1, ";")};
-        numbers += is_number(next) && strcspn(next.text, ".,:/") < next.length;
+        values += is_table_value(next);
+        ends_in_name = next.length > 0 && !isblank((unsigned char)at[1]) && !is_number(next);
     }
-    return joints > numbers * 2;
+    return joints + ends_in_name > values * 2;
+}
+
+/* Short, and with capitals where prose has none. */
+static bool is_thread_name(const char *name) {
+    for (const char *at = name; (at = strchr(at, ' ')); at++)
+        if (!isupper((unsigned char)at[1]))
+            return false;
+    return isupper((unsigned char)name[0]) && strlen(name) <= MAX_THREAD_NAME &&
+           !strpbrk(name, ":\t");
 }
 
 static enum look look_of_name(char *name) {
@@ -70,7 +101,9 @@ static enum look look_of_name(char *name) {
                   !strchr("([", name[scanner.at + 1]);
     bool is_code = strstr(name, "::") || strstr(name, "_[") ||
                    (name[length - 1] == ')' && !strstr(name, " ("));
-    return spaces == 0 || (is_code && spaces <= 3) ? LOOK_FUNCTION : LOOK_WORDS;
+    if (spaces == 0 || (is_code && spaces <= 3))
+        return LOOK_FUNCTION;
+    return is_thread_name(name) ? LOOK_THREAD : LOOK_WORDS;
 }
 
 static enum look look_of(char *line) {
@@ -80,6 +113,8 @@ static enum look look_of(char *line) {
     int numbers = 0;
     while (numbers < 3 && cut_number(line))
         numbers++;
+    if (numbers == 1 && span_consists_of(span_of(line), SPAN_DIGITS))
+        return LOOK_WORDS;
     return is_stack(line) ? LOOK_STACK : numbers == 3 ? LOOK_FOREIGN : look_of_name(line);
 }
 
@@ -95,7 +130,8 @@ bool folded_guess(struct span head) {
         }
     }
     /* Stacks of one frame are weak evidence, so nearly all else must fit. */
+    size_t telling = counts[LOOK_STACK] + counts[LOOK_FUNCTION];
     return counts[LOOK_STACK] * 5 >= lines ||
            (counts[LOOK_FOREIGN] * 10 <= lines + (counts[LOOK_FUNCTION] >= 3 ? 10 : 0) &&
-            counts[LOOK_STACK] + counts[LOOK_FUNCTION] >= counts[LOOK_WORDS]);
+            telling >= counts[LOOK_WORDS] && telling * 4 >= counts[LOOK_THREAD]);
 }

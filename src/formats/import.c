@@ -3,6 +3,7 @@
 #include <stdarg.h>
 
 #include "formats/folded_guess.h"
+#include "formats/pmp_read.h"
 #include "util/text.h"
 
 #define KNOWN_FORMATS                                                                              \
@@ -117,12 +118,13 @@ static void vote(struct votes *votes, struct span line) {
 }
 
 /* The format that claims the most lines, if that is enough; or NULL. */
-static const struct import_format *elect(struct span head, struct votes *votes) {
+static const struct import_format *elect(struct span head, const struct import_format *wins_ties,
+                                         struct votes *votes) {
     for (char *line; votes->lines < LINES_TO_JUDGE && (line = span_take_line(&head)); free(line))
         vote(votes, span_of(line));
     size_t best = 0;
     for (size_t i = 0; i < COUNT_OF(formats); i++)
-        if (votes->claimed[i] > votes->claimed[best])
+        if (votes->claimed[i] + (formats[i] == wins_ties) > votes->claimed[best])
             best = i;
     bool is_enough = votes->claimed[best] > 0 && votes->claimed[best] * LEAST_SHARE >= votes->lines;
     return is_enough ? formats[best] : NULL;
@@ -131,11 +133,18 @@ static const struct import_format *elect(struct span head, struct votes *votes) 
 static int recognise_text(struct span head, const struct import *import,
                           const struct import_format **format, struct error *error) {
     struct votes votes = {0};
-    *format = elect(head, &votes);
-    if (*format == &folded_format && !import->is_named_folded && !folded_guess(head))
+    *format = elect(head, import->is_named_folded ? &folded_format : NULL, &votes);
+    bool is_doubtful = *format == &folded_format && !import->is_named_folded &&
+                       !import->has_stated_type && !folded_guess(head);
+    if (import->is_named_pmp && (!*format || is_doubtful) && pmp_has_group(head)) {
+        *format = &pmp_format;
+        return 0;
+    }
+    if (is_doubtful)
         return error_set(error, -EBADMSG,
                          "unknown format, which begins \"%s\"; its lines end in numbers but do not "
-                         "look like stacks; if they are, end the file's name in .folded",
+                         "look like stacks; if they are, give --type or end the file's name in "
+                         ".folded",
                          votes.first_line);
     if (*format)
         return 0;

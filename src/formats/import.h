@@ -29,6 +29,8 @@ struct import {
     json_t *modules; /* gets {name: {"path": path}} for the files that a heap dump lists; or NULL */
     const char *event;          /* picks among the events or maps in a file; or NULL */
     bool is_named_folded;       /* the file's name says so, which settles any doubt */
+    bool is_named_pmp;          /* likewise, for text that no other reader takes */
+    bool has_stated_type;       /* the user gave --type, and so vouches for doubtful stacks */
     struct profile *placements; /* see import_place; or NULL */
 
     /* From the reader. */

@@ -22,7 +22,7 @@ libstackd_a_SOURCES += \
 	src/formats/named_stack.c src/formats/named_stack.h \
 	src/formats/perf_line.c src/formats/perf_line.h \
 	src/formats/perf_script_read.c \
-	src/formats/pmp_read.c \
+	src/formats/pmp_read.c src/formats/pmp_read.h \
 	src/formats/pprof.h src/formats/pprof_export.c src/formats/pprof_read.c \
 	src/formats/snapshot_json.c src/formats/snapshot_json.h \
 	src/formats/span.c src/formats/span.h \

@@ -26,6 +26,7 @@ struct script {
     bool has_headers;
     bool has_frames;
     bool has_symbols;
+    bool has_modules;
 
     enum place place;
     char *comm;
@@ -105,6 +106,7 @@ static void end_sample(struct script *script) {
 
 static void push_frame(struct script *script, const struct perf_frame *frame) {
     script->has_symbols |= frame->symbol.length > 0;
+    script->has_modules |= frame->module.length > 0;
     script->doubtful.count = 0;
     script->place = AFTER_FRAME;
     perf_frame_push(frame, &script->stack);
@@ -241,9 +243,12 @@ static int conclude(const struct script *script, struct error *error) {
     if (!script->event && script->other_event)
         return error_set(error, -ENODATA, "it has no samples of %s; its first is of %s",
                          import->event, *script->other_event ? script->other_event : "no name");
-    if (script->has_frames && !script->has_symbols)
+    if (script->has_frames && !script->has_symbols && !script->has_modules)
         return error_set(error, -EBADMSG,
                          "its frames have no names; add sym to the fields of perf script -F");
+    if (script->has_frames && !script->has_symbols)
+        import_remark(import,
+                      "its frames name only modules; add sym to the fields of perf script -F");
     if (script->other_event && !import->event)
         import_remark(import,
                       "only the first event, %s, is shown; %zu samples are of others, such as %s",
@@ -271,13 +276,17 @@ static int read_script(struct input *input, struct import *import, struct error 
 static bool claims_line(struct span line) {
     struct perf_header header;
     struct perf_frame frame;
+    bool is_header = perf_header_parse(line.text, &header);
+    /* A folded stack may begin as a frame does, "add (/a.py:3)", but perf indents its frames. */
+    if (!header.is_certain && !isblank((unsigned char)line.text[0]) && folded_format.claims(line))
+        return false;
     if (strstr(line.text, RECORD_PREFIX))
         return true;
     if (perf_frame_parse(line.text, &frame) &&
         (perf_frame_has_path(&frame) ||
          (line.text[0] == '\t' && strspn(line.text + 1, " " SPAN_HEX_DIGITS) >= 16)))
         return true;
-    if (!perf_header_parse(line.text, &header))
+    if (!is_header)
         return false;
     return (header.has_exact_time && header.event.length > 0) ||
            (header.has_frame && (header.is_certain || perf_frame_has_path(&header.frame) ||

@@ -1,4 +1,6 @@
-/* pt-pmp's output: a date, then "COUNT innermost,...,outermost" for each group of threads. */
+/* pt-pmp's output: perhaps a date, then "COUNT innermost,...,outermost" for each group. */
+#include "formats/pmp_read.h"
+
 #include <ctype.h>
 #include <time.h>
 
@@ -33,10 +35,21 @@ static bool parse_group(struct span line, double *count, struct span *frames) {
     return true;
 }
 
+static bool is_group(char *line) {
+    return parse_group(span_of(line), &(double){0}, &(struct span){0});
+}
+
+bool pmp_has_group(struct span head) {
+    return span_has_line(head, is_group);
+}
+
 /* The length of a location such as (file.cc:12) or (libc.so.6) that ends a frame here, or 0. */
 static size_t location_length(const char *text) {
-    size_t length = text[0] == '(' ? 1 + strcspn(text + 1, "(),<> ") : 0;
+    size_t length = text[0] == '(' ? 1 + strcspn(text + 1, "(),<>") : 0;
     if (length < 2 || text[length] != ')' || (text[length + 1] && text[length + 1] != ','))
+        return 0;
+    /* Clang names a template's argument (lambda at file.cc:1:2). */
+    if (memmem(text, length, " at ", strlen(" at ")))
         return 0;
     const char *colon = memrchr(text, ':', length);
     bool has_line = colon && isdigit((unsigned char)colon[1]);
@@ -88,7 +101,8 @@ static void push_frames(struct named_stack *stack, const char *text) {
 
 /* Only a C++ name has spaces, and then between its brackets. */
 static bool looks_like_frames(struct span frames) {
-    if (!isalpha((unsigned char)frames.text[0]) && !strchr("_?:(<", frames.text[0]))
+    if (!isalpha((unsigned char)frames.text[0]) && !strchr("_?:(<~", frames.text[0]) &&
+        !text_after(frames.text, "0x"))
         return false;
     for (struct name_scanner scanner = {.name = frames.text}; scanner.at < frames.length;
          name_scanner_step(&scanner))
@@ -97,24 +111,32 @@ static bool looks_like_frames(struct span frames) {
     return true;
 }
 
-/* Much else starts with a number, such as the output of du, wc and uniq -c. So most lines must be
- * groups; and some must have several frames, unless a date comes first. */
+static bool has_comma_or_location(struct span frames) {
+    *span_end(frames) = '\0';
+    const char *open = strrchr(frames.text, '(');
+    return strchr(frames.text, ',') || (open && open > frames.text && location_length(open));
+}
+
+/* Much else starts with a number, such as the output of du, wc and uniq -c. So a date must come
+ * first, or groups must be more than a word: half of them, or one if there are no other lines. */
 static bool recognises_groups(struct span head) {
-    size_t groups = 0, lists = 0, others = 0;
+    size_t groups = 0, telling = 0, others = 0;
     bool is_dated = false;
     for (char *line; (line = span_take_line(&head)); free(line)) {
         double count;
         struct span frames;
         if (parse_group(span_of(line), &count, &frames) && looks_like_frames(frames)) {
             groups++;
-            lists += memchr(frames.text, ',', frames.length) != NULL;
+            telling += has_comma_or_location(frames);
         } else if (is_date(span_of(line))) {
             is_dated |= groups + others == 0;
         } else {
             others += line[strspn(line, SPAN_BLANKS)] != '#';
         }
     }
-    return groups > 0 && (lists * 2 >= groups ? groups * 4 >= others : is_dated && others == 0);
+    if (is_dated || telling * 2 >= groups)
+        return groups > 0 && groups * 4 >= others;
+    return telling > 0 && others == 0;
 }
 
 static int read_groups(struct input *input, struct import *import, struct error *error) {

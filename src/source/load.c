@@ -272,6 +272,8 @@ static int load_file(struct loader *loader, const char *path, struct error *erro
         .event = loader->query->event,
         .is_named_folded =
             strstr(basename(path), ".folded") || strstr(basename(path), ".collapsed"),
+        .is_named_pmp = strstr(basename(path), "pmp"),
+        .has_stated_type = loader->query->type,
     };
     CLEANUP(input_freep) struct input *input = NULL;
     struct error cause;

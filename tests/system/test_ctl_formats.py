@@ -131,6 +131,15 @@ def test_fractions_survive_and_bad_lines_are_counted():
     assert "skipped 2 lines" in result.stderr and 'line 2: "oops?[2J"' in result.stderr
 
 
+def test_the_user_can_vouch_for_doubtful_text(tmp_path):
+    assert "give --type" in failure("export", "-", stdin="idle time 3\n")
+    assert exported("-", "--type", "cpu", stdin="idle time 3\n") == {"idle time": 3}
+    for name in ("db.txt", "db-pmp.txt"):
+        (tmp_path / name).write_text("3 poll\n1 read\n")
+    assert "unknown format" in failure("export", tmp_path / "db.txt")
+    assert exported(tmp_path / "db-pmp.txt") == {"poll": 3, "read": 1}
+
+
 def test_names_cannot_reach_the_terminal():
     assert "main?]0:title?" in stackctl("top", "-", stdin="main\033]0:title\a 1\n").stdout
 

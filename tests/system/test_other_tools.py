@@ -69,7 +69,11 @@ def test_perf_script_with_no_header(tools, recording):
     for stack, nanoseconds in counts.items():
         expected[stack.partition(";")[2]] += nanoseconds / 2000000
     assert read(perf_script(tools, data, "--no-inline", "-F", "ip,sym,dso")) == expected
-    assert "add sym" in failure("export", "-", stdin=perf_script(tools, data, "-F-sym,-symoff"))
+    by_module = stackctl("export", "-", stdin=perf_script(tools, data, "-F-sym,-symoff"))
+    assert "add sym" in by_module.stderr
+    assert re.search(r";\[[^;]+\] \d+$", by_module.stdout, re.MULTILINE)
+    nameless = perf_script(tools, data, "-F-sym,-symoff,-dso")
+    assert "add sym" in failure("export", "-", stdin=nameless)
 
 
 def backtrace(lab, command):

@@ -128,6 +128,27 @@ static void test_pmp(void **state UNUSED) {
     assert_reads("Fr 25. Dez 09:59:23 CET 2026\n      1 pause\n", "pause 1\n");
 }
 
+static void test_pmp_with_little_evidence(void **state UNUSED) {
+    static const char *const cases[][2] = {
+        {"1 read(libc.so.6)\n1 poll(libc.so.6)\n", "poll 1\nread 1\n"},
+        {"3 poll\n1 read,main\n1 futex\n", "futex 1\nmain;read 1\npoll 3\n"},
+        {"2 ~Foo,main\n", "main;~Foo 2\n"},
+        {"2 0x00007f12,main\n", "main;0x00007f12 2\n"},
+        {"2 wait(my file.cc:3),main(my lib.so)\n", "main;wait 2\n"},
+        {"2 run<(lambda at a.cc:1:2),int>,main\n", "main;run<(lambda at a.cc:1:2),int> 2\n"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        assert_reads_cleanly(cases[i][0], cases[i][1]);
+    struct import import =
+        assert_reads("Fri Dec 25 09:59:23 UTC 2026\nwarning: no symbols\n3 poll\n", "poll 3\n");
+    assert_int_equal(import.skipped.count, 1);
+
+    struct import named = {.is_named_pmp = true};
+    assert_refuses("3 poll\n1 read\n", "unknown format");
+    assert_picks(named, "3 poll\n1 read\n", "poll 3\nread 1\n");
+    assert_picks(named, "12 monkeys;main 3\n", "12 monkeys;main 3\n");
+}
+
 #define THREAD_DUMP                                                                                \
     "Full thread dump OpenJDK 64-Bit Server VM:\n\n"                                               \
     "\"main\" #1 prio=5 runnable\n   java.lang.Thread.State: RUNNABLE\n"                           \
@@ -157,6 +178,10 @@ static void test_text_that_is_no_profile(void **state UNUSED) {
         "2026-01-05 09:00:00 GET /a;v=1 200\n2026-01-05 09:00:01 GET /b;v=1 404\n",
         "it failed; trying again in 5\nit failed; trying again in 10\n",
         "\033[1;31mjob failed\033[0m 1\n\033[1;32mjob passed\033[0m 0\n",
+        "09:00:00;INFO;trying again in 5\n09:00:05;INFO;trying again in 10\n",
+        "09:00:00;1.5;2.5 3\n09:00:05;1.5;3.5 4\n",
+        "Joe Smith 31\nAnn Jones 45\n",
+        "1 20\n2 30\n3 40\ntotal 90\n",
         "1 2 3\n4 5 6\n",
         "12 34\n56 78\n",
         "cpu0 10 0 20 300\ncpu1 11 0 21 301\n",
@@ -176,6 +201,8 @@ static void test_text_that_is_no_profile(void **state UNUSED) {
     assert_refuses("    #0 0x4f12 in crash /src/a.c:3:4\n    #1 0x4f99 in main /src/a.c:9:1\n",
                    "it holds no stacks");
     assert_picks((struct import){.is_named_folded = true}, "idle time 3\n", "idle time 3\n");
+    assert_refuses("idle time 3\n", "give --type or end the file's name in .folded");
+    assert_picks((struct import){.has_stated_type = true}, "idle time 3\n", "idle time 3\n");
 }
 
 static void test_folded_of_any_tool(void **state UNUSED) {
@@ -189,9 +216,19 @@ static void test_folded_of_any_tool(void **state UNUSED) {
         "db;4100;0x401000;0x401200 1\n",
         "@work[3];run 1\n",
         "Lock;::run<int> 1\n",
+        "2026-01-01T10:00:00;main;foo 3\n",
+        "12:00:01;main;foo 5\n",
+        "mysqld;12.3;foo 5\n",
+        "all;10.0.0.1;10.0.0.2 5\n",
+        "GC Thread#0 3\nWeb Content 5\njava 2\n",
+        "0x7f12 3\n1234 2\n[unknown] 5\n",
+        "add (/usr/lib/a.py:3);foo (/usr/lib/b.py:4) 5\n",
+        "perf;PERF_RECORD_MMAP;x 5\n",
     };
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         assert_reads_cleanly(texts[i], texts[i]);
+    assert_picks((struct import){.is_named_folded = true}, "  add (/a.py:3);f (/b.py:4) 5\n",
+                 "add (/a.py:3);f (/b.py:4) 5\n");
 }
 
 static void test_java_symbols_in_folded_text(void **state UNUSED) {
@@ -232,6 +269,10 @@ static void test_perf_script_fields(void **state UNUSED) {
     }
     assert_reads("db 7 1.000000: app:done: 12 rows (cached)\n", "db 1\n");
     assert_refuses("db 7 1.000000: cycles:\n\t            1195\n", "add sym to the fields");
+    struct import import = assert_reads("db 7 1.000000: 25 cycles:\n\t            1195 (/bin/a)\n"
+                                        "\t            11f8 (/bin/a)\n",
+                                        "db;[a];[a] 25\n");
+    assert_non_null(strstr(import.remark.text, "add sym to the fields"));
 }
 
 static void test_perf_script_side_records(void **state UNUSED) {
@@ -449,6 +490,7 @@ int main(void) {
         cmocka_unit_test(test_line_limit),
         cmocka_unit_test(test_perf_script),
         cmocka_unit_test(test_pmp),
+        cmocka_unit_test(test_pmp_with_little_evidence),
         cmocka_unit_test(test_jstack),
         cmocka_unit_test(test_text_that_is_no_profile),
         cmocka_unit_test(test_folded_of_any_tool),
