@@ -1,4 +1,4 @@
-/* Frames that want names, and the names that one round gives them.
+/* Frames that want names, and the names that one drain gives them.
  *
  * The names lie in one text, as lists: a function, then those inlined into it, outermost first.
  * Each ends in a NUL, and an empty one ends the list. The text starts with an empty list. */

@@ -3,7 +3,7 @@
 
 #include "runtime/protocol.h"
 
-/* The names of all processes in one round. Past that, each still gets its small share. */
+/* The names of all processes in one drain. Past that, each still gets its small share. */
 #define RUNTIME_REPLIES_BYTES (16 << 20)
 #define RUNTIME_REPLY_ASSURED_BYTES (64 << 10)
 

@@ -61,7 +61,7 @@ struct runtime {
 
     /* The same for threads, in stacks that have STACK_THREAD_NAMED. */
     runtime_name_fn name_threads;
-    /* Both run in each round while the process lives: before and after the naming. */
+    /* Both run in each drain while the process lives: before and after the naming. */
     void (*follow)(void *state, struct runtime_findings *findings);
     void (*describe)(void *state, json_t *details);
 };

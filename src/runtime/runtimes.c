@@ -17,7 +17,7 @@
 enum job_state {
     JOB_NONE,
     JOB_RUNNING,
-    JOB_OVERDUE, /* no round waits for it */
+    JOB_OVERDUE, /* no drain waits for it */
 };
 
 /* A process that runs generated code. */
@@ -27,13 +27,13 @@ struct host {
     struct published_claims published;
     json_t *details;
     uint64_t patience;
-    unsigned rounds_gone; /* its last samples may still be in the kernel's other buffer */
+    unsigned drains_gone; /* its last samples may still be in the kernel's other buffer */
     bool superseded;      /* by exec */
     bool has_been_read;
     bool has_file;
     enum job_state state;
 
-    /* Of this round. */
+    /* Of this drain. */
     bool awaited;
     runtime_frames wanted;
     struct table wanted_hashes; /* most frames are in many stacks */
@@ -60,13 +60,13 @@ struct runtimes {
     void (*done)(void *data);
     void *data;
 
-    struct timer next_round;
-    uint64_t next_round_at;
-    void (*want_round)(void *data);
+    struct timer next_drain;
+    uint64_t next_drain_at;
+    void (*want_drain)(void *data);
     void *owner;
 };
 
-static void forget_round(struct host *host) {
+static void forget_drain(struct host *host) {
     table_clear(&host->wanted_hashes, NULL);
     VECTOR_CLEAR(&host->wanted);
     VECTOR_CLEAR(&host->named);
@@ -78,7 +78,7 @@ static void host_free(struct host *host, sd_event *loop) {
     host->runtimes->hosts_with_files -= host->has_file;
     claims_withdraw(&host->published, host->runtimes->programs);
     runtime_reader_clear(&host->reader, loop);
-    forget_round(host);
+    forget_drain(host);
     json_decref(host->details);
     free(host);
 }
@@ -101,20 +101,20 @@ static void run_job(void *data) {
         runtime_reader_read(&host->reader, host->may_open, host->memory_share, &host->naming);
 }
 
-static void on_round_due(void *data) {
+static void on_drain_due(void *data) {
     struct runtimes *runtimes = data;
-    runtimes->want_round(runtimes->owner);
+    runtimes->want_drain(runtimes->owner);
 }
 
-static void want_round_within(struct host *host, uint64_t patience) {
+static void want_drain_within(struct host *host, uint64_t patience) {
     struct runtimes *runtimes = host->runtimes;
     if (patience == 0)
         return;
     host->patience = patience;
     uint64_t due = clock_now(CLOCK_MONOTONIC) + patience;
-    if (!timer_is_set(&runtimes->next_round) || due < runtimes->next_round_at) {
-        runtimes->next_round_at = due;
-        timer_set_at(&runtimes->next_round, due);
+    if (!timer_is_set(&runtimes->next_drain) || due < runtimes->next_drain_at) {
+        runtimes->next_drain_at = due;
+        timer_set_at(&runtimes->next_drain, due);
     }
 }
 
@@ -125,7 +125,7 @@ static void take_findings(struct host *host, const struct runtime_reply *reply) 
     runtimes->hosts_with_files += host->has_file;
     host->has_been_read = true;
     host->patience = 0;
-    want_round_within(host, runtime_reader_tidy(&host->reader, runtimes->loop));
+    want_drain_within(host, runtime_reader_tidy(&host->reader, runtimes->loop));
     if (!reply)
         return;
 
@@ -134,7 +134,7 @@ static void take_findings(struct host *host, const struct runtime_reply *reply) 
         log_warning("process %d will have native frames only: the kernel has no room for it: %s",
                     host->pid, strerror(-r));
     for (size_t id = 0; id < RUNTIME_IDS; id++)
-        want_round_within(host, reply->findings[id].patience);
+        want_drain_within(host, reply->findings[id].patience);
     if (json_object_size(reply->details) > 0) {
         json_decref(host->details);
         host->details = json_incref(reply->details);
@@ -160,7 +160,7 @@ static void on_job_done(void *data, bool abandoned) {
     host->state = JOB_NONE;
     if (!abandoned)
         take_findings(host, host->reply);
-    /* A job that began before the round has not named what is wanted. */
+    /* A job that began before the drain has not named what is wanted. */
     bool is_answer = !abandoned && host->awaited && host->wanted.count == 0;
     if (is_answer) {
         host->names = TAKE(host->reply);
@@ -245,7 +245,7 @@ void runtimes_want(struct runtimes *runtimes, const struct stack_header *stack) 
 void runtimes_resolve(struct runtimes *runtimes, void (*done)(void *data), void *data) {
     runtimes->done = done;
     runtimes->data = data;
-    timer_unset(&runtimes->next_round);
+    timer_unset(&runtimes->next_drain);
     struct host *host;
     TABLE_FOREACH (host, &runtimes->hosts) {
         bool is_idle = host->state == JOB_NONE;
@@ -291,10 +291,10 @@ void runtimes_release(struct runtimes *runtimes) {
     VECTOR(uint64_t) gone = {0};
     struct host *host;
     TABLE_FOREACH (host, &runtimes->hosts) {
-        forget_round(host);
+        forget_drain(host);
         if (host->state == JOB_NONE &&
             (host->superseded || !runtime_reader_is_alive(&host->reader)) &&
-            ++host->rounds_gone > 1)
+            ++host->drains_gone > 1)
             VECTOR_PUSH(&gone, host->published.image);
     }
     VECTOR_FOREACH (image, &gone)
@@ -315,7 +315,7 @@ json_t *runtimes_describe(const struct runtimes *runtimes) {
 }
 
 struct runtimes *runtimes_new(sd_event *loop, struct pool *pool, const struct programs *programs,
-                              void (*want_round)(void *data), void *data) {
+                              void (*want_drain)(void *data), void *data) {
     static const struct job_type reading = {
         .work = run_job, .done = on_job_done, .overdue = on_job_overdue, .patience = PATIENCE};
     spawner_prepare();
@@ -323,16 +323,16 @@ struct runtimes *runtimes_new(sd_event *loop, struct pool *pool, const struct pr
     *runtimes = (struct runtimes){.loop = loop,
                                   .programs = programs,
                                   .jobs = job_group_new(loop, pool, &reading),
-                                  .want_round = want_round,
+                                  .want_drain = want_drain,
                                   .owner = data};
-    timer_init(&runtimes->next_round, loop, on_round_due, runtimes);
+    timer_init(&runtimes->next_drain, loop, on_drain_due, runtimes);
     return runtimes;
 }
 
 void runtimes_free(struct runtimes *runtimes) {
     if (!runtimes)
         return;
-    timer_clear(&runtimes->next_round);
+    timer_clear(&runtimes->next_drain);
     job_group_free(runtimes->jobs);
     struct host *host;
     TABLE_FOREACH (host, &runtimes->hosts)

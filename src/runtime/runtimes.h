@@ -11,9 +11,9 @@
 
 struct runtimes;
 
-/* Calls `want_round` when names could be lost by waiting longer for one. */
+/* Calls `want_drain` when names could be lost by waiting longer for one. */
 struct runtimes *runtimes_new(sd_event *loop, struct pool *pool, const struct programs *programs,
-                              void (*want_round)(void *data), void *data);
+                              void (*want_drain)(void *data), void *data);
 /* Free the pool first. */
 void runtimes_free(struct runtimes *runtimes);
 
@@ -26,19 +26,19 @@ bool runtimes_are_prepared(const struct runtimes *runtimes);
 /* The process is now `image`, so its earlier ones must not be named from its memory. */
 void runtimes_on_exec(struct runtimes *runtimes, pid_t pid, uint64_t image);
 
-/* One round: want each stack, resolve, find the frames once `done` is called, and release. `done`
+/* One drain: want each stack, resolve, find the frames once `done` is called, and release. `done`
  * may be called at once, and waits a second for a process that is stuck, but only once. */
 void runtimes_want(struct runtimes *runtimes, const struct stack_header *stack);
 void runtimes_resolve(struct runtimes *runtimes, void (*done)(void *data), void *data);
 /* The first of a list as names.h has them, or NULL. */
 const char *runtimes_find(const struct runtimes *runtimes, uint64_t image, const __u64 words[2]);
-/* Whether the frame that starts with this word will have the same name in later rounds. */
+/* Whether the frame that starts with this word will have the same name in later drains. */
 bool runtimes_name_lasts(__u64 word);
 /* The full name of a stack's thread, or NULL if the kernel's is all there is. */
 const char *runtimes_thread_name(const struct runtimes *runtimes, const struct stack_header *stack);
 void runtimes_release(struct runtimes *runtimes);
 
-/* A new object with what the last round learnt of each process, by PID. */
+/* A new object with what the last drain learnt of each process, by PID. */
 json_t *runtimes_describe(const struct runtimes *runtimes);
 
 /* A worker is this same program, started again. Call this first in main: in a worker it does not
