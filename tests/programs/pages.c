@@ -40,13 +40,18 @@ static long huge_kilobytes(void) {
     return strtol(line + 14, NULL, 10);
 }
 
+/* No huge page may be free, or a NUMA hint may just have hidden an earlier one from the count. */
 static char *map_huge(void) {
-    char *area = map_plain();
-    long before = huge_kilobytes();
-    MUST(madvise(area, SIZE, MADV_HUGEPAGE) == 0);
-    area[0] = 1;
-    MUST(huge_kilobytes() > before);
-    return area;
+    for (int attempt = 0;; attempt++) {
+        char *area = map_plain();
+        long before = huge_kilobytes();
+        MUST(madvise(area, SIZE, MADV_HUGEPAGE) == 0);
+        area[0] = 1;
+        if (huge_kilobytes() > before)
+            return area;
+        MUST(attempt < 50 && munmap(area, SIZE) == 0);
+        usleep(100000);
+    }
 }
 
 static char *map_hugetlb(void) {
