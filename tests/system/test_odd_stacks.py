@@ -69,7 +69,7 @@ def survey():
         survey.add("too-deep", lambda lab: lab.workload("stacks", "deep"), max_depth=100)
         survey.add("32-bit", lambda lab: lab.workload(
             lab.compile("spin32.S", "32-bit", "-m32", "-static", "-nostdlib")))
-        return survey.run(samples=1000, frequency=4999, inlines="no")
+        return survey.run(samples=1000, warm_up=500, frequency=4999, inlines="no")
 
 
 @pytest.mark.parametrize("name", MOVES)

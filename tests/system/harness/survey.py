@@ -1,6 +1,7 @@
 """Profiles many programs in one run of the daemon, since each run takes seconds."""
 
 import signal
+import time
 
 import pytest
 
@@ -29,13 +30,20 @@ class Survey:
         self._processes[name] = process
         self._targets[name] = {"pid": process.pid, **keys}
 
-    def run(self, samples, **settings):
-        """Lets each program run until it has that many samples."""
+    def run(self, samples, warm_up=0, **settings):
+        """Lets each program run until it has that many samples.
+
+        The windows with its first `warm_up` samples are left out: the daemon learns of some code
+        only from samples in it, and it competes with every program here for a CPU.
+        """
         daemon = self.lab.daemon(self._targets, profiles="cpu", **settings)
         for process in self._processes.values():
             process.signal_group(signal.SIGCONT)
+        for name in self._processes if warm_up else []:
+            daemon.settled_windows(name, warm_up)
+        since = time.time() if warm_up else 0
         for name, process in self._processes.items():
-            self._windows[name] = daemon.settled_windows(name, samples)
+            self._windows[name] = daemon.settled_windows(name, samples, since)
             process.signal_group(signal.SIGSTOP)
         daemon.stop()
         return self
