@@ -41,7 +41,7 @@ UNWIND_INLINE bool return_probe_undo(struct walk *walk) {
  * while they go anyway, so that their binaries are seen to be in use. */
 static __always_inline void walk_check_mappings(struct walk *walk) {
     __s64 version = mappings_version((struct mm_struct *)walk->query.mm);
-    __u64 stamp = hash_mix(walk->stack.header.image, version << 32 ^ bpf_jiffies64() >> 7);
+    __u64 stamp = hash_mix(walk->stack.header.image, (__u64)version << 32 ^ bpf_jiffies64() >> 7);
     if (version < 0 || stamp != walk->mappings_stamp)
         walk->mappings_found = 0;
     walk->mappings_stamp = stamp;

@@ -51,7 +51,7 @@ fuzz-smoke: libstackd.a
 	done; exit $$failed
 
 clean-local:
-	rm -rf fuzz tests/vm/java
+	rm -rf fuzz guests
 
 # Spelled so that automake leaves the line to make.
 fuzz_include = $(eval -include $(shell find fuzz -name '*.d' 2>/dev/null))

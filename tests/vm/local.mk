@@ -5,14 +5,15 @@ KERNELS =
 SYSTEMD_KERNELS = $(or $(KERNELS),6.1 6.12 6.18)
 COMPILERS = $(foreach name,clang-14 clang-19,$(if $(shell command -v $(name)),$(name)))
 
+# What is built for guests is not under tests/vm, which `make dist` would copy from there too.
 # The least of the build machine's JDK that runs a class. Its archive lets it start quickly.
-tests/vm/java: $(srcdir)/tests/programs/java/Split.java
+guests/java: $(srcdir)/tests/programs/java/Split.java
 	$(AM_V_GEN)rm -rf $@ && jlink --add-modules java.base --output $@ && \
 		$@/bin/java -Xshare:dump >/dev/null && javac -d $@/classes $<
 
 # The programs with their BPF objects from another compiler. A copy of this build lacks just those,
 # so only the C that includes them is compiled again.
-tests/vm/clang-%/stackd: $(BUILT_SOURCES) stackd stackctl libstackd-heap.so $(workloads)
+guests/clang-%/stackd: $(BUILT_SOURCES) stackd stackctl libstackd-heap.so $(workloads)
 	$(AM_V_GEN)rm -rf $(@D) && $(MKDIR_P) $(@D)
 	$(AM_V_at)cp -a --parents config.h src libstackd-heap.so $(workloads) $(@D)
 	$(AM_V_at)find $(@D) -name '*.Po' -delete
@@ -22,12 +23,12 @@ tests/vm/clang-%/stackd: $(BUILT_SOURCES) stackd stackctl libstackd-heap.so $(wo
 .PHONY: check-vm check-matrix check-systemd check-debian-13 matrix-programs
 check-vm: check-matrix check-systemd
 
-matrix-programs: $(COMPILERS:%=tests/vm/%/stackd) tests/vm/java
+matrix-programs: $(COMPILERS:%=guests/%/stackd) guests/java
 
 check-matrix: matrix-programs
 	@STACKD_BUILD_DIR=. $(srcdir)/tests/vm/matrix '$(KERNELS)' '$(COMPILERS)' $(CHECKS)
 
-check-systemd: $(deb_file) workloads tests/vm/java
+check-systemd: $(deb_file) workloads guests/java
 	@STACKD_BUILD_DIR=. $(srcdir)/tests/vm/check $(deb_file) '$(SYSTEMD_KERNELS)' $(SCENARIOS)
 
 check-debian-13: $(deb_file)
