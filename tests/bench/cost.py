@@ -158,7 +158,8 @@ def cost_at_defaults(lab: Lab, name: str, target: Process) -> None:
     for _ in range(ROUNDS):
         for contender in builds():
             daemon = warm_daemon(lab, target)
-            watch(lab, daemon, 1)  # its first drain reads the kernel's symbols
+            time.sleep(1)
+            lab.stackctl("flush", daemon=daemon)  # its first drain reads the kernel's symbols
             costs[contender].append(percent_of(target, lambda: watch(lab, daemon, 15)[0]))
             megabytes[contender] = f"{contender} {megabytes_of(daemon):.1f}"
             daemon.stop()
