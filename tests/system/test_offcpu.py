@@ -76,7 +76,8 @@ def test_waits_that_end_have_user_and_kernel_frames(run, thread):
 
 def test_waits_that_end_show_the_schedulers_own_functions(run):
     waits = merge(run.sleepers[2:], "offcpu").thread("nap-200us").having("usleep", ..., "[sleep]")
-    assert waits.share("hrtimer_nanosleep_[k]", "do_nanosleep_[k]", "schedule_[k]", "[sleep]") > 0.99
+    ending = ("hrtimer_nanosleep_[k]", "do_nanosleep_[k]", "schedule_[k]", "[sleep]")
+    assert waits.share(*ending) > 0.99
 
 
 def test_waking_on_another_cpu_does_not_inflate_a_wait(run):

@@ -45,7 +45,7 @@ native() {
     ./bootstrap packages build deb
     autoreconf --install 2>/dev/null
     mkdir build
-    (cd build && ../configure --quiet && DEB_BUILD_OPTIONS=noopt make -s deb >/dev/null)
+    (cd build && ../configure --quiet && make -s deb >/dev/null)
     install_package ./build/stackd_*.deb
     profile native
 }

@@ -7,8 +7,11 @@ echo 10 | tee /sys/kernel/debug/sched/numa_balancing/scan_{delay,period_min,peri
 display=$(grep -l 0x1234 /sys/bus/pci/devices/*/vendor)
 mkfifo /run/touches
 exec 3<>/run/touches
+unreadable=(device)
+# A kernel whose modules have left the archive has no disk to swap to.
+[[ ! -b /dev/vda ]] || unreadable+=(swapped)
 DEVICE=${display%vendor}resource0 workload programs/pages hinted huge hugetlb forbidden \
-    huge-forbidden swapped device decoy churned <&3 >/tmp/pages
+    huge-forbidden "${unreadable[@]}" decoy churned <&3 >/tmp/pages
 eventually grep -q ready /tmp/pages
 profile pages
 
@@ -16,7 +19,7 @@ whole='(libc\.so\.6\+0x[0-9a-f]+;){2}live;by_own_path;rest;syscall;'
 for thread in huge hugetlb forbidden huge-forbidden; do
     await_stack pages offcpu "^pages;$thread;$whole"
 done
-for thread in swapped device; do
+for thread in "${unreadable[@]}"; do
     await_stack pages offcpu "^pages;$thread;\[truncated\];syscall;"
 done
 refute has_stack pages offcpu '^pages;(swapped|device);.*rest'
