@@ -7,6 +7,7 @@
 #define PROFILE_KINDS(ROW)                                                                         \
     ROW(CPU, cpu, "on-CPU time", SAMPLES, SUM, LISTED)                                             \
     ROW(OFFCPU, offcpu, "off-CPU time", MICROSECONDS, SUM, LISTED)                                 \
+    ROW(WAKERS, wakers, "blocked time by waker", MICROSECONDS, SUM, LISTED)                        \
     ROW(MEMORY, memory, "gross resident growth", BYTES, SUM, LISTED)                               \
     ROW(HEAP, heap, "live heap", BYTES, LEVEL, LISTED)                                             \
     ROW(ALLOC, alloc, "allocations", BYTES, SUM, BROUGHT)                                          \

@@ -79,6 +79,15 @@ static int check_duration(const struct section *section, const struct target_con
                     value_format_duration(target->interval).text);
 }
 
+static int check_profiles(const struct section *section, const struct target_config *target,
+                          struct error *error) {
+    const struct setting *setting = last_setting(section, "profiles");
+    if (!setting || !(target->profiles & PROFILE_BIT(PROFILE_WAKERS)) ||
+        target->profiles & PROFILE_BIT(PROFILE_OFFCPU))
+        return 0;
+    return error_at(error, setting->place, "profiles: wakers needs offcpu; list both");
+}
+
 static void *stackd_object(struct config *config, const char *name UNUSED) {
     return config;
 }
@@ -87,7 +96,8 @@ static int finish_stackd(struct loader *loader, const struct section *section,
                          struct error *error) {
     const struct target_config *defaults = loader->scratch->targets.items;
     loader->config->default_retention = defaults->retention;
-    return last_setting(section, "interval") ? check_duration(section, defaults, error) : 0;
+    int r = last_setting(section, "interval") ? check_duration(section, defaults, error) : 0;
+    return r < 0 ? r : check_profiles(section, defaults, error);
 }
 
 static void *target_object(struct config *config, const char *name) {
@@ -128,6 +138,8 @@ static int finish_target(struct loader *loader, const struct section *section,
         r = apply_again(section, target, error);
     if (r >= 0)
         r = check_duration(section, target, error);
+    if (r >= 0)
+        r = check_profiles(section, target, error);
     if (r < 0)
         return r;
 

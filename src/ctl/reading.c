@@ -22,7 +22,7 @@ void reading_parse(struct reading *reading, struct cli *cli, const struct cli_op
     const struct cli_option general[] = {
         {"output", 'o', "FILE", "write to FILE, in the format of its extension",
          .value = &reading->output_path},
-        {"type", 0, "TYPE", "cpu (default), offcpu, wall, memory, heap, alloc, large",
+        {"type", 0, "TYPE", "cpu (default), offcpu, wall, wakers, memory, heap, alloc, large",
          .value = &query->type},
         {0},
     };

@@ -10,7 +10,8 @@ libstackd_a_SOURCES += \
 	src/kind/large.c \
 	src/kind/memory.c \
 	src/kind/offcpu.c \
-	src/kind/open_waits.c src/kind/open_waits.h
+	src/kind/open_waits.c src/kind/open_waits.h \
+	src/kind/wakers.c
 
 dist_man_MANS += man/stackd-memory.7
 EXTRA_DIST += tests/bench/heap_cost.py tests/bench/malloc_pairs.c

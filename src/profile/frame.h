@@ -14,6 +14,11 @@
 #define FRAME_STOPPED "[stopped]"
 #define FRAME_RUNQUEUE "[runqueue]"
 
+/* In a line of `wakers`: what parts the waiter from the waker, and two wakers that are no task. */
+#define FRAME_WOKEN_BY "--"
+#define FRAME_INTERRUPT "[interrupt]"
+#define FRAME_STILL_WAITING "[still waiting]"
+
 #define FRAME_SUFFIX_KERNEL "_[k]"
 #define FRAME_SUFFIX_JIT "_[j]"
 #define FRAME_SUFFIX_INLINED "_[i]"
