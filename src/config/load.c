@@ -1,6 +1,7 @@
 /* Turns the sections and settings of a file and its drop-ins into a config. */
 #include <strings.h>
 
+#include "bpf/abi/kinds.h"
 #include "config/config.h"
 #include "config/drop_ins.h"
 #include "config/ini_file.h"
@@ -85,7 +86,8 @@ static int check_profiles(const struct section *section, const struct target_con
     if (!setting || !(target->profiles & PROFILE_BIT(PROFILE_WAKERS)) ||
         target->profiles & PROFILE_BIT(PROFILE_OFFCPU))
         return 0;
-    return error_at(error, setting->place, "profiles: wakers needs offcpu; list both");
+    return error_at(error, setting->place, "%s: wakers needs offcpu; list both",
+                    setting->key->name);
 }
 
 static void *stackd_object(struct config *config, const char *name UNUSED) {
