@@ -50,6 +50,7 @@ struct target_config *config_add_target(struct config *config, const char *name)
         .profiles = PROFILE_BIT(PROFILE_CPU) | PROFILE_BIT(PROFILE_OFFCPU),
         .frequency = 99,
         .interval = 60 * USEC_PER_SEC,
+        .detail = USEC_PER_SEC,
         .retention = CONFIG_DEFAULT_RETENTION,
         .processes = PROCESS_FRAME_NAME,
         .threads = THREAD_FRAME_NAME,

@@ -65,6 +65,7 @@ struct target_config {
     uint64_t offcpu_resolution;
     uint64_t interval;
     uint64_t duration;           /* at most the interval */
+    uint64_t detail;             /* whole seconds, or 0 for off */
     struct active_hours *active; /* NULL for always */
     uint64_t retention;          /* may be CONFIG_FOREVER */
     bool compress;

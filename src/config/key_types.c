@@ -8,6 +8,7 @@
 #include "config/active.h"
 #include "config/value.h"
 #include "profile/kind.h"
+#include "util/clock.h"
 #include "util/text.h"
 
 enum {
@@ -69,12 +70,25 @@ static int parse_size(const struct key *key, const char *text, void *field, stru
     return r;
 }
 
+static bool is_off(const char *text) {
+    return strcasecmp(text, "off") == 0 || strcasecmp(text, "no") == 0 || text_equal(text, "0");
+}
+
 static int parse_size_or_off(const struct key *key, const char *text, void *field,
                              struct error *error) {
-    if (strcasecmp(text, "off") != 0 && strcasecmp(text, "no") != 0 && !text_equal(text, "0"))
+    if (!is_off(text))
         return parse_size(key, text, field, error);
     *(uint64_t *)field = 0;
     return 0;
+}
+
+static int parse_seconds_or_off(const struct key *key, const char *text, void *field,
+                                struct error *error) {
+    *(uint64_t *)field = 0;
+    int r = is_off(text) ? 0 : parse_duration(key, text, field, error);
+    if (r >= 0 && *(uint64_t *)field % USEC_PER_SEC != 0)
+        return error_set(error, -EINVAL, "%s is not a whole number of seconds", text);
+    return r;
 }
 
 /* Returns the keyword's place in `keywords`. */
@@ -254,6 +268,7 @@ const struct key_type key_type_frequency = {SYNTAX_WORD, parse_frequency};
 const struct key_type key_type_duration = {SYNTAX_WORD, parse_duration};
 const struct key_type key_type_size = {SYNTAX_WORD, parse_size};
 const struct key_type key_type_size_or_off = {SYNTAX_WORD, parse_size_or_off};
+const struct key_type key_type_seconds_or_off = {SYNTAX_WORD, parse_seconds_or_off};
 const struct key_type key_type_keyword = {SYNTAX_WORD, parse_keyword};
 const struct key_type key_type_path = {SYNTAX_TEXT, parse_path, freep, texts_equal};
 const struct key_type key_type_name = {SYNTAX_WORD, parse_name, freep, texts_equal};

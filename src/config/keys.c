@@ -49,6 +49,7 @@ static const struct key keys[] = {
     {TARGET(offcpu_resolution), &key_type_duration, .max = 10 * USEC_PER_SEC},
     {TARGET(interval), &key_type_duration, .min = USEC_PER_SEC, .max = DAY},
     {TARGET(duration), &key_type_duration, .min = 100 * USEC_PER_MSEC, .max = DAY},
+    {TARGET(detail), &key_type_seconds_or_off, .min = USEC_PER_SEC, .max = 3600 * USEC_PER_SEC},
     {TARGET(active), &key_type_active},
     {TARGET(retention), &key_type_duration, .min = USEC_PER_SEC, .max = CONFIG_FOREVER},
     {TARGET(compress), &key_type_boolean},

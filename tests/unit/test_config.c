@@ -17,6 +17,7 @@ static void documented_defaults(void **state UNUSED) {
     assert_int_equal(target->profiles, PROFILE_BIT(PROFILE_CPU) | PROFILE_BIT(PROFILE_OFFCPU));
     assert_int_equal(target->frequency, 99);
     assert_int_equal(target->offcpu_resolution, 10101);
+    assert_int_equal(target->detail, S);
     assert_int_equal(target->interval, 60 * S);
     assert_int_equal(target->duration, 60 * S);
     assert_int_equal(target->retention, 604800 * S);
@@ -154,6 +155,8 @@ static const struct {
     {TARGET "frequency = 0", "1 to 9999"},
     {TARGET "frequency = 1.000", "whole number"},
     {TARGET "max_depth = 1025", "1 to 1024"},
+    {TARGET "detail = 100ms", "minimum of 1s"},
+    {TARGET "detail = 1500ms", "not a whole number of seconds"},
     {TARGET "interval = 500ms", "minimum of 1s"},
     {TARGET "offcpu_resolution = 100", "100 seconds is more than"},
     {TARGET "retention = 0", "write infinity"},
