@@ -1,4 +1,5 @@
 libstackd_a_SOURCES += \
+	src/profile/dates.c src/profile/dates.h \
 	src/profile/frame.c src/profile/frame.h \
 	src/profile/interner.c src/profile/interner.h \
 	src/profile/kind.c src/profile/kind.h \

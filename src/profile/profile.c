@@ -10,10 +10,12 @@ struct profile {
     struct interner names;
     struct interner stacks;
     VECTOR(double) weights;
+    VECTOR(struct dates) dates; /* by stack, up to the last one that has any */
     VECTOR(char) scratch;
 
     struct memory_account *account; /* or NULL */
     size_t charged;
+    size_t charged_for_dates;
     size_t text_bytes; /* of its folded lines; counted only where something bounds it */
 };
 
@@ -30,6 +32,12 @@ static void update_charge(struct profile *profile) {
     profile->charged = bytes;
 }
 
+static void charge_for_dates(struct profile *profile, ptrdiff_t bytes) {
+    if (profile->account && bytes != 0)
+        memory_account_charge_dates(profile->account, bytes);
+    profile->charged_for_dates += (size_t)bytes;
+}
+
 static size_t line_bytes(const struct profile *profile, const uint32_t *frames, size_t depth) {
     size_t bytes = WEIGHT_TEXT_BYTES;
     for (size_t level = 0; level < depth; level++)
@@ -44,6 +52,7 @@ struct profile *profile_new(void) {
 static void clear_stacks(struct profile *profile) {
     interner_clear(&profile->stacks);
     VECTOR_CLEAR(&profile->weights);
+    profile_drop_dates(profile);
 }
 
 void profile_free(struct profile *profile) {
@@ -98,9 +107,12 @@ size_t profile_add(struct profile *profile, const uint32_t *frames, size_t depth
         return index;
     }
     VECTOR_PUSH(&profile->weights, weight);
-    if (profile->account)
-        profile->text_bytes += line_bytes(profile, frames, depth);
+    if (!profile->account)
+        return index;
+    profile->text_bytes += line_bytes(profile, frames, depth);
     update_charge(profile);
+    if (profile_has_dates(profile) && !memory_account_has_room(profile->account, FOR_KEPT_DATES))
+        profile_drop_dates(profile);
     return index;
 }
 
@@ -129,6 +141,58 @@ double profile_total(const struct profile *profile) {
     return total;
 }
 
+/* Returns NULL if there is no room for more. */
+static struct dates *dates_to_grow(struct profile *profile, size_t index) {
+    if (profile->account && !memory_account_has_room(profile->account, FOR_NEW_DATES))
+        return NULL;
+    size_t capacity = profile->dates.capacity;
+    while (profile->dates.count <= index)
+        VECTOR_PUSH(&profile->dates, (struct dates){0});
+    charge_for_dates(profile,
+                     (ptrdiff_t)((profile->dates.capacity - capacity) * sizeof(struct dates)));
+    return &profile->dates.items[index];
+}
+
+void profile_date(struct profile *profile, size_t index, uint64_t from, uint64_t to,
+                  double weight) {
+    struct dates *dates = weight > 0 ? dates_to_grow(profile, index) : NULL;
+    if (!dates)
+        return;
+    size_t bytes = dates_bytes(dates);
+    dates_add(dates, from, to, weight);
+    charge_for_dates(profile, (ptrdiff_t)(dates_bytes(dates) - bytes));
+}
+
+static void merge_dates(struct profile *profile, size_t index, const struct dates *other,
+                        double scale) {
+    struct dates *dates = other->count > 0 ? dates_to_grow(profile, index) : NULL;
+    if (!dates)
+        return;
+    size_t bytes = dates_bytes(dates);
+    for (uint32_t i = 0; i < other->count; i++) {
+        struct dated_run run = other->runs[i];
+        run.each *= scale;
+        dates_add_run(dates, run);
+    }
+    charge_for_dates(profile, (ptrdiff_t)(dates_bytes(dates) - bytes));
+}
+
+const struct dates *profile_dates(const struct profile *profile, size_t index) {
+    static const struct dates none;
+    return index < profile->dates.count ? &profile->dates.items[index] : &none;
+}
+
+bool profile_has_dates(const struct profile *profile) {
+    return profile->dates.count > 0;
+}
+
+void profile_drop_dates(struct profile *profile) {
+    VECTOR_FOREACH (dates, &profile->dates)
+        dates_clear(dates);
+    VECTOR_CLEAR(&profile->dates);
+    charge_for_dates(profile, -(ptrdiff_t)profile->charged_for_dates);
+}
+
 void profile_merge(struct profile *profile, const struct profile *other, double scale) {
     CLEANUP(freep) uint32_t *renumbered = xcalloc(profile_frame_count(other), sizeof(uint32_t));
     for (uint32_t frame = 0; frame < profile_frame_count(other); frame++) {
@@ -148,12 +212,12 @@ bool profile_has_room(const struct profile *profile, enum memory_purpose purpose
                                  memory_account_has_room(profile->account, purpose));
 }
 
-static void add_as_lost(struct profile *profile, const char *last_frame, double weight) {
+static size_t add_as_lost(struct profile *profile, const char *last_frame, double weight) {
     uint32_t frames[2] = {profile_frame(profile, FRAME_LOST, strlen(FRAME_LOST))};
     size_t depth = 1;
     if (frame_is_state(last_frame))
         frames[depth++] = profile_frame(profile, last_frame, strlen(last_frame));
-    profile_add(profile, frames, depth, weight);
+    return profile_add(profile, frames, depth, weight);
 }
 
 void profile_merge_bounded(struct profile *profile, const struct profile *other,
@@ -179,11 +243,13 @@ void profile_merge_bounded(struct profile *profile, const struct profile *other,
             fits &= frames.items[level] != PROFILE_NO_FRAME;
         }
         text_bytes += line_bytes(other, stack.frames, stack.depth);
+        size_t index;
         if (fits || stack.depth == 0 || profile_has_stack(profile, frames.items, stack.depth))
-            profile_add(profile, frames.items, stack.depth, stack.weight);
+            index = profile_add(profile, frames.items, stack.depth, stack.weight);
         else
-            add_as_lost(profile, profile_frame_name(other, stack.frames[stack.depth - 1]),
-                        stack.weight);
+            index = add_as_lost(profile, profile_frame_name(other, stack.frames[stack.depth - 1]),
+                                stack.weight);
+        merge_dates(profile, index, profile_dates(other, i), 1);
     }
     VECTOR_CLEAR(&frames);
 }
@@ -205,6 +271,9 @@ void profile_rename_frames(struct profile *profile, char *(*rename)(const char *
 
     old.stacks = profile->stacks;
     old.weights = profile->weights;
+    old.dates = profile->dates;
+    profile->dates = (__typeof__(profile->dates)){0};
+    charge_for_dates(profile, -(ptrdiff_t)profile->charged_for_dates);
     profile->stacks = (struct interner){0};
     profile->weights = (__typeof__(profile->weights)){0};
     profile->text_bytes = 0;
@@ -220,7 +289,8 @@ void profile_merge_renumbered(struct profile *profile, const struct profile *oth
         VECTOR_RESERVE(&frames, stack.depth);
         for (size_t level = 0; level < stack.depth; level++)
             frames.items[level] = renumbered[stack.frames[level]];
-        profile_add(profile, frames.items, stack.depth, stack.weight * scale);
+        size_t index = profile_add(profile, frames.items, stack.depth, stack.weight * scale);
+        merge_dates(profile, index, profile_dates(other, i), scale);
     }
     VECTOR_CLEAR(&frames);
 }
@@ -228,14 +298,20 @@ void profile_merge_renumbered(struct profile *profile, const struct profile *oth
 void profile_scale(struct profile *profile, double scale) {
     VECTOR_FOREACH (weight, &profile->weights)
         *weight *= scale;
+    VECTOR_FOREACH (dates, &profile->dates)
+        dates_scale(dates, scale);
 }
 
 void profile_round(struct profile *profile, double unit) {
     double exact = 0;
     double rounded = 0;
-    VECTOR_FOREACH (weight, &profile->weights) {
-        exact += *weight / unit;
-        *weight = round(exact) - rounded;
-        rounded += *weight;
+    for (size_t i = 0; i < profile->weights.count; i++) {
+        double weight = profile->weights.items[i];
+        exact += weight / unit;
+        double whole = round(exact) - rounded;
+        rounded += whole;
+        profile->weights.items[i] = whole;
+        if (i < profile->dates.count)
+            dates_scale(&profile->dates.items[i], weight != 0 ? whole / weight : 0);
     }
 }

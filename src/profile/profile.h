@@ -8,6 +8,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "profile/dates.h"
 #include "util/memory_budget.h"
 
 #define PROFILE_NO_FRAME UINT32_MAX
@@ -40,6 +41,15 @@ bool profile_has_stack(const struct profile *profile, const uint32_t *frames, si
 size_t profile_stack_count(const struct profile *profile);
 struct profile_stack profile_stack(const struct profile *profile, size_t index);
 double profile_total(const struct profile *profile);
+
+/* Says when some of a stack's weight fell, as dates_add takes it; the weight does not change.
+ * Dates follow a stack through all that is below. They are dropped when memory runs short, before
+ * any stack is, so they may add up to less than the weight. */
+void profile_date(struct profile *profile, size_t index, uint64_t from, uint64_t to, double weight);
+/* Empty for a stack that has none. Valid until the profile next changes. */
+const struct dates *profile_dates(const struct profile *profile, size_t index);
+bool profile_has_dates(const struct profile *profile);
+void profile_drop_dates(struct profile *profile);
 
 /* Adds each stack of `other`, with its weight times `scale`. */
 void profile_merge(struct profile *profile, const struct profile *other, double scale);

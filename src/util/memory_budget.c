@@ -23,12 +23,14 @@ struct memory_account {
     char *target;
     size_t references; /* under the lock */
     _Atomic size_t held;
+    _Atomic size_t dates; /* besides */
     LIST_ENTRY(memory_account) link;
 };
 
 static _Atomic size_t budget = (size_t)2 << 30;
 static _Atomic size_t target_count = 1;
 static _Atomic size_t held_by_all;
+static _Atomic size_t dates_of_all;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static LIST_HEAD(, memory_account) accounts;
 
@@ -89,11 +91,20 @@ void memory_account_charge(struct memory_account *account, ptrdiff_t bytes) {
     held_by_all += (size_t)bytes;
 }
 
+void memory_account_charge_dates(struct memory_account *account, ptrdiff_t bytes) {
+    account->dates += (size_t)bytes;
+    dates_of_all += (size_t)bytes;
+}
+
 size_t memory_account_held(const struct memory_account *account) {
-    return account->held;
+    return account->held + account->dates;
 }
 
 bool memory_account_has_room(const struct memory_account *account, enum memory_purpose purpose) {
-    size_t half_of_room = memory_share(MEMORY_STACKS) / (purpose == FOR_COPIES ? 2 : 4);
-    return held_by_all < half_of_room || account->held < half_of_room / target_count;
+    static const size_t divisors[] = {
+        [FOR_NEW_STACKS] = 4, [FOR_COPIES] = 2, [FOR_NEW_DATES] = 8, [FOR_KEPT_DATES] = 4};
+    bool with_dates = purpose == FOR_NEW_DATES || purpose == FOR_KEPT_DATES;
+    size_t half_of_room = memory_share(MEMORY_STACKS) / divisors[purpose];
+    return held_by_all + (with_dates ? dates_of_all : 0) < half_of_room ||
+           account->held + (with_dates ? account->dates : 0) < half_of_room / target_count;
 }

@@ -37,12 +37,17 @@ void memory_account_unref(struct memory_account *account);
 DEFINE_CLEANUP(struct memory_account, memory_account_unref)
 
 void memory_account_charge(struct memory_account *account, ptrdiff_t bytes);
+void memory_account_charge_dates(struct memory_account *account, ptrdiff_t bytes);
 size_t memory_account_held(const struct memory_account *account);
 
-/* New stacks get half of the share, so that there is room to copy them into a window. */
+/* New stacks get half of the share, so that there is room to copy them into a window. Dates
+ * never count against stacks, while stacks count against dates: those stop growing once both fill a
+ * quarter of the share, and are dropped at half. */
 enum memory_purpose {
     FOR_NEW_STACKS,
     FOR_COPIES,
+    FOR_NEW_DATES,
+    FOR_KEPT_DATES,
 };
 
 /* Half of the room is divided equally, and is each target's whatever the others do. The other half

@@ -106,6 +106,86 @@ static void rounding_keeps_the_total_and_each_share(void **state UNUSED) {
     }
 }
 
+static double dated_at(const struct profile *profile, size_t index, uint64_t second) {
+    const struct dates *dates = profile_dates(profile, index);
+    double weight = 0;
+    for (uint32_t i = 0; i < dates->count; i++) {
+        const struct dated_run *run = &dates->runs[i];
+        assert_true(run->count > 0 && (i == 0 || run[-1].first + run[-1].count <= run->first));
+        if (second >= run->first && second < run->first + run->count)
+            weight += run->each;
+    }
+    return weight;
+}
+
+static char *drop_last_letter(const char *name, void *data UNUSED) {
+    return xstrndup(name, strlen(name) - 1);
+}
+
+static void dates_follow_their_stacks(void **state UNUSED) {
+    for (int round = 0; round < 50; round++) {
+        double model[41] = {0};
+        PROFILE *profile = profile_new();
+        for (int i = 0; i < 12; i++) {
+            uint64_t from = random_below(200);
+            uint64_t to = from + random_below(i % 2 ? 200 : 3);
+            uint32_t frame = profile_frame(profile, i % 3 ? "ab" : "ac", 2);
+            double weight = to > from ? (double)(to - from) : 1;
+            uint64_t start = SAMPLE_SECOND * USEC_PER_SEC;
+            profile_date(profile, profile_add(profile, &frame, 1, weight), start + from * 100000,
+                         start + to * 100000, weight);
+            for (uint64_t tenth = from; tenth < to || tenth == from; tenth++)
+                model[tenth / 10]++;
+        }
+        profile_rename_frames(profile, drop_last_letter, NULL);
+        PROFILE *sum = profile_new();
+        profile_merge(sum, profile, 2);
+        profile_merge_bounded(sum, profile, SIZE_MAX);
+        profile_scale(sum, 10);
+        profile_round(sum, 5);
+        PROFILE *lost = profile_new();
+        profile_merge_bounded(lost, sum, 0);
+        assert_string_equal(profile_frame_name(lost, profile_stack(lost, 0).frames[0]), FRAME_LOST);
+        for (size_t second = 0; second < COUNT_OF(model); second++)
+            assert_true(fabs(dated_at(lost, 0, SAMPLE_SECOND + second) - 6 * model[second]) < 1e-6);
+    }
+}
+
+static void a_day_asleep_is_three_runs(void **state UNUSED) {
+    PROFILE *profile = profile_new();
+    add_stack(profile, "idle", 2);
+    uint64_t start = SAMPLE_SECOND * USEC_PER_SEC + 1;
+    for (int thread = 0; thread < 2; thread++)
+        profile_date(profile, 0, start, start + 86400 * USEC_PER_SEC, 1);
+    assert_int_equal(profile_dates(profile, 0)->count, 3);
+}
+
+static void dates_give_way_to_stacks(void **state UNUSED) {
+    memory_budget_set(MEMORY_BUDGET_LEAST, 1);
+    CLEANUP(memory_account_unrefp) struct memory_account *account = memory_account_of("t");
+    uint32_t stacks_that_fit[2] = {0};
+    for (int with_dates = 0; with_dates < 2; with_dates++) {
+        PROFILE *profile = profile_new();
+        profile_charge_to(profile, account);
+        add_stack(profile, "first", 1e6);
+        for (uint64_t second = 0; with_dates && second < 1000000; second++)
+            profile_date(profile, 0, second * USEC_PER_SEC, 0, 1);
+        assert_int_equal(profile_has_dates(profile), with_dates);
+        assert_true(memory_account_held(account) < memory_share(MEMORY_STACKS) / 4);
+        while (profile_has_room(profile, FOR_NEW_STACKS)) {
+            stacks_that_fit[with_dates]++;
+            uint32_t frames[20];
+            for (size_t bit = 0; bit < COUNT_OF(frames); bit++)
+                frames[bit] =
+                    profile_frame(profile, "ab", 1 + (stacks_that_fit[with_dates] >> bit & 1));
+            profile_add(profile, frames, COUNT_OF(frames), 1);
+        }
+        assert_false(profile_has_dates(profile));
+    }
+    assert_int_equal(stacks_that_fit[0], stacks_that_fit[1]);
+    assert_int_equal(memory_account_held(account), 0);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(names_follow_the_documented_rules),
@@ -113,6 +193,9 @@ int main(void) {
         cmocka_unit_test(the_interner_keeps_every_string_apart),
         cmocka_unit_test(merging_matches_stacks_by_name),
         cmocka_unit_test(rounding_keeps_the_total_and_each_share),
+        cmocka_unit_test(dates_follow_their_stacks),
+        cmocka_unit_test(a_day_asleep_is_three_runs),
+        cmocka_unit_test(dates_give_way_to_stacks),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
