@@ -114,6 +114,10 @@ static const struct grouping groupings[] = {
      .add_keys = add_process},
 };
 
+const struct grouping *grouping_at(size_t index) {
+    return index < COUNT_OF(groupings) ? &groupings[index] : NULL;
+}
+
 int grouping_find(const char *name, const struct grouping **grouping, struct error *error) {
     char names[COUNT_OF(groupings) * 16] = "";
     for (size_t i = 0, length = 0; i < COUNT_OF(groupings); i++) {

@@ -27,6 +27,8 @@ struct grouping {
     void (*add_keys)(struct grouper *grouper, struct profile_stack stack, row_key_list *keys);
 };
 
+/* NULL past the last. */
+const struct grouping *grouping_at(size_t index);
 /* Fails with -EINVAL, and lists the names. */
 int grouping_find(const char *name, const struct grouping **grouping, struct error *error);
 

@@ -6,6 +6,7 @@
 
 struct figure {
     struct flame_tree tree;
+    struct flame_view view;
     bool reversed;
     bool differential;
     char *title;

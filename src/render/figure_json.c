@@ -1,6 +1,7 @@
 /* Written by hand: as jansson values, half a million nodes would take 100 MB. */
 #include <stddef.h>
 
+#include "render/caption.h"
 #include "render/escape.h"
 #include "render/figure.h"
 #include "render/palette.h"
@@ -14,6 +15,22 @@ static const char *comma(size_t index) {
 static void write_text(FILE *stream, const char *key, const char *text) {
     fprintf(stream, "\"%s\":", key);
     escape_json(stream, text);
+}
+
+static void write_choice(FILE *stream, const char *key, const char *text) {
+    if (!text)
+        return;
+    CLEANUP(freep) char *printable = caption_printable(text, NULL);
+    fputc(',', stream);
+    write_text(stream, key, printable);
+}
+
+static void write_view(FILE *stream, const struct flame_view *view) {
+    fprintf(stream, ",\"view\":{\"icicle\":%s", view->icicle ? "true" : "false");
+    write_choice(stream, "zoom", view->zoom);
+    write_choice(stream, "search", view->search);
+    write_choice(stream, "side", view->side);
+    fputc('}', stream);
 }
 
 static void write_families(FILE *stream, bool waiting) {
@@ -115,6 +132,7 @@ void figure_write_json(FILE *stream, const struct figure *figure) {
     fprintf(stream, ",\"reversed\":%s,\"unit\":{", figure->reversed ? "true" : "false");
     write_text(stream, "name", figure->count_name);
     fprintf(stream, ",\"microseconds\":%.15g}", figure->unit.usec_per_weight);
+    write_view(stream, &figure->view);
     write_palette(stream);
     CLEANUP(freep) uint32_t *name_places = write_names(stream, &figure->tree);
     write_nodes(stream, figure, name_places);

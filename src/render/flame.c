@@ -22,6 +22,7 @@ static const unsigned char style[] = {
 void figure_init(struct figure *figure, const struct selection *selection,
                  const struct flame_options *options, size_t node_limit) {
     *figure = (struct figure){
+        .view = options->view,
         .reversed = options->reverse,
         .differential = selection->base != NULL,
         .title = caption_printable(options->title, selection->title),

@@ -3,8 +3,17 @@
 
 #include "profile/selection.h"
 
+/* What the viewer opens on: View in assets/viewer.js. Each text may be NULL. */
+struct flame_view {
+    const char *zoom;
+    const char *search;
+    const char *side;
+    bool icicle;
+};
+
 struct flame_options {
     bool reverse;
+    struct flame_view view;
     /* NULL for what the selection says. */
     const char *title;
     const char *count_name;

@@ -165,11 +165,31 @@ static bool is_lost(const struct pass *pass, struct profile_stack stack) {
     return text_equal(profile_frame_name(pass->from, stack.frames[0]), FRAME_LOST);
 }
 
+/* Such a thread, as python3 is, has no counter in its name, and so is a pool of its own. */
+static bool is_named_after_process(const struct pass *pass, struct profile_stack stack) {
+    const char *process = profile_frame_name(pass->from, stack.frames[0]);
+    const char *thread = profile_frame_name(pass->from, stack.frames[pass->owners.process]);
+    size_t length = thread_name_length(thread);
+    return pass->owners.process && thread_name_length(process) == length &&
+           memcmp(process, thread, length) == 0;
+}
+
+static bool is_outside_pool(const struct pass *pass, struct profile_stack stack) {
+    const struct query *query = pass->filter->query;
+    if (!query->threads_is_pool || !is_named_after_process(pass, stack))
+        return false;
+    const char *process = profile_frame_name(pass->from, stack.frames[0]);
+    size_t length = thread_name_length(process);
+    const char *pool = query->threads.items[0];
+    return strlen(pool) != length || memcmp(pool, process, length) != 0;
+}
+
 static bool owner_matches(struct pass *pass, enum test test, struct profile_stack stack) {
     size_t level = test == TEST_THREAD && pass->owners.process;
     if (level >= stack.depth || is_lost(pass, stack))
         return false;
-    if (frame_matches(pass, test, stack.frames[level]))
+    if (frame_matches(pass, test, stack.frames[level]) &&
+        !(test == TEST_THREAD && is_outside_pool(pass, stack)))
         return true;
     struct profile *rejected = pass->filter->rejected[test];
     const char *name = profile_frame_name(pass->from, stack.frames[level]);
@@ -203,12 +223,8 @@ static uint32_t copy_frame(struct pass *pass, uint32_t frame) {
 static uint32_t group_frame(struct pass *pass, struct profile_stack stack) {
     uint32_t frame = stack.frames[pass->owners.process];
     const char *thread = profile_frame_name(pass->from, frame);
-    /* A thread named after its process, such as python3, has no counter. */
-    const char *process = profile_frame_name(pass->from, stack.frames[0]);
-    size_t length = thread_name_length(thread);
-    if (pass->owners.process && thread_name_length(process) == length &&
-        memcmp(process, thread, length) == 0)
-        return profile_frame(pass->to, thread, length);
+    if (is_named_after_process(pass, stack))
+        return profile_frame(pass->to, thread, thread_name_length(thread));
 
     uint32_t *group = &pass->verdicts[frame].group_plus_one;
     if (!*group) {

@@ -8,6 +8,7 @@
 #include "util/time_format.h"
 #include "web/api_query.h"
 #include "web/routes.h"
+#include "web/zoom.h"
 
 enum {
     TOP_ROWS = 200,
@@ -47,21 +48,40 @@ static json_t *describe_threads(const struct selection *selection) {
     return list;
 }
 
+static json_t *describe_groupings(void) {
+    json_t *list = json_array();
+    for (size_t i = 0; grouping_at(i); i++)
+        json_array_append_new(list, json_pack("{ss ss}", "name", grouping_at(i)->name, "plural",
+                                              grouping_at(i)->plural));
+    return list;
+}
+
 /* Adds the table to `summary` as `key`, and sorted by cumulative weight as `cum_key`, if given. */
-static void add_top(json_t *summary, const struct api_query *api_query, const char *by,
-                    const char *key, const char *cum_key) {
+static int add_top(json_t *summary, const struct api_query *api_query,
+                   const struct grouping *grouping, const char *key, const char *cum_key,
+                   struct error *error) {
     const struct selection *selection = api_query->selection;
-    const struct grouping *grouping;
     CLEANUP(top_clear) struct top top = {0};
-    if (grouping_find(by, &grouping, NULL) < 0 ||
-        top_compute(&top, selection, &api_query->query, grouping, NULL) < 0)
-        return;
+    int r = top_compute(&top, selection, &api_query->query, grouping, error);
+    if (r < 0)
+        return r;
     top_sort(&top, false);
     json_object_set_new(summary, key, top_to_json(&top, selection, TOP_ROWS));
     if (!cum_key)
-        return;
+        return 0;
     top_sort(&top, true);
     json_object_set_new(summary, cum_key, top_to_json(&top, selection, TOP_ROWS));
+    return 0;
+}
+
+static int add_tables(json_t *summary, const struct api_query *api_query, struct error *error) {
+    int r = add_top(summary, api_query, api_query->grouping, "top", "top_cum", error);
+    if (r < 0 || request_parameter(api_query->request, "by") ||
+        !text_equal(api_query->selection->type, "offcpu"))
+        return r;
+    const struct grouping *sites;
+    return grouping_find("site", &sites, error)
+               ?: add_top(summary, api_query, sites, "top_sites", NULL, error);
 }
 
 unsigned handle_profile(struct request *request) {
@@ -71,17 +91,18 @@ unsigned handle_profile(struct request *request) {
         return status;
 
     const struct selection *selection = api_query.selection;
-    json_t *summary = json_pack("{so sO so}", "found", json_range(selection->found), "warnings",
-                                api_query.warnings, "threads", describe_threads(selection));
-    add_top(summary, &api_query, "function", "top", "top_cum");
-    if (text_equal(selection->type, "offcpu"))
-        add_top(summary, &api_query, "site", "top_sites", NULL);
+    json_auto_t *summary = json_pack(
+        "{so sO so so}", "found", json_range(selection->found), "warnings", api_query.warnings,
+        "threads", describe_threads(selection), "groupings", describe_groupings());
+    struct error error;
+    int r = add_tables(summary, &api_query, &error);
+    if (r < 0)
+        return request_fail_with(request, r, &error);
     /* The flame graph is too large to build as JSON values, so it is written in among them. */
     fputs("{\"flame\":", request->reply);
     flame_write_json(request->reply, selection, &(struct flame_options){0});
     fputc(',', request->reply);
     json_dumpf(summary, request->reply, JSON_COMPACT | JSON_EMBED | JSON_WEIGHT_FLAGS);
-    json_decref(summary);
     fputc('}', request->reply);
     request->content_type = "application/json";
     return MHD_HTTP_OK;
@@ -99,8 +120,20 @@ unsigned handle_download(struct request *request) {
     if (status)
         return status;
 
-    const struct selection *selection = api_query.selection;
-    struct flame_options options = {.reverse = request_parameter(request, "reverse") != NULL};
+    struct selection *selection = api_query.selection;
+    struct flame_options options = {
+        .reverse = request_parameter(request, "reverse") != NULL,
+        .view =
+            {
+                .zoom = request_parameter(request, "zoom"),
+                .search = request_parameter(request, "search"),
+                .side = request_parameter(request, "side"),
+                .icicle = request_parameter(request, "icicle") != NULL,
+            },
+    };
+    /* A page opens zoomed, and can zoom out. A drawing or a list of stacks has to be cut. */
+    if (options.view.zoom && !html)
+        selection_zoom(selection, options.view.zoom, options.reverse);
     struct error error;
     int r = export ? export_write(export, selection, export->gzipped, request->reply, &error) : 0;
     if (r < 0)

@@ -83,15 +83,16 @@ static int read_filters(const struct request *request, struct query *query, stru
     return r;
 }
 
-static int find_incident(struct api_query *api_query, const char *target_path, const char *name,
-                         struct error *error) {
-    CLEANUP(freep) char *folder = xasprintf("%s/" WINDOW_INCIDENTS_FOLDER, target_path);
+int api_query_incident(const struct request *request, const char *name, char **found,
+                       struct error *error) {
+    CLEANUP(freep)
+    char *folder = xasprintf("%s/%s/" WINDOW_INCIDENTS_FOLDER, request->site->config->output_dir,
+                             request->target);
     CLEANUP(freep) char *path = xasprintf("%s/%s", folder, name);
     if (!isdigit((unsigned char)name[0]) || strchr(name, '/') || !path_is_plain(folder, S_IFDIR) ||
         !path_is_plain(path, S_IFDIR))
-        return error_set(error, -ENOENT, "%s has no incident '%.80s'", api_query->request->target,
-                         name);
-    api_query->incident_path = TAKE(path);
+        return error_set(error, -ENOENT, "%s has no incident '%.80s'", request->target, name);
+    *found = TAKE(path);
     return 0;
 }
 
@@ -110,10 +111,17 @@ static int read_sources(struct api_query *api_query, struct error *error) {
     int r = api_query_range(request, "", now, &query->input.range, error)
                 ?: api_query_range(request, "base_", now, &query->base.range, error);
     if (r >= 0 && incident)
-        r = find_incident(api_query, path, incident, error);
+        r = api_query_incident(request, incident, &api_query->incident_path, error);
     VECTOR_PUSH(&query->input.sources, api_query->incident_path ?: request->target);
     if (incident && time_range_is_set(query->base.range))
         VECTOR_PUSH(&query->base.sources, request->target);
+    return r;
+}
+
+static int read_grouping(struct api_query *api_query, struct error *error) {
+    int r = grouping_find(request_parameter(api_query->request, "by") ?: "function",
+                          &api_query->grouping, error);
+    api_query->query.needs_modules = r >= 0 && api_query->grouping->needs_modules;
     return r;
 }
 
@@ -135,13 +143,14 @@ unsigned api_query_ask(struct api_query *api_query, struct request *request) {
         .type = request_parameter(request, "type"),
         .normalize = request_parameter(request, "normalize") != NULL,
         .no_scale = request_parameter(request, "no_scale") != NULL,
+        .utc = request_parameter(request, "utc") != NULL,
         .refuse_links = true,
         .regex_budget = regex_budget,
         .observer = {on_warning, on_progress, api_query},
     };
     failpoint("web-question");
     struct error error;
-    int r = read_filters(request, &api_query->query, &error) ?: read_sources(api_query, &error);
+    int r = read_filters(request, &api_query->query, &error) ?: read_grouping(api_query, &error) ?: read_sources(api_query, &error);
     if (r >= 0)
         r = query_run(&api_query->query, &api_query->selection, &error);
     return r < 0 ? request_fail_with(request, r, &error) : 0;

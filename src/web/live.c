@@ -15,6 +15,7 @@
 #define SHORTEST_SECONDS 0.01
 #define DEFAULT_SECONDS 30.0
 #define LONGEST_SECONDS 300.0
+#define HEALTH_TIMEOUT (10 * USEC_PER_SEC)
 
 static int client_socket(const struct request *request) {
     return MHD_get_connection_info(request->connection, MHD_CONNECTION_INFO_CONNECTION_FD)
@@ -39,21 +40,53 @@ unsigned live_status(struct request *request, json_t **status) {
     return ask(request, json_pack("{ss}", "command", "status"), 0, status);
 }
 
+static json_t *find_target(const json_t *daemon, const char *name) {
+    const json_t *targets = json_object_get(daemon, "targets");
+    for (size_t i = 0; i < json_array_size(targets); i++)
+        if (text_equal(json_text_of(json_array_get(targets, i), "name"), name))
+            return json_array_get(targets, i);
+    return NULL;
+}
+
 unsigned live_target_status(struct request *request, json_t **target) {
     json_auto_t *daemon = NULL;
     unsigned status = live_status(request, &daemon);
     if (status)
         return status;
-    const json_t *targets = json_object_get(daemon, "targets");
-    for (size_t i = 0; i < json_array_size(targets); i++) {
-        if (text_equal(json_text_of(json_array_get(targets, i), "name"), request->target)) {
-            *target = json_incref(json_array_get(targets, i));
-            return 0;
-        }
-    }
+    *target = json_incref(find_target(daemon, request->target));
+    if (*target)
+        return 0;
     return request_fail(request, MHD_HTTP_NOT_FOUND,
                         "stackd is not profiling %s now; `stackctl status` lists its targets",
                         request->target);
+}
+
+/* Health in assets/api.js. */
+static json_t *describe_health(const json_t *daemon, const char *name) {
+    const json_t *target = find_target(daemon, name);
+    const char *failure = json_text_of(json_object_get(daemon, "disk"), "failure");
+    const char *state = !target                                                  ? "unknown"
+                        : *failure                                               ? "unwritable"
+                        : !json_array_size(json_object_get(target, "processes")) ? "no-process"
+                                                                                 : "recording";
+    return json_pack("{ss ss}", "state", state, "detail", failure);
+}
+
+/* A daemon that is down is an answer here, so that any failure is this server's. */
+unsigned handle_health(struct request *request) {
+    const struct site *site = request->site;
+    struct control_cancel cancel = {.stop_fd = site->stopping_fd,
+                                    .peer_fd = client_socket(request)};
+    json_auto_t *daemon = NULL;
+    struct error error;
+    int r = control_call_unless(cancel, site->config->control_socket,
+                                json_pack("{ss}", "command", "status"), HEALTH_TIMEOUT, &daemon,
+                                &error);
+    if (r >= 0)
+        return request_reply_json(request, describe_health(daemon, request->target));
+    return request_reply_json(request,
+                              json_pack("{ss so}", "state", r == -ENOTCONN ? "stopped" : "silent",
+                                        "detail", json_printable(error.text)));
 }
 
 /* formats/snapshot_json.h describes the reply. */

@@ -9,6 +9,7 @@ AM_CPPFLAGS += $(MICROHTTPD_CFLAGS)
 LDADD += $(MICROHTTPD_LIBS)
 libstackd_a_SOURCES += \
 	src/web/address_book.c src/web/address_book.h \
+	src/web/api_incident.c \
 	src/web/api_profile.c \
 	src/web/api_timeline.c \
 	src/web/guard.c src/web/guard.h \
@@ -21,7 +22,8 @@ libstackd_a_SOURCES += \
 	src/web/remote_pprof.c \
 	src/web/request.c src/web/request.h \
 	src/web/routes.c src/web/routes.h \
-	src/web/server.c src/web/server.h
+	src/web/server.c src/web/server.h \
+	src/web/zoom.c src/web/zoom.h
 
 unit_tests += tests/unit/test_address_book
 tests_unit_test_address_book_LDADD = $(unit_libs)

@@ -30,7 +30,10 @@ unsigned handle_icon(struct request *request);
 /* api_timeline.c */
 unsigned handle_targets(struct request *request);
 unsigned handle_timeline(struct request *request);
+/* api_incident.c */
+unsigned handle_incident(struct request *request);
 /* live.c */
+unsigned handle_health(struct request *request);
 unsigned handle_snapshot(struct request *request);
 /* api_profile.c */
 unsigned handle_profile(struct request *request);

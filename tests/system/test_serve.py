@@ -3,6 +3,7 @@
 import base64
 import concurrent.futures
 import gzip
+import os
 import random
 import socket
 import time
@@ -73,6 +74,50 @@ def test_a_profile_is_narrowed_by_time_pool_thread_and_incident(site):
     assert functions(site.json(DB + "profile", incident="20270115T080100Z-stall")) == {"stalled": 7}
 
 
+def test_a_pool_weighs_what_its_row_said(lab):
+    write_window(lab.dir / "output" / "db", START, cpu="".join(
+        f"python3;{thread};f {1 << bit}\n" for bit, thread in enumerate(
+            ["python3", "python2", "w-1", "w-2/7", "w-io-1", "w-[a]", "w-?"])))
+    site = Site(lab, write_config(lab))
+    pools = {pool["name"]: pool["weight"] for pool in site.json(DB + "profile")["threads"]}
+    assert pools == {"python3": 1, "python*": 2, "w-*": 12, "w-io-*": 16, "w-[a]": 32, "w-?": 64}
+    assert pools == {name: site.json(DB + "profile", pool=name)["top"]["total"] for name in pools}
+
+
+def test_the_table_takes_the_groupings_of_top(site):
+    profile = site.json(DB + "profile", by="thread")
+    assert functions(profile) == {"io-*": 5400, "main": 3600}
+    assert {"function", "site", "module"} < {each["name"] for each in profile["groupings"]}
+    assert functions(site.json(DB + "profile", by="process")) == {"db": 9000}
+
+
+def test_a_zoom_cuts_a_download_as_far_as_it_exists(site):
+    def stacks(**view):
+        return site.request(DB + "download", format="folded", **view).text
+
+    assert stacks(zoom="db;main;m1") == stacks(zoom="m1;main", reverse=1) == "db;main;m1 1200\n"
+    assert stacks(zoom="db;io-*;gone;read") == "db;io-*;read 1800\ndb;io-*;write 3600\n"
+    assert stacks(zoom="gone") == stacks()
+    page = site.request(DB + "download", format="html", search=b"</script>\xff\n").text
+    assert '"search":"\\u003c/script\\u003e??"' in page
+
+
+def test_an_incident_gives_what_can_be_read_and_follows_no_link(lab):
+    folder = write_db(lab) / "incidents" / "20270115T080100Z-stall"
+    folder.mkdir(parents=True)
+    (lab.dir / "secret").write_text("secret\n")
+    (folder / "counters-start.txt").write_bytes(b"Name:\tdb\xff\n")
+    (folder / "counters-end.txt").symlink_to(lab.dir / "secret")
+    (folder / "trigger.json").write_text("[]")
+    (folder / "threads-start.json").write_text('{"threads": [{"stack": 7}], "stacks": []}')
+    os.mkfifo(folder / "threads-end.json")
+    incident = Site(lab, write_config(lab)).json(DB + "incident", incident=folder.name)
+    assert (incident["trigger"], incident["snapshots"]) == (None, {})
+    assert incident["counters"] == {"start": ["Name: db?"]}
+    assert sorted(warning.split()[2] for warning in incident["warnings"]) == [
+        "counters-end.txt:", "threads-end.json:", "threads-start.json:", "trigger.json:"]
+
+
 def test_downloads_are_named_files(site):
     assert site.request(DB + "download", format="folded", thread="io-1").text == \
         "db;io-1;read 1800\n"
@@ -91,6 +136,9 @@ def test_downloads_are_named_files(site):
     ("/api/targets//profile", {}, 404, "no target ''"),
     (DB + "profile", {"incident": ".."}, 404, "no incident"),
     (DB + "profile", {"incident": "20270115T080100Z-stall/../.."}, 404, "no incident"),
+    (DB + "incident", {}, 404, "no incident"),
+    (DB + "incident", {"incident": "20270115T080100Z-stall/.."}, 404, "no incident"),
+    (DB + "profile", {"by": "colour"}, 400, "cannot be grouped"),
     (DB + "profile", {"until": "2020-01-01"}, 404, "its windows run from 2027"),
     (DB + "profile", {"since": "<b>\x1b"}, 400, "<b>?"),
     (DB + "profile", {"type": "fuel"}, 400, "the types are cpu"),

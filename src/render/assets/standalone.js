@@ -27,7 +27,7 @@ function startStandalone() {
     const source = /** @type {Element} */ (document.getElementById("flame-data"));
     /** @type {import("./tree.js").FlameData} */
     const data = JSON.parse(String(source.textContent));
-    const defaults = { ...PLAIN_VIEW, reversed: data.reversed };
+    const defaults = { ...PLAIN_VIEW, ...data.view, reversed: data.reversed };
     const viewer = new FlameViewer(view => history.replaceState(null, "", addressOf(view, defaults)));
 
     const heading = element("header", {}, element("h1", {}, data.title), element("p", {}, data.subtitle));

@@ -7,6 +7,7 @@
  * @property {string} subtitle
  * @property {import("./units.js").Unit} unit
  * @property {boolean} reversed whether `nodes` start at the innermost frames
+ * @property {Partial<import("./viewer.js").View>} view what a downloaded file opens on
  * @property {string[]} names sorted; name 0 is the root's
  * @property {number} small the name that stands for frames too narrow to keep
  * @property {number[]} styles for each name, its place in the palette
