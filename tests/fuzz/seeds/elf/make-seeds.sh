@@ -20,3 +20,13 @@ END
 xz -0 -k -f c
 objcopy --strip-all --add-section .gnu_debugdata=c.xz --add-gnu-debuglink=c c stripped
 rm c.xz
+
+# Without section headers names come from the dynamic segment, and its hash table counts them.
+echo 'V1 { global: *; };' >versions
+for style in gnu sysv; do
+    # shellcheck disable=SC2086 # several flags
+    gcc $small -s -Wl,--hash-style=$style,--version-script=versions "$sample" -o $style
+    dd if=/dev/zero of=$style bs=1 seek=40 count=8 conv=notrunc status=none
+    dd if=/dev/zero of=$style bs=1 seek=60 count=4 conv=notrunc status=none
+done
+rm versions
