@@ -6,18 +6,48 @@
 #include "formats/symbol_name.h"
 #include "util/text.h"
 
+#define LETTERS "abcdefghijklmnopqrstuvwxyz"
+
 enum {
-    MAX_THREAD_NAME = 15
+    MAX_THREAD_NAME = 15,
+    SENTENCE_WORDS = 5,
+    MAX_PLAIN_WORDS = 5, /* in a file that has nothing else */
 };
 
 enum look {
     LOOK_FOREIGN,
+    LOOK_LOG,
     LOOK_WORDS,  /* or a whole number: as a frame may be, or a line of prose or of a table */
     LOOK_THREAD, /* such as GC Thread#0 */
-    LOOK_FUNCTION,
+    LOOK_COUNTER,
+    LOOK_WORD,
+    LOOK_IDENTIFIER,
+    LOOK_CODE, /* what only a frame is called */
     LOOK_STACK,
     LOOK_COUNT,
 };
+
+/* Each of these lists has a space on both sides of each word. */
+static const char log_levels[] = " TRACE DEBUG INFO NOTICE WARN WARNING ERROR CRITICAL FATAL ";
+static const char before_numbers[] = " after at attempt by code exit for from id in is line of on "
+                                     "pid port status than to took was with ";
+static const char common_roots[] = " idle main swapper ";
+static const char counter_starts[] = " nr num total ";
+static const char counter_ends[] = " bytes count kb ms ns seconds total usec ";
+
+static bool is_among(struct span word, const char *list) {
+    for (const char *at = list + 1; *at; at = strchr(at, ' ') + 1)
+        if (strcspn(at, " ") == word.length && memcmp(at, word.text, word.length) == 0)
+            return true;
+    return false;
+}
+
+static struct span last_part(char *text, const char *separators) {
+    char *start = text + strlen(text);
+    while (start > text && !strchr(separators, start[-1]))
+        start--;
+    return span_of(start);
+}
 
 static bool is_number(struct span word) {
     return span_consists_of(word, SPAN_DIGITS ".,:/%+-eE") &&
@@ -26,9 +56,7 @@ static bool is_number(struct span word) {
 
 /* Cuts off the last word if it is a number, and is not the only one. */
 static bool cut_number(char *line) {
-    char *word = line + strlen(line);
-    while (word > line && !isblank((unsigned char)word[-1]))
-        word--;
+    char *word = last_part(line, SPAN_BLANKS).text;
     if (word == line || !is_number(span_of(word)))
         return false;
     *word = '\0';
@@ -52,17 +80,70 @@ static bool is_table_value(struct span field) {
     return is_number(field) && strcspn(field.text, ".,:/") < field.length && dots != 3;
 }
 
-/* A time may be a stack's root too, but is then a frame of its own, and no prose follows. */
-static bool is_log_entry(char *text) {
-    struct span first = {text, strcspn(text, ";")};
-    return has_time_of_day(first) &&
-           (!span_consists_of(first, SPAN_DIGITS "-/:.+_TZ") || strpbrk(text, SPAN_BLANKS));
+static bool has_marks_of_code(char *text) {
+    return strstr(text, "::") || strstr(text, "_[") || strstr(text, "[unknown]") ||
+           strstr(text, ";_") || strstr(text, ";main;") || text_after(text, "main;");
 }
 
-/* A log has a time in front or a space after its semicolons, and a table has columns of numbers. */
+/* A time may be a stack's root too, but is then a frame of its own, and no prose follows. */
+static bool starts_with_time(char *text) {
+    struct span first = {text, strcspn(text, ";")};
+    bool is_bare = span_consists_of(first, SPAN_DIGITS "-/:.+_TZ");
+    bool is_date = is_bare && first.length >= strlen("2026-01-05") &&
+                   strspn(text, SPAN_DIGITS) >= strlen("2026");
+    if (has_time_of_day(first) && !is_bare)
+        return true;
+    return (is_date || has_time_of_day(first)) && strpbrk(text, SPAN_BLANKS) &&
+           !has_marks_of_code(text);
+}
+
+static bool has_log_level(char *text) {
+    static const char separators[] = ";[]:" SPAN_BLANKS;
+    for (char *at = text; *(at += strspn(at, separators)); at += strcspn(at, separators))
+        if (is_among((struct span){at, strcspn(at, separators)}, log_levels))
+            return true;
+    return false;
+}
+
+/* The most plain words that follow each other with spaces between. */
+static size_t longest_phrase(char *text) {
+    size_t words = 0, most = 0;
+    for (char *at = text; *at; at += strcspn(at, "; "), at += *at != '\0') {
+        bool is_plain =
+            isalpha((unsigned char)*at) && strspn(at + 1, LETTERS ",") + 1 == strcspn(at, "; ");
+        words = !is_plain ? 0 : at > text && at[-1] == ' ' ? words + 1 : 1;
+        most = words > most ? words : most;
+    }
+    return most;
+}
+
+/* A sentence, or words that the number completes, as in "retrying after 30" or "entries: 7". */
+static bool is_prose(char *text) {
+    struct span last = last_part(text, "; ");
+    return !strpbrk(text, "_(") &&
+           (longest_phrase(text) >= SENTENCE_WORDS || span_end(last)[-1] == ':' ||
+            (strchr(text, ' ') && is_among(last, before_numbers)));
+}
+
+/* As in user=joe;action=login. A stack may have a few labels, but has more frames. */
+static bool is_mostly_pairs(char *text) {
+    size_t fields = 0, pairs = 0;
+    for (char *at = text; *at; at += strcspn(at, ";"), at += *at != '\0') {
+        size_t key = strspn(at += strspn(at, " "), LETTERS "_");
+        pairs += key > 0 && at[key] == '=' && !text_after(at, "operator");
+        fields++;
+    }
+    return pairs >= 2 && pairs + 1 >= fields;
+}
+
+static bool is_log_entry(char *text) {
+    return starts_with_time(text) ||
+           (!has_marks_of_code(text) &&
+            (has_log_level(text) || is_prose(text) || is_mostly_pairs(text)));
+}
+
+/* Prose has a space after its semicolons, and a table has columns of numbers. */
 static bool is_stack(char *text) {
-    if (is_log_entry(text))
-        return false;
     size_t joints = 0, values = 0;
     bool ends_in_name = false;
     for (char *at = text; (at = strchr(at, ';')); at++) {
@@ -83,6 +164,16 @@ static bool is_thread_name(const char *name) {
            !strpbrk(name, ":\t");
 }
 
+static enum look look_of_identifier(char *name) {
+    if (strchr("_[<", name[0]) || text_after(name, "0x") || name[strlen(name) - 1] == ')' ||
+        is_among(span_of(name), common_roots))
+        return LOOK_CODE;
+    if (strchr(name, '_') && (is_among((struct span){name, strcspn(name, "_")}, counter_starts) ||
+                              is_among(last_part(name, "_"), counter_ends)))
+        return LOOK_COUNTER;
+    return name[1] && !name[1 + strspn(name + 1, LETTERS)] ? LOOK_WORD : LOOK_IDENTIFIER;
+}
+
 static enum look look_of_name(char *name) {
     size_t length = strlen(name);
     bool is_operator = strstr(name, "operator");
@@ -101,24 +192,56 @@ static enum look look_of_name(char *name) {
                   !strchr("([", name[scanner.at + 1]);
     bool is_code = strstr(name, "::") || strstr(name, "_[") ||
                    (name[length - 1] == ')' && !strstr(name, " ("));
-    if (spaces == 0 || (is_code && spaces <= 3))
-        return LOOK_FUNCTION;
+    if (is_code && spaces <= 3)
+        return LOOK_CODE;
+    if (spaces == 0)
+        return look_of_identifier(name);
     return is_thread_name(name) ? LOOK_THREAD : LOOK_WORDS;
+}
+
+/* A profiler writes no stack that it never saw, and does not line up its counts. */
+static bool ends_like_counter(char *line) {
+    struct span count = last_part(line, SPAN_BLANKS);
+    return span_equal(count, "0") ||
+           (count.text - line >= 2 && isblank((unsigned char)count.text[-2]));
 }
 
 static enum look look_of(char *line) {
     if (!folded_format.claims(span_of(line)) || strstr(line, "\033["))
         return LOOK_FOREIGN;
+    bool is_counter = ends_like_counter(line);
     /* A comparison of two profiles has two counts, and a table may have more. */
     int numbers = 0;
     while (numbers < 3 && cut_number(line))
         numbers++;
     if (numbers == 1 && span_consists_of(span_of(line), SPAN_DIGITS))
         return LOOK_WORDS;
-    return is_stack(line) ? LOOK_STACK : numbers == 3 ? LOOK_FOREIGN : look_of_name(line);
+    if (strchr(line, ';') && is_log_entry(line))
+        return LOOK_LOG;
+    if (is_stack(line))
+        return LOOK_STACK;
+    enum look look = numbers == 3 ? LOOK_FOREIGN : look_of_name(line);
+    return is_counter && numbers == 1 && (look == LOOK_WORD || look == LOOK_IDENTIFIER)
+               ? LOOK_COUNTER
+               : look;
 }
 
-bool folded_guess(struct span head) {
+/* Stacks of one frame are weak evidence, so nearly all else must fit. */
+static enum folded_guess guess_by_names(const size_t counts[LOOK_COUNT], size_t lines) {
+    size_t code = counts[LOOK_STACK] + counts[LOOK_CODE];
+    size_t names = code + counts[LOOK_IDENTIFIER] + counts[LOOK_WORD] + counts[LOOK_COUNTER];
+    if ((counts[LOOK_FOREIGN] + counts[LOOK_LOG]) * 10 > lines + (names >= 3 ? 10 : 0) ||
+        names < counts[LOOK_WORDS] || names * 4 < counts[LOOK_THREAD])
+        return GUESS_OTHER_TEXT;
+    if (counts[LOOK_COUNTER] > code && counts[LOOK_COUNTER] * 5 >= lines)
+        return GUESS_COUNTERS;
+    if ((code + counts[LOOK_THREAD]) * 20 >= lines)
+        return GUESS_STACKS;
+    bool is_word_list = counts[LOOK_WORD] > MAX_PLAIN_WORDS && counts[LOOK_WORD] * 10 >= lines * 9;
+    return is_word_list ? GUESS_COUNTERS : GUESS_BARE_NAMES;
+}
+
+enum folded_guess folded_guess(struct span head) {
     size_t counts[LOOK_COUNT] = {0};
     size_t lines = 0;
     for (char *line; (line = span_take_line(&head)); free(line)) {
@@ -129,9 +252,7 @@ bool folded_guess(struct span head) {
             lines++;
         }
     }
-    /* Stacks of one frame are weak evidence, so nearly all else must fit. */
-    size_t telling = counts[LOOK_STACK] + counts[LOOK_FUNCTION];
-    return counts[LOOK_STACK] * 5 >= lines ||
-           (counts[LOOK_FOREIGN] * 10 <= lines + (counts[LOOK_FUNCTION] >= 3 ? 10 : 0) &&
-            telling >= counts[LOOK_WORDS] && telling * 4 >= counts[LOOK_THREAD]);
+    if (counts[LOOK_LOG] > counts[LOOK_STACK] + counts[LOOK_CODE])
+        return GUESS_LOG;
+    return counts[LOOK_STACK] * 5 >= lines ? GUESS_STACKS : guess_by_names(counts, lines);
 }

@@ -4,5 +4,13 @@
 
 #include "formats/span.h"
 
-/* Whether the start of a file looks like stacks. */
-bool folded_guess(struct span head);
+enum folded_guess {
+    GUESS_STACKS,
+    GUESS_BARE_NAMES, /* stacks of one frame, or a table: nothing tells which */
+    GUESS_COUNTERS,
+    GUESS_LOG,
+    GUESS_OTHER_TEXT,
+};
+
+/* What the start of a file looks like. */
+enum folded_guess folded_guess(struct span head);

@@ -130,22 +130,31 @@ static const struct import_format *elect(struct span head, const struct import_f
     return is_enough ? formats[best] : NULL;
 }
 
-static int recognise_text(struct span head, const struct import *import,
+static const char *const doubts[] = {
+    [GUESS_COUNTERS] = "look like counters, not stacks",
+    [GUESS_LOG] = "look like a log, not stacks",
+    [GUESS_OTHER_TEXT] = "do not look like stacks",
+};
+
+static int recognise_text(struct span head, struct import *import,
                           const struct import_format **format, struct error *error) {
     struct votes votes = {0};
     *format = elect(head, import->is_named_folded ? &folded_format : NULL, &votes);
-    bool is_doubtful = *format == &folded_format && !import->is_named_folded &&
-                       !import->has_stated_type && !folded_guess(head);
-    if (import->is_named_pmp && (!*format || is_doubtful) && pmp_has_group(head)) {
+    bool is_vouched_for = import->is_named_folded || import->has_stated_type;
+    enum folded_guess guess =
+        *format == &folded_format && !is_vouched_for ? folded_guess(head) : GUESS_STACKS;
+    if (import->is_named_pmp && (!*format || doubts[guess]) && pmp_has_group(head)) {
         *format = &pmp_format;
         return 0;
     }
-    if (is_doubtful)
+    if (doubts[guess])
         return error_set(error, -EBADMSG,
-                         "unknown format, which begins \"%s\"; its lines end in numbers but do not "
-                         "look like stacks; if they are, give --type or end the file's name in "
-                         ".folded",
-                         votes.first_line);
+                         "unknown format, which begins \"%s\"; its lines end in numbers but %s; if "
+                         "they are, give --type or end the file's name in .folded",
+                         votes.first_line, doubts[guess]);
+    if (guess == GUESS_BARE_NAMES)
+        import_remark(import, "read as folded stacks of one frame, but it may be no profile; give "
+                              "--type to say that it is");
     if (*format)
         return 0;
 
@@ -164,8 +173,8 @@ static int recognise_text(struct span head, const struct import *import,
                      votes.first_line);
 }
 
-static int recognise(struct span head, const struct import *import,
-                     const struct import_format **format, struct error *error) {
+static int recognise(struct span head, struct import *import, const struct import_format **format,
+                     struct error *error) {
     if (head.length == 0)
         return error_set(error, -ENODATA, "it is empty");
     for (size_t i = 0; i < COUNT_OF(mistakes); i++)

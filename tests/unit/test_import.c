@@ -205,6 +205,42 @@ static void test_text_that_is_no_profile(void **state UNUSED) {
     assert_picks((struct import){.has_stated_type = true}, "idle time 3\n", "idle time 3\n");
 }
 
+static void test_counters_are_no_stacks(void **state UNUSED) {
+    static const char *const texts[] = {
+        "nr_free_pages 1995087\nnr_zone_inactive_anon 310\npgfault 393524150\n",
+        "anon 4096\nfile 8192\nsock 0\nshmem 0\n",
+        "usage_usec 2078\nuser_usec 1691\nsystem_usec 387\n",
+        "Ip6InReceives   \t20\nIp6InDelivers   \t19\n",
+        "Aborted_clients\t0\nBytes_sent\t7\n",
+        "requests_total 10\nresident_bytes 2\n",
+        "the 309\nof 210\nto 177\nor 138\nyou 106\nand 91\nwork 90\n",
+    };
+    for (size_t i = 0; i < COUNT_OF(texts); i++) {
+        assert_refuses(texts[i], "look like counters, not stacks; if they are, give --type");
+        CLEANUP(freep) char *read = convert(texts[i], &(struct import){.has_stated_type = true});
+        assert_null(strstr(read, "unknown format"));
+    }
+    struct import import = assert_reads("grind 3\nsift 2\n", "grind 3\nsift 2\n");
+    assert_non_null(strstr(import.remark.text, "may be no profile"));
+}
+
+static void test_logs_with_semicolons_are_no_stacks(void **state UNUSED) {
+    static const char *const texts[] = {
+        "INFO;db;connections 12\nWARN;db;connections 90\n",
+        "[ERROR] disk full;freed 3\n[INFO] all well;freed 0\n",
+        "2026-01-05T09:00:00Z;INFO;started 1\n2026-01-05T09:00:01Z;ERROR;failed 2\n",
+        "2026-01-05;shop;orders taken 12\n2026-01-06;shop;orders taken 17\n",
+        "1767603600;web1;request done 200\n1767603601;web1;request failed 500\n",
+        "worker started;pid 4100\nworker ended;exit code 1\n",
+        "db;timeout;retrying after 30\ndb;timeout;retrying after 60\n",
+        "shop;Could not reach the server 3\nshop;The queue is nearly full 90\n",
+        "user=joe;action=login;status 200\nuser=ann;action=logout;status 204\n",
+        "cache;hit rate: 93\ncache;entries: 1200\n",
+    };
+    for (size_t i = 0; i < COUNT_OF(texts); i++)
+        assert_refuses(texts[i], "look like a log, not stacks; if they are, give --type");
+}
+
 static void test_folded_of_any_tool(void **state UNUSED) {
     static const char *const texts[] = {
         "idle 2\nmain 3\n",
@@ -224,6 +260,15 @@ static void test_folded_of_any_tool(void **state UNUSED) {
         "0x7f12 3\n1234 2\n[unknown] 5\n",
         "add (/usr/lib/a.py:3);foo (/usr/lib/b.py:4) 5\n",
         "perf;PERF_RECORD_MMAP;x 5\n",
+        "_raw_spin_lock 4\nclear_page_erms 9\nnr_running 1\nread_bytes 2\nswapper 90\n",
+        "2026-01-01T10:00:00;java;GC Thread#0;G1Task::run 3\n",
+        "env=prod;region=eu;serve;parse 3\n",
+        "app;Logger::write;INFO 3\n",
+        "app;serve;ERROR 1\napp;serve;parse 3\n",
+        "Pool Worker;Row::operator= 3\n",
+        "block in each - a.rb:3;block (2 levels) in run - a.rb:9 1\n",
+        "main loop;do some work 3\nmain loop;wait for input 1\n",
+        "request;load the user from disk 3\nrequest;render page 1\n",
     };
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         assert_reads_cleanly(texts[i], texts[i]);
@@ -493,6 +538,8 @@ int main(void) {
         cmocka_unit_test(test_pmp_with_little_evidence),
         cmocka_unit_test(test_jstack),
         cmocka_unit_test(test_text_that_is_no_profile),
+        cmocka_unit_test(test_counters_are_no_stacks),
+        cmocka_unit_test(test_logs_with_semicolons_are_no_stacks),
         cmocka_unit_test(test_folded_of_any_tool),
         cmocka_unit_test(test_java_symbols_in_folded_text),
         cmocka_unit_test(test_perf_script_fields),
