@@ -1,4 +1,5 @@
 libstackd_a_SOURCES += \
+	src/profile/bottleneck.c src/profile/bottleneck.h \
 	src/profile/dates.c src/profile/dates.h \
 	src/profile/frame.c src/profile/frame.h \
 	src/profile/interner.c src/profile/interner.h \

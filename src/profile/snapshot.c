@@ -27,6 +27,12 @@ void snapshot_unref(struct snapshot *snapshot) {
         snapshot_thread_clear(thread);
     VECTOR_FOREACH (stack, &snapshot->stacks)
         snapshot_stack_clear(stack);
+    VECTOR_FOREACH (thread, &snapshot->outsiders)
+        snapshot_thread_clear(thread);
+    VECTOR_FOREACH (cycle, &snapshot->deadlocks)
+        VECTOR_CLEAR(cycle);
+    VECTOR_CLEAR(&snapshot->outsiders);
+    VECTOR_CLEAR(&snapshot->deadlocks);
     VECTOR_CLEAR(&snapshot->threads);
     VECTOR_CLEAR(&snapshot->stacks);
     free(snapshot);
@@ -35,6 +41,8 @@ void snapshot_unref(struct snapshot *snapshot) {
 void snapshot_thread_clear(struct snapshot_thread *thread) {
     free(TAKE(thread->process));
     free(TAKE(thread->name));
+    free(TAKE(thread->lock.kind));
+    free(TAKE(thread->lock.path));
 }
 
 void snapshot_stack_clear(struct snapshot_stack *stack) {
@@ -47,4 +55,13 @@ void snapshot_stack_clear(struct snapshot_stack *stack) {
 
 bool snapshot_thread_is_blocked(const struct snapshot_thread *thread) {
     return thread->state != SNAPSHOT_STATE_RUNNING && thread->state != SNAPSHOT_STATE_RUNQUEUE;
+}
+
+struct table snapshot_index(const struct snapshot *snapshot) {
+    struct table index = {0};
+    VECTOR_FOREACH (thread, &snapshot->outsiders)
+        table_put(&index, thread->tid, thread);
+    VECTOR_FOREACH (thread, &snapshot->threads)
+        table_put(&index, thread->tid, thread);
+    return index;
 }

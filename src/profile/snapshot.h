@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #include "util/base.h"
+#include "util/table.h"
 #include "util/vector.h"
 
 enum snapshot_state {
@@ -33,6 +34,23 @@ struct snapshot_stack {
     VECTOR(struct snapshot_frame) frames; /* outermost first */
 };
 
+enum snapshot_owner {
+    SNAPSHOT_OWNER_UNKNOWN,
+    SNAPSHOT_OWNER_THREAD,
+    SNAPSHOT_OWNER_PROCESS, /* which has several threads, of which any may let go */
+    SNAPSHOT_OWNER_EXITED,
+};
+
+/* What a thread waits for. */
+struct snapshot_lock {
+    char *kind;       /* such as "mutex"; NULL if it waits for no lock */
+    uint64_t address; /* in the waiter's memory; 0 for a file's lock */
+    char *path;       /* of that file, or NULL */
+    enum snapshot_owner held_by;
+    uint32_t owner; /* 0 if it is unknown, as that of one that exited in a container is */
+    bool timed;
+};
+
 struct snapshot_thread {
     uint32_t pid;
     uint32_t tid;
@@ -43,7 +61,11 @@ struct snapshot_thread {
     uint64_t waited; /* microseconds */
     bool unread;     /* its user stack could not be read */
     size_t stack;    /* a place in the snapshot's stacks */
+    struct snapshot_lock lock;
 };
+
+/* Thread IDs. Each waits for the next, and the last for the first. */
+typedef VECTOR(uint32_t) snapshot_cycle;
 
 /* It owns all its texts, and does not change once it is shared. Any thread may then read it, but
  * only one may take and drop references. */
@@ -51,6 +73,9 @@ struct snapshot {
     uint64_t time;
     VECTOR(struct snapshot_thread) threads;
     VECTOR(struct snapshot_stack) stacks;
+    /* Threads of other processes that those wait behind. They have no stacks. */
+    VECTOR(struct snapshot_thread) outsiders;
+    VECTOR(snapshot_cycle) deadlocks;
     unsigned references;
 };
 
@@ -65,3 +90,6 @@ void snapshot_stack_clear(struct snapshot_stack *stack);
 
 /* Whether it waits for something other than a CPU. */
 bool snapshot_thread_is_blocked(const struct snapshot_thread *thread);
+
+/* Its threads and outsiders by thread ID. The caller clears the table. */
+struct table snapshot_index(const struct snapshot *snapshot);

@@ -57,8 +57,18 @@ static void json_comes_back_byte_for_byte(void **state UNUSED) {
         "{\"pid\":7,\"tid\":8,\"process\":\"p\",\"name\":\"a\",\"state\":\"uninterruptible\","
         "\"waited_at_least_us\":5000000000,\"unread\":true,\"stack\":0},"
         "{\"pid\":7,\"tid\":9,\"process\":\"p\",\"name\":\"b\",\"state\":\"runqueue\","
-        "\"waited_us\":0,\"stack\":1}],"
-        "\"stacks\":[[],[{\"name\":\"main\",\"line\":\"m.c:1\"},{\"name\":\"read\"}]]}";
+        "\"waited_us\":0,\"stack\":1},"
+        "{\"pid\":7,\"tid\":10,\"process\":\"p\",\"name\":\"c\",\"state\":\"sleep\","
+        "\"lock\":{\"kind\":\"mutex\",\"address\":\"0x7ffc00000040\",\"owner\":20},\"stack\":1},"
+        "{\"pid\":7,\"tid\":11,\"process\":\"p\",\"name\":\"d\",\"state\":\"sleep\",\"lock\":{"
+        "\"kind\":\"mutex\",\"address\":\"0x8\",\"owner\":null,\"owner_exited\":true,"
+        "\"timed\":true},\"stack\":1},"
+        "{\"pid\":7,\"tid\":12,\"process\":\"p\",\"name\":\"e\",\"state\":\"sleep\",\"lock\":{"
+        "\"kind\":\"ofd\",\"path\":null,\"owner\":30,\"owner_is_process\":true},\"stack\":1}],"
+        "\"stacks\":[[],[{\"name\":\"main\",\"line\":\"m.c:1\"},{\"name\":\"read\"}]],"
+        "\"outsiders\":[{\"pid\":20,\"tid\":20,\"process\":\"q\",\"name\":\"q\","
+        "\"state\":\"sleep\",\"lock\":{\"kind\":\"flock\",\"path\":\"/a\",\"owner\":10}}],"
+        "\"deadlocks\":[[10,20]],\"bottleneck\":{\"owner\":10,\"waiters\":1}}";
     json_auto_t *json = json_loads(text, 0, NULL);
     CLEANUP(snapshot_unrefp) struct snapshot *snapshot = NULL;
     assert_int_equal(snapshot_from_json(json, &snapshot, NULL), 0);
@@ -82,6 +92,15 @@ static void damaged_json_is_refused_with_its_cause(void **state UNUSED) {
         {.in_thread = true, .key = "name", .value = "null", .cause = "in a thread"},
         {.in_thread = true, .key = "state", .value = "\"idle\"", .cause = "unknown state"},
         {.in_thread = true, .key = "waited_us", .value = "-5", .cause = "not a duration"},
+        {.in_thread = true, .key = "lock", .value = "{}", .cause = "in a lock"},
+        {.in_thread = true,
+         .key = "lock",
+         .value = "{\"kind\": \"mutex\", \"owner\": -1}",
+         .cause = "not a thread ID"},
+        {.key = "outsiders", .value = "[{}]", .cause = "in a thread"},
+        {.key = "deadlocks", .value = "[[]]", .cause = "not a list of threads"},
+        {.key = "deadlocks", .value = "[[2]]", .cause = "waits for no lock"},
+        {.key = "deadlocks", .value = "[[99]]", .cause = "waits for no lock"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         json_auto_t *json = json_loads(snapshot_text, 0, NULL);
