@@ -22,8 +22,10 @@ struct frame_roles {
 };
 
 bool frame_is_marker(const char *name) {
-    return name[0] == '[' && (frame_is_state(name) || text_equal(name, FRAME_TRUNCATED) ||
-                              text_equal(name, FRAME_LOST) || text_equal(name, FRAME_UNSUPPORTED));
+    return name[0] == '[' &&
+           (frame_is_state(name) || text_equal(name, FRAME_TRUNCATED) ||
+            text_equal(name, FRAME_LOST) || text_equal(name, FRAME_UNSUPPORTED) ||
+            text_equal(name, FRAME_INTERRUPT) || text_equal(name, FRAME_STILL_WAITING));
 }
 
 static bool is_bare_address(const char *name) {
@@ -97,6 +99,10 @@ void frame_roles_free(struct frame_roles *roles) {
     if (roles)
         free(roles->verdicts);
     free(roles);
+}
+
+enum frame_role frame_role_of(const char *name) {
+    return judge(name).role;
 }
 
 static bool has_managed_frame(struct frame_roles *roles, struct profile_stack stack) {

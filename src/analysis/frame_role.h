@@ -25,6 +25,9 @@ bool frame_is_nameless(const char *name);
  * frees it. */
 char *frame_named_module(const char *name);
 
+/* By its name alone. Its place in a stack may show it to be less telling. */
+enum frame_role frame_role_of(const char *name);
+
 struct frame_roles;
 
 /* `profile` must outlive the result, unchanged. */

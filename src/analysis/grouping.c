@@ -2,7 +2,9 @@
 
 #include "analysis/frame_modules.h"
 #include "analysis/frame_role.h"
+#include "formats/import.h"
 #include "profile/frame.h"
+#include "profile/wake_up.h"
 #include "util/text.h"
 
 #define NO_STACK "[no stack]"
@@ -14,10 +16,14 @@ struct grouper {
     struct frame_modules *modules;
     text_list module_names;
     row_key_list keys;
+    frame_list waker_code; /* outermost first */
+    char *label;
 
     /* Of the stack in hand. */
     const struct profile *profile;
     size_t owners;
+    uint32_t separator;
+    struct wake_up wake_up;
 };
 
 static const char *name_at(const struct grouper *grouper, struct profile_stack stack,
@@ -30,19 +36,18 @@ static struct profile_stack without_owners(const struct grouper *grouper,
     return (struct profile_stack){stack.frames + grouper->owners, stack.depth - grouper->owners};
 }
 
+static struct frame_roles *roles_of(struct grouper *grouper) {
+    struct frame_roles **roles = &grouper->roles[grouper->profile == grouper->selection->base];
+    if (!*roles)
+        *roles = frame_roles_new(grouper->profile);
+    return *roles;
+}
+
 static void add_functions(struct grouper *grouper, struct profile_stack stack, row_key_list *keys) {
     for (size_t level = grouper->owners; level < stack.depth; level++)
         VECTOR_PUSH(keys, (struct row_key){.name = name_at(grouper, stack, level),
                                            .is_code = true,
                                            .level = level});
-}
-
-static int prepare_sites(struct grouper *grouper, const struct query *query UNUSED,
-                         struct error *error UNUSED) {
-    grouper->roles[0] = frame_roles_new(grouper->selection->profile);
-    if (grouper->selection->base)
-        grouper->roles[1] = frame_roles_new(grouper->selection->base);
-    return 0;
 }
 
 static void add_site(struct grouper *grouper, struct profile_stack stack, row_key_list *keys) {
@@ -53,8 +58,8 @@ static void add_site(struct grouper *grouper, struct profile_stack stack, row_ke
         stack.depth--;
     }
     if (stack.depth > grouper->owners) {
-        struct frame_roles *roles = grouper->roles[grouper->profile == grouper->selection->base];
-        key.level = grouper->owners + frame_roles_find_site(roles, without_owners(grouper, stack));
+        key.level = grouper->owners +
+                    frame_roles_find_site(roles_of(grouper), without_owners(grouper, stack));
         key.is_code = true;
         key.name = name_at(grouper, stack, key.level);
     }
@@ -104,14 +109,100 @@ static void add_process(struct grouper *grouper, struct profile_stack stack, row
     VECTOR_PUSH(keys, (struct row_key){.name = name_at(grouper, stack, 0)});
 }
 
+/* Each of the following adds a waker to the keys of its waiter. */
+
+static const char *waker_name(const struct grouper *grouper, struct profile_stack stack) {
+    return name_at(grouper, stack, grouper->wake_up.code_end);
+}
+
+static struct profile_stack waker_code(struct grouper *grouper, struct profile_stack stack) {
+    grouper->waker_code.count = 0;
+    for (size_t level = grouper->wake_up.code_end; --level > grouper->wake_up.separator;)
+        VECTOR_PUSH(&grouper->waker_code, stack.frames[level]);
+    return (struct profile_stack){grouper->waker_code.items, grouper->waker_code.count};
+}
+
+static struct row_key waker_key(const struct grouper *grouper, struct profile_stack stack,
+                                size_t level) {
+    return (struct row_key){.name = name_at(grouper, stack, level),
+                            .is_code = true,
+                            .level = level,
+                            .outermost = grouper->wake_up.code_end - 1};
+}
+
+/* Every wake-up ends in the same few functions of the kernel, so one that has no other frames goes
+ * by the name of its process, or by [interrupt]. */
+static struct row_key waker_site(struct grouper *grouper, struct profile_stack stack) {
+    struct profile_stack code = waker_code(grouper, stack);
+    if (code.depth > 0) {
+        size_t depth = frame_roles_find_site(roles_of(grouper), code);
+        struct row_key key = waker_key(grouper, stack, grouper->wake_up.code_end - 1 - depth);
+        if (!text_ends_with(key.name, FRAME_SUFFIX_KERNEL) && !frame_is_marker(key.name))
+            return key;
+    }
+    return (struct row_key){.name = waker_name(grouper, stack)};
+}
+
+static void add_waker_functions(struct grouper *grouper, struct profile_stack stack,
+                                row_key_list *keys) {
+    for (size_t level = grouper->wake_up.separator + 1; level < grouper->wake_up.code_end; level++)
+        VECTOR_PUSH(keys, waker_key(grouper, stack, level));
+    struct row_key site = waker_site(grouper, stack);
+    VECTOR_PUSH(keys, site);
+}
+
+/* Takes `waker`. */
+static void label_pair(struct grouper *grouper, struct row_key *key, struct row_key waiter,
+                       char *waker) {
+    free(grouper->label);
+    key->label = grouper->label =
+        xasprintf("%s%s%s <- %s", waiter.name, waiter.state ? " " : "", waiter.state ?: "", waker);
+    free(waker);
+}
+
+static void add_waker_site(struct grouper *grouper, struct profile_stack stack,
+                           row_key_list *keys) {
+    struct row_key site = waker_site(grouper, stack);
+    label_pair(grouper, &site, keys->items[0],
+               site.is_code ? xasprintf("%s in %s", waker_name(grouper, stack), site.name)
+                            : xstrdup(site.name));
+    keys->items[0] = site;
+}
+
+static void add_waker_modules(struct grouper *grouper, struct profile_stack stack,
+                              row_key_list *keys) {
+    const char *last = name_at(grouper, stack, stack.depth - 1);
+    grouper->module_names.count = 0;
+    frame_modules_find(grouper->modules, grouper->profile, waker_code(grouper, stack), last,
+                       &grouper->module_names);
+    VECTOR_FOREACH (name, &grouper->module_names)
+        VECTOR_PUSH(keys, (struct row_key){.name = *name});
+    if (!grouper->wake_up.is_task)
+        VECTOR_PUSH(keys, (struct row_key){.name = last});
+}
+
+static void add_waker_thread(struct grouper *grouper, struct profile_stack stack,
+                             row_key_list *keys) {
+    label_pair(grouper, keys->items, keys->items[0], xstrdup(waker_name(grouper, stack)));
+    keys->items[0].name = waker_name(grouper, stack);
+}
+
+static void add_waker_process(struct grouper *grouper, struct profile_stack stack,
+                              row_key_list *keys) {
+    const char *process = name_at(grouper, stack, stack.depth - 1);
+    label_pair(grouper, keys->items, keys->items[0], xstrdup(process));
+    keys->items[0].name = process;
+}
+
 static const struct grouping groupings[] = {
-    {"function", "functions", .add_keys = add_functions},
-    {"site", "sites", .prepare = prepare_sites, .add_keys = add_site},
+    {"function", "functions", .add_keys = add_functions, .add_waker = add_waker_functions},
+    {"site", "sites", .add_keys = add_site, .add_waker = add_waker_site},
     {"module", "modules", .needs_modules = true, .prepare = prepare_modules,
-     .add_keys = add_modules},
-    {"thread", "threads", .needs_owners = true, .prepare = check_threads, .add_keys = add_thread},
+     .add_keys = add_modules, .add_waker = add_waker_modules},
+    {"thread", "threads", .needs_owners = true, .prepare = check_threads, .add_keys = add_thread,
+     .add_waker = add_waker_thread},
     {"process", "processes", .needs_owners = true, .prepare = check_processes,
-     .add_keys = add_process},
+     .add_keys = add_process, .add_waker = add_waker_process},
 };
 
 const struct grouping *grouping_at(size_t index) {
@@ -150,15 +241,24 @@ void grouper_free(struct grouper *grouper) {
     frame_modules_free(grouper->modules);
     VECTOR_CLEAR(&grouper->module_names);
     VECTOR_CLEAR(&grouper->keys);
+    VECTOR_CLEAR(&grouper->waker_code);
+    free(grouper->label);
     free(grouper);
 }
 
 const row_key_list *grouper_keys(struct grouper *grouper, const struct profile *profile,
                                  struct profile_stack stack) {
+    if (grouper->profile != profile)
+        grouper->separator = wake_up_separator(profile);
     grouper->profile = profile;
-    grouper->owners = selection_owner_depth(grouper->selection, profile, stack);
+    grouper->wake_up =
+        wake_up_find(profile, grouper->separator, stack, grouper->selection->has_thread_frame);
+    struct profile_stack waiter = {stack.frames, grouper->wake_up.separator};
+    grouper->owners = selection_owner_depth(grouper->selection, profile, waiter);
     grouper->keys.count = 0;
-    grouper->grouping->add_keys(grouper, stack, &grouper->keys);
+    grouper->grouping->add_keys(grouper, waiter, &grouper->keys);
+    if (wake_up_exists(grouper->wake_up, stack))
+        grouper->grouping->add_waker(grouper, stack, &grouper->keys);
     if (grouper->keys.count == 0)
         VECTOR_PUSH(&grouper->keys, (struct row_key){.name = NO_STACK});
     return &grouper->keys;

@@ -12,6 +12,8 @@ struct row_key {
     const char *state;
     bool is_code; /* it is the name of the frame at `level`, and no process or thread */
     size_t level;
+    size_t outermost;  /* if that frame is a waker's, the level of the waker's first caller */
+    const char *label; /* the row's whole name, if it says more than `name` and `state` */
 };
 
 typedef VECTOR(struct row_key) row_key_list;
@@ -25,6 +27,8 @@ struct grouping {
     int (*prepare)(struct grouper *grouper, const struct query *query, struct error *error);
     /* Adds the rows that a stack counts towards, ending with the one that gets its flat weight. */
     void (*add_keys)(struct grouper *grouper, struct profile_stack stack, row_key_list *keys);
+    /* For a line of `wakers`, after add_keys has had its waiter. */
+    void (*add_waker)(struct grouper *grouper, struct profile_stack stack, row_key_list *keys);
 };
 
 /* NULL past the last. */

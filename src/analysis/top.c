@@ -56,9 +56,10 @@ static uint32_t row_id(struct summer *summer, struct profile_stack stack,
                        const struct row_key *key) {
     uint32_t function =
         key->is_code ? frame_id(summer, stack.frames[key->level]) : name_id(summer, key->name);
-    if (!key->state)
+    if (!key->state && !key->label)
         return function;
-    CLEANUP(freep) char *name = xasprintf("%s %s", key->name, key->state);
+    CLEANUP(freep)
+    char *name = key->label ? xstrdup(key->label) : xasprintf("%s %s", key->name, key->state);
     uint32_t id = name_id(summer, name);
     summer->tallies.items[id].function = function;
     return id;
@@ -78,6 +79,17 @@ static uint32_t nearest_named(struct summer *summer, struct profile_stack stack,
             search->nearest = id;
     }
     return search->nearest;
+}
+
+/* A waker's callers follow it. */
+static uint32_t nearest_named_of_waker(struct summer *summer, struct profile_stack stack,
+                                       const struct row_key *key) {
+    for (size_t level = key->level + 1; level <= key->outermost; level++) {
+        struct caller_search search = {.level = level, .nearest = NONE};
+        if (nearest_named(summer, stack, level + 1, &search) != NONE)
+            return search.nearest;
+    }
+    return NONE;
 }
 
 static void add_call(struct summer *summer, uint32_t row, uint32_t caller, double weight) {
@@ -107,7 +119,10 @@ static void add_stack(struct summer *summer, struct profile_stack stack, size_t 
         tally->last_stack = summer->stack_number;
         tally->sides[summer->is_base].cum += stack.weight;
         if (key->is_code && summer->tallies.items[tally->function].is_nameless)
-            add_call(summer, id, nearest_named(summer, stack, key->level, &search), stack.weight);
+            add_call(summer, id,
+                     key->outermost ? nearest_named_of_waker(summer, stack, key)
+                                    : nearest_named(summer, stack, key->level, &search),
+                     stack.weight);
     }
 }
 

@@ -13,7 +13,7 @@ struct top_weights {
 /* Its strings belong to the table. */
 struct top_row {
     const char *name;
-    const char *function; /* for a site with a state, the name without that; else the name */
+    const char *function; /* the name without a site's state, or without a waker's waiter */
     const char *caller; /* of a function without a name: its heaviest nearest named one; or NULL */
     bool has_other_callers;
     struct top_weights now;

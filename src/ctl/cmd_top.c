@@ -133,8 +133,8 @@ struct table_options {
 /* Off-CPU, the flat weight of functions says only what state the threads were in. */
 static const char *default_grouping(const struct table_options *options,
                                     const struct selection *selection) {
-    bool is_offcpu = selection->type && text_equal(selection->type, "offcpu");
-    return is_offcpu && !options->as_json && !options->by_cum ? "site" : "function";
+    return selection_is_of_waits(selection) && !options->as_json && !options->by_cum ? "site"
+                                                                                     : "function";
 }
 
 static int write_table(const struct reading *reading, const struct table_options *options) {

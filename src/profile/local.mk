@@ -8,7 +8,8 @@ libstackd_a_SOURCES += \
 	src/profile/selection.c src/profile/selection.h \
 	src/profile/snapshot.c src/profile/snapshot.h \
 	src/profile/type.c src/profile/type.h \
-	src/profile/unit.c src/profile/unit.h
+	src/profile/unit.c src/profile/unit.h \
+	src/profile/wake_up.c src/profile/wake_up.h
 
 unit_tests += tests/unit/test_profile
 tests_unit_test_profile_LDADD = $(unit_libs)

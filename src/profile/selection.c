@@ -22,6 +22,11 @@ void selection_free(struct selection *selection) {
     free(selection);
 }
 
+bool selection_is_of_waits(const struct selection *selection) {
+    return selection->type &&
+           (text_equal(selection->type, "offcpu") || text_equal(selection->type, "wakers"));
+}
+
 size_t selection_owner_depth(const struct selection *selection, const struct profile *profile,
                              struct profile_stack stack) {
     size_t depth = (size_t)selection->has_process_frame + selection->has_thread_frame;

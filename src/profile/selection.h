@@ -45,6 +45,9 @@ struct selection {
 void selection_free(struct selection *selection);
 DEFINE_CLEANUP(struct selection, selection_free)
 
+/* Whether all its weight is time off the CPU. */
+bool selection_is_of_waits(const struct selection *selection);
+
 /* How many frames at the start of a stack of `profile` name its process and thread. */
 size_t selection_owner_depth(const struct selection *selection, const struct profile *profile,
                              struct profile_stack stack);

@@ -26,15 +26,18 @@ static double larger(struct weights weights) {
 
 /* Processes and threads are not functions. A stack that has nothing else keeps the last of them. */
 static size_t first_function(const struct joint_stack *stack) {
-    return stack->owner_depth < stack->depth ? stack->owner_depth : stack->depth - 1;
+    return stack->owner_depth < stack->waiter_depth ? stack->owner_depth : stack->waiter_depth - 1;
 }
 
 static void weigh_functions(const struct joint_stacks *joint, struct function *functions) {
     VECTOR_FOREACH (stack, &joint->stacks) {
         for (size_t level = first_function(stack); level < stack->depth; level++) {
+            if (level == stack->waiter_depth)
+                continue;
             uint32_t name = joint_stack_name(stack, level);
             struct function *function = &functions[name];
             function->node.name = joint->names.items[name];
+            function->node.style = joint->styles.items[name];
             if (function->counted != stack)
                 weights_add(&function->node.cumulative, stack->weights);
             function->counted = stack;
@@ -93,19 +96,32 @@ static void add_call(struct table *calls, struct call_edge edge, const struct jo
     call->counted = stack;
 }
 
+/* Follows the frames from `first` to `last`, which for a waker is backwards. */
+static void weigh_path(const struct joint_stack *stack, size_t first, size_t last,
+                       const struct function *functions, struct table *calls) {
+    uint32_t caller = 0;
+    bool indirect = false;
+    size_t steps = first < last ? last - first : first - last;
+    for (size_t step = 0; step <= steps; step++) {
+        size_t level = first < last ? first + step : first - step;
+        if (level == stack->waiter_depth)
+            continue;
+        uint32_t callee = functions[joint_stack_name(stack, level)].shown_plus_one;
+        if (callee && caller && callee != caller)
+            add_call(calls, (struct call_edge){caller - 1, callee - 1, .indirect = indirect},
+                     stack);
+        indirect = !callee;
+        caller = callee ? callee : caller;
+    }
+}
+
+/* A waiter's calls and its waker's meet in the waiter's state. */
 static void weigh_calls(const struct joint_stacks *joint, const struct function *functions,
                         struct table *calls) {
     VECTOR_FOREACH (stack, &joint->stacks) {
-        uint32_t caller = 0;
-        bool indirect = false;
-        for (size_t level = first_function(stack); level < stack->depth; level++) {
-            uint32_t callee = functions[joint_stack_name(stack, level)].shown_plus_one;
-            if (callee && caller && callee != caller)
-                add_call(calls, (struct call_edge){caller - 1, callee - 1, .indirect = indirect},
-                         stack);
-            indirect = !callee;
-            caller = callee ? callee : caller;
-        }
+        weigh_path(stack, first_function(stack), stack->waiter_depth - 1, functions, calls);
+        if (stack->waiter_depth < stack->depth)
+            weigh_path(stack, stack->depth - 1, stack->waiter_depth - 1, functions, calls);
     }
 }
 

@@ -6,6 +6,7 @@
 /* Recursion counts once, in nodes and in edges. */
 struct call_node {
     const char *name;
+    enum frame_style style;
     struct weights flat;
     struct weights cumulative;
 };

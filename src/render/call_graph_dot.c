@@ -53,7 +53,7 @@ static void write_name(FILE *stream, const char *name) {
 static struct color node_color(const struct dot *dot, const struct call_node *node, bool waiting) {
     if (dot->differential)
         return palette_change(weights_change(node->cumulative), THEME_LIGHT);
-    return palette_color(frame_style(node->name), waiting, SHADE_COUNT - 1, THEME_LIGHT);
+    return palette_color(node->style, waiting, SHADE_COUNT - 1, THEME_LIGHT);
 }
 
 /* A box grows with the function's own weight. One with little of that is paler too. */
@@ -121,7 +121,7 @@ void call_graph_write_dot(FILE *stream, const struct call_graph *graph,
           "  node [shape=box style=\"filled,rounded\" fontname=Helvetica];\n"
           "  edge [fontname=Helvetica fontsize=10 fontcolor=\"#454c57\" arrowsize=0.7];\n",
           stream);
-    write_nodes(&dot, selection->type && text_equal(selection->type, "offcpu"));
+    write_nodes(&dot, selection_is_of_waits(selection));
     write_edges(&dot);
     fputs("}\n", stream);
 }

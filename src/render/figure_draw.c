@@ -89,7 +89,8 @@ static void draw_fill(struct drawing *drawing, const struct flame_node *node, do
         return;
     }
     const char *name = flame_node_name(&drawing->figure->tree, node);
-    enum frame_style style = node->depth > 0 ? frame_style(name) : STYLE_MARKER;
+    enum frame_style style =
+        node->depth > 0 ? drawing->figure->tree.joint.styles.items[node->name] : STYLE_MARKER;
     double waiting = width * (node->total.waiting / node->total.sides.value);
     const double parts[] = {width - waiting, waiting};
     for (size_t part = 0; part < COUNT_OF(parts); part++) {

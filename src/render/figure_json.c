@@ -83,8 +83,9 @@ static uint32_t *write_names(FILE *stream, const struct flame_tree *tree) {
         escape_json(stream, *name);
     }
     fprintf(stream, "],\n\"styles\":[%d", STYLE_MARKER);
-    VECTOR_FOREACH (name, &used)
-        fprintf(stream, ",%d", frame_style(*name));
+    for (size_t i = 0; i < tree->joint.names.count; i++)
+        if (places[i])
+            fprintf(stream, ",%d", tree->joint.styles.items[i]);
     fputs("],\n\"shades\":[0", stream);
     VECTOR_FOREACH (name, &used)
         fprintf(stream, ",%u", frame_shade(*name));

@@ -2,7 +2,6 @@
 
 #include "render/order.h"
 #include "render/palette.h"
-#include "util/text.h"
 
 enum {
     FETCH_AHEAD = 8
@@ -82,7 +81,7 @@ static bool build(struct builder *builder, double narrowest, size_t node_limit) 
             open_node(builder, joint_stack_name_from(stack, level, builder->reverse));
 
         struct flame_node *last = &tree->nodes.items[builder->open.items[stack->depth].index];
-        bool waited = builder->ends_a_wait[joint_stack_name(stack, stack->depth - 1)];
+        bool waited = builder->ends_a_wait[joint_stack_name(stack, stack->waiter_depth - 1)];
         double waiting = waited ? stack->weights.value : 0;
         flame_weights_add(&last->own, (struct flame_weights){stack->weights, waiting});
     }
@@ -97,9 +96,9 @@ void flame_tree_init(struct flame_tree *tree, const struct selection *selection,
     joint_stacks_init(&tree->joint, selection);
     CLEANUP(freep) struct ordered_stack *order = order_stacks(&tree->joint, reverse);
     CLEANUP(freep) bool *ends_a_wait = xcalloc(tree->joint.names.count, sizeof(bool));
-    bool all_waiting = selection->type && text_equal(selection->type, "offcpu");
+    bool all_waiting = selection_is_of_waits(selection);
     for (size_t i = 0; i < tree->joint.names.count; i++)
-        ends_a_wait[i] = all_waiting || frame_style(tree->joint.names.items[i]) == STYLE_STATE;
+        ends_a_wait[i] = all_waiting || tree->joint.styles.items[i] == STYLE_STATE;
     struct builder builder = {tree, reverse, order, ends_a_wait};
 
     /* The last round takes any size, so that this ends even if the weights overflow. */

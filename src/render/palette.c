@@ -34,6 +34,10 @@ static const struct family families[STYLE_COUNT][2] = {
     [STYLE_STATE] = {{"", {214, 30, 66}, {214, 30, 70}},
                      {"thread state", {214, 30, 66}, {214, 30, 70}}},
     [STYLE_MARKER] = {{"", {220, 10, 80}, {220, 10, 84}}, {"", {220, 10, 80}, {220, 10, 84}}},
+    /* A waker runs, though the weight is its waiter's. */
+    [STYLE_WAKER] = {{"waker", {22, 98, 66}, {43, 96, 62}}, {"waker", {22, 98, 66}, {43, 96, 62}}},
+    [STYLE_WAKER_KERNEL] = {{"waker, kernel", {350, 82, 74}, {366, 86, 69}},
+                            {"waker, kernel", {350, 82, 74}, {366, 86, 69}}},
 };
 
 enum frame_style frame_style(const char *name) {
@@ -52,6 +56,8 @@ enum frame_style frame_style(const char *name) {
         {FRAME_LOST, STYLE_MARKER},
         {FRAME_UNKNOWN, STYLE_MARKER},
         {FRAME_UNSUPPORTED, STYLE_MARKER},
+        {FRAME_INTERRUPT, STYLE_MARKER},
+        {FRAME_STILL_WAITING, STYLE_MARKER},
         {FRAME_SMALL, STYLE_MARKER},
     };
     if (!text_ends_with(name, "]"))
@@ -62,6 +68,13 @@ enum frame_style frame_style(const char *name) {
             return endings[i].style;
     }
     return STYLE_USER;
+}
+
+enum frame_style waker_style(const char *name) {
+    enum frame_style style = frame_style(name);
+    if (style == STYLE_MARKER || text_equal(name, FRAME_WOKEN_BY))
+        return STYLE_MARKER;
+    return style == STYLE_KERNEL ? STYLE_WAKER_KERNEL : STYLE_WAKER;
 }
 
 unsigned frame_shade(const char *name) {

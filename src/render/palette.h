@@ -10,6 +10,8 @@ enum frame_style {
     STYLE_KERNEL,
     STYLE_STATE,  /* [sleep] and the other last frames of an off-CPU stack */
     STYLE_MARKER, /* no code: [truncated], [lost], the root */
+    STYLE_WAKER,  /* after the "--" of a line of wakers */
+    STYLE_WAKER_KERNEL,
     STYLE_COUNT,
 };
 
@@ -32,6 +34,8 @@ struct color {
 };
 
 enum frame_style frame_style(const char *name);
+/* The style of that frame as part of a waker. */
+enum frame_style waker_style(const char *name);
 /* Tells neighbours apart, and is the same for a name in every graph. */
 unsigned frame_shade(const char *name);
 

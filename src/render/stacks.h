@@ -2,6 +2,7 @@
 #pragma once
 
 #include "profile/selection.h"
+#include "render/palette.h"
 #include "util/vector.h"
 
 /* Stands for the stacks that a flame graph has no room for. */
@@ -18,16 +19,20 @@ struct joint_stack {
     const uint32_t *name_of; /* for each of those numbers, a place in `names` */
     uint32_t depth;
     uint32_t owner_depth;   /* frames that name the process and the thread */
+    uint32_t waiter_depth;  /* the frames before a waker; all, if there is none */
     struct weights weights; /* one is 0: a stack that both sides have is listed twice */
 };
 
 /* Points into the selection, which must outlive it. */
 struct joint_stacks {
-    VECTOR(const char *) names; /* sorted, each once; FRAME_SMALL is one */
+    /* Sorted, each once, and again if a waker has it; FRAME_SMALL is one. */
+    VECTOR(const char *) names;
+    VECTOR(enum frame_style) styles; /* by name */
     VECTOR(struct joint_stack) stacks;
     uint32_t small_name;
     struct weights total;
     uint32_t *name_of[2];
+    uint32_t *own_frames[2]; /* the stacks of a side with wakers, whose frames get other numbers */
 };
 
 void joint_stacks_init(struct joint_stacks *joint, const struct selection *selection);

@@ -2,6 +2,7 @@
 
 #include "formats/time_text.h"
 #include "profile/frame.h"
+#include "profile/wake_up.h"
 #include "util/text.h"
 
 void dataset_clear(struct dataset *dataset) {
@@ -28,14 +29,19 @@ void dataset_keep_owners(struct dataset *dataset, struct owner_frames keep) {
         return;
 
     struct profile *kept = profile_new();
+    uint32_t separator = wake_up_separator(dataset->profile);
     frame_list frames = {0};
     for (size_t i = 0; i < profile_stack_count(dataset->profile); i++) {
         struct profile_stack stack = profile_stack(dataset->profile, i);
         bool lost = text_equal(profile_frame_name(dataset->profile, stack.frames[0]), FRAME_LOST);
+        struct wake_up wake_up = wake_up_find(dataset->profile, separator, stack, had.thread);
         frames.count = 0;
-        for (size_t level = 0; level < stack.depth; level++)
-            if (lost || !((drop_process && level == 0) || (drop_thread && level == had.process)))
+        for (size_t level = 0; level < stack.depth; level++) {
+            bool is_thread = (!lost && level == had.process) ||
+                             (wake_up.has_thread && level == wake_up.code_end);
+            if (!(drop_thread && is_thread) && !(drop_process && !lost && level == 0))
                 VECTOR_PUSH(&frames, copy_frame(kept, dataset->profile, stack.frames[level]));
+        }
         if (frames.count == 0)
             frame_list_push(&frames, kept, FRAME_UNKNOWN, strlen(FRAME_UNKNOWN), "");
         profile_add(kept, frames.items, frames.count, stack.weight);

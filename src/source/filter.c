@@ -4,6 +4,7 @@
 #include <regex.h>
 
 #include "profile/frame.h"
+#include "profile/wake_up.h"
 #include "source/thread_name.h"
 #include "util/clock.h"
 #include "util/compare.h"
@@ -44,6 +45,7 @@ struct pass {
     struct profile *to;
     struct owner_frames owners;
     struct verdict *verdicts;
+    uint32_t separator;
     frame_list frames;
 };
 
@@ -166,9 +168,10 @@ static bool is_lost(const struct pass *pass, struct profile_stack stack) {
 }
 
 /* Such a thread, as python3 is, has no counter in its name, and so is a pool of its own. */
-static bool is_named_after_process(const struct pass *pass, struct profile_stack stack) {
-    const char *process = profile_frame_name(pass->from, stack.frames[0]);
-    const char *thread = profile_frame_name(pass->from, stack.frames[pass->owners.process]);
+static bool is_named_after_process(const struct pass *pass, uint32_t thread_frame,
+                                   uint32_t process_frame) {
+    const char *process = profile_frame_name(pass->from, process_frame);
+    const char *thread = profile_frame_name(pass->from, thread_frame);
     size_t length = thread_name_length(thread);
     return pass->owners.process && thread_name_length(process) == length &&
            memcmp(process, thread, length) == 0;
@@ -176,7 +179,8 @@ static bool is_named_after_process(const struct pass *pass, struct profile_stack
 
 static bool is_outside_pool(const struct pass *pass, struct profile_stack stack) {
     const struct query *query = pass->filter->query;
-    if (!query->threads_is_pool || !is_named_after_process(pass, stack))
+    if (!query->threads_is_pool ||
+        !is_named_after_process(pass, stack.frames[pass->owners.process], stack.frames[0]))
         return false;
     const char *process = profile_frame_name(pass->from, stack.frames[0]);
     size_t length = thread_name_length(process);
@@ -220,10 +224,9 @@ static uint32_t copy_frame(struct pass *pass, uint32_t frame) {
     return *copy - 1;
 }
 
-static uint32_t group_frame(struct pass *pass, struct profile_stack stack) {
-    uint32_t frame = stack.frames[pass->owners.process];
+static uint32_t group_frame(struct pass *pass, uint32_t frame, uint32_t process_frame) {
     const char *thread = profile_frame_name(pass->from, frame);
-    if (is_named_after_process(pass, stack))
+    if (is_named_after_process(pass, frame, process_frame))
         return profile_frame(pass->to, thread, thread_name_length(thread));
 
     uint32_t *group = &pass->verdicts[frame].group_plus_one;
@@ -241,13 +244,19 @@ static void pass_stack(struct pass *pass, struct profile_stack stack) {
     if (failed != TEST_COUNT)
         return;
 
-    bool groups =
-        pass->filter->query->group_threads && pass->owners.thread && !is_lost(pass, stack);
+    bool groups = pass->filter->query->group_threads && pass->owners.thread;
+    struct wake_up wake_up = wake_up_find(pass->from, pass->separator, stack, pass->owners.thread);
     VECTOR_RESERVE(&pass->frames, stack.depth);
-    for (size_t level = 0; level < stack.depth; level++)
-        pass->frames.items[level] = groups && level == pass->owners.process
-                                        ? group_frame(pass, stack)
-                                        : copy_frame(pass, stack.frames[level]);
+    for (size_t level = 0; level < stack.depth; level++) {
+        uint32_t frame = stack.frames[level];
+        if (groups && level == pass->owners.process && !is_lost(pass, stack))
+            frame = group_frame(pass, frame, stack.frames[0]);
+        else if (groups && level == wake_up.code_end && wake_up.has_thread)
+            frame = group_frame(pass, frame, stack.frames[level + 1]);
+        else
+            frame = copy_frame(pass, frame);
+        pass->frames.items[level] = frame;
+    }
     profile_add(pass->to, pass->frames.items, stack.depth, stack.weight);
 }
 
@@ -278,6 +287,7 @@ int filter_apply(struct filter *filter, struct dataset *dataset, struct error *e
         struct verdict *verdicts =
             xcalloc(profile_frame_count(dataset->profile), sizeof(*verdicts));
         struct pass pass = {filter, dataset->profile, profile_new(), dataset->owners, verdicts};
+        pass.separator = wake_up_separator(pass.from);
         for (size_t i = 0; i < profile_stack_count(pass.from); i++)
             pass_stack(&pass, profile_stack(pass.from, i));
         VECTOR_CLEAR(&pass.frames);

@@ -164,6 +164,17 @@ static void warn_of_half_walls(struct loader *loader) {
             loader->name, count);
 }
 
+static void warn_of_missing_wakers(struct loader *loader) {
+    size_t count = 0;
+    VECTOR_FOREACH (window, &loader->catalog.windows)
+        count += window->parts[TYPE_OFFCPU].path && !window->parts[TYPE_WAKERS].path;
+    if (count > 0)
+        observer_warn(&loader->query->observer,
+                      "%s: wakers were not recorded in %zu of the windows, whose waits are left "
+                      "out; --type offcpu has them",
+                      loader->name, count);
+}
+
 /* Unlike a kind that was not recorded, this shows that nothing ran. */
 static bool had_no_process(const struct catalog *catalog) {
     VECTOR_FOREACH (window, &catalog->windows)
@@ -193,6 +204,8 @@ static int load_windows(struct loader *loader, struct error *error) {
         keep_last_windows(&loader->catalog, type);
     if (type == PROFILE_TYPE(TYPE_WALL))
         warn_of_half_walls(loader);
+    if (type == PROFILE_TYPE(TYPE_WAKERS))
+        warn_of_missing_wakers(loader);
 
     struct unit unit = window_merge_unit(&loader->catalog, type);
     CLEANUP(window_merge_clear) struct window_merge merge = {0};

@@ -77,7 +77,7 @@ static int add_top(json_t *summary, const struct api_query *api_query,
 static int add_tables(json_t *summary, const struct api_query *api_query, struct error *error) {
     int r = add_top(summary, api_query, api_query->grouping, "top", "top_cum", error);
     if (r < 0 || request_parameter(api_query->request, "by") ||
-        !text_equal(api_query->selection->type, "offcpu"))
+        !selection_is_of_waits(api_query->selection))
         return r;
     const struct grouping *sites;
     return grouping_find("site", &sites, error)

@@ -9,7 +9,7 @@ from datetime import datetime, timedelta
 from .build import STACKCTL
 
 DAY = datetime(2026, 3, 2)
-UNITS = {"cpu": "samples", "offcpu": "microseconds"}
+UNITS = {"cpu": "samples", "offcpu": "microseconds", "wakers": "microseconds"}
 STATES = ("sleep", "uninterruptible", "stopped", "runqueue")
 
 
