@@ -56,8 +56,7 @@ static bool parse_count(const char *text, size_t length, double *count) {
     return end == text + length && *count < MAX_COUNT;
 }
 
-/* Shortens `line` to the stack before its count. */
-static bool take_count(struct span *line, double *count) {
+bool folded_take_count(struct span *line, double *count) {
     size_t start = line->length;
     while (start > 0 && !is_blank(line->text[start - 1]))
         start--;
@@ -118,16 +117,17 @@ static void split(struct folded_reader *reader, struct span stack) {
     reader->text.count = stack.length;
 }
 
-static void add_stack(struct folded_reader *reader, struct span stack, double weight) {
+size_t folded_reader_add(struct folded_reader *reader, struct span stack, double weight) {
     uint64_t hash = XXH3_64bits(stack.text, stack.length);
     uintptr_t known = (uintptr_t)table_get(&reader->known, hash);
     if (known) {
         profile_add_weight(reader->profile, known - 1, weight);
-        return;
+        return known - 1;
     }
     split(reader, stack);
     known = 1 + profile_add(reader->profile, reader->frames.items, reader->frames.count, weight);
     table_put(&reader->known, hash, (void *)known);
+    return known - 1;
 }
 
 int folded_reader_read(struct folded_reader *reader, struct input *input, double scale,
@@ -136,8 +136,8 @@ int folded_reader_read(struct folded_reader *reader, struct input *input, double
     int r;
     while ((r = input_next_line(input, &line, error)) > 0) {
         double count;
-        if (take_count(&line, &count)) {
-            add_stack(reader, line, count * scale);
+        if (folded_take_count(&line, &count)) {
+            folded_reader_add(reader, line, count * scale);
             tally->total += count;
         } else if (line.length > 0) {
             skipped_lines_add(&tally->skipped, input, line);
@@ -151,7 +151,7 @@ int folded_reader_read(struct folded_reader *reader, struct input *input, double
 static bool claims_line(struct span line) {
     double count;
     line = span_trim(line);
-    return take_count(&line, &count);
+    return folded_take_count(&line, &count);
 }
 
 static int read_text(struct input *input, struct import *import, struct error *error) {
@@ -165,14 +165,14 @@ static int read_text(struct input *input, struct import *import, struct error *e
         if (line.length == 0 || line.text[0] == '#')
             continue;
         double count;
-        if (!take_count(&line, &count)) {
+        if (!folded_take_count(&line, &count)) {
             skipped_lines_add(&import->skipped, input, line);
             continue;
         }
         CLEANUP(freep) char *repaired = java_name_repair_folded(line);
         if (count > 0)
-            add_stack(reader, repaired ? span_of(repaired) : line, count);
-        two_counts = two_counts && take_count(&line, &count);
+            folded_reader_add(reader, repaired ? span_of(repaired) : line, count);
+        two_counts = two_counts && folded_take_count(&line, &count);
     }
     if (two_counts && profile_stack_count(import->profile) > 1)
         error_format(&import->remark, "each line ends in two numbers, and only the last is read as "

@@ -12,6 +12,11 @@ struct folded_reader *folded_reader_new(struct profile *profile);
 void folded_reader_free(struct folded_reader *reader);
 DEFINE_CLEANUP(struct folded_reader, folded_reader_free)
 
+/* Shortens `line` to the stack before its count. False if it is no folded line. */
+bool folded_take_count(struct span *line, double *count);
+/* Adds a stack that is given as text, "a;b;c". Returns its index in the profile. */
+size_t folded_reader_add(struct folded_reader *reader, struct span stack, double weight);
+
 struct folded_tally {
     double total; /* of the counts, before scaling */
     struct skipped_lines skipped;

@@ -26,6 +26,7 @@ struct line {
     int64_t count;
     uint32_t depth;
     uint32_t rank; /* of its token at the level being sorted */
+    uint32_t index;
 };
 
 /* Lines whose tokens agree before `level`. */
@@ -120,19 +121,37 @@ static int write_lines(const struct line *lines, size_t count, const struct toke
     return r;
 }
 
-int folded_write(const struct profile *profile, folded_sink_fn sink, void *data) {
-    CLEANUP(freep) struct line *lines = xcalloc(profile_stack_count(profile), sizeof(*lines));
-    size_t count = 0;
+static struct line *sorted_lines(const struct profile *profile, const struct token *tokens,
+                                 size_t *count) {
+    struct line *lines = xcalloc(profile_stack_count(profile), sizeof(*lines));
+    *count = 0;
     for (size_t i = 0; i < profile_stack_count(profile); i++) {
         struct profile_stack stack = profile_stack(profile, i);
-        struct line line = {stack.frames, llround(stack.weight), (uint32_t)stack.depth, 0};
+        struct line line = {.frames = stack.frames,
+                            .count = llround(stack.weight),
+                            .depth = (uint32_t)stack.depth,
+                            .index = (uint32_t)i};
         if (line.count != 0 && line.depth > 0)
-            lines[count++] = line;
+            lines[(*count)++] = line;
     }
+    sort_lines(lines, *count, tokens);
+    return lines;
+}
 
+int folded_write(const struct profile *profile, folded_sink_fn sink, void *data) {
+    size_t count;
     CLEANUP(freep) struct token *tokens = rank_tokens(profile);
-    sort_lines(lines, count, tokens);
+    CLEANUP(freep) struct line *lines = sorted_lines(profile, tokens, &count);
     return write_lines(lines, count, tokens, sink, data);
+}
+
+uint32_t *folded_order(const struct profile *profile, size_t *count) {
+    CLEANUP(freep) struct token *tokens = rank_tokens(profile);
+    CLEANUP(freep) struct line *lines = sorted_lines(profile, tokens, count);
+    uint32_t *order = xcalloc(*count, sizeof(*order));
+    for (size_t i = 0; i < *count; i++)
+        order[i] = lines[i].index;
+    return order;
 }
 
 static int write_to_stream(void *stream, const void *bytes, size_t size) {

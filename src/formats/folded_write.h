@@ -11,3 +11,6 @@ typedef int (*folded_sink_fn)(void *data, const void *bytes, size_t size);
 
 int folded_write(const struct profile *profile, folded_sink_fn sink, void *data);
 int folded_write_stream(const struct profile *profile, FILE *stream);
+
+/* The index of each line's stack, in the order in which they are written. The caller frees it. */
+uint32_t *folded_order(const struct profile *profile, size_t *count);

@@ -24,6 +24,10 @@ libstackd_a_SOURCES += \
 	src/formats/perf_script_read.c \
 	src/formats/pmp_read.c src/formats/pmp_read.h \
 	src/formats/pprof.h src/formats/pprof_export.c src/formats/pprof_read.c \
+	src/formats/seconds.h \
+	src/formats/seconds_apportion.c src/formats/seconds_apportion.h \
+	src/formats/seconds_read.c src/formats/seconds_read.h \
+	src/formats/seconds_write.c src/formats/seconds_write.h \
 	src/formats/snapshot_json.c src/formats/snapshot_json.h \
 	src/formats/span.c src/formats/span.h \
 	src/formats/speedscope_export.c \

@@ -9,6 +9,7 @@ libstackd_a_SOURCES += \
 	src/profile/snapshot.c src/profile/snapshot.h \
 	src/profile/type.c src/profile/type.h \
 	src/profile/unit.c src/profile/unit.h \
+	src/profile/wait_state.c src/profile/wait_state.h \
 	src/profile/wake_up.c src/profile/wake_up.h
 
 unit_tests += tests/unit/test_profile

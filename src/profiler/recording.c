@@ -11,6 +11,7 @@ struct closing {
     struct recording *recording;
     struct window *window;
     unsigned kinds;
+    uint64_t detail;
     member_list members;
     void (*then)(void *data);
     void *data;
@@ -113,6 +114,7 @@ static void make_window(void *data) {
         uint64_t unit = kind_of(kind)->file_unit ? kind_of(kind)->file_unit(window->frequency) : 1;
         profile_round(window->profiles[kind], (double)unit);
     }
+    window_settle_seconds(window, closing->detail);
 }
 
 static void on_window_made(void *data, bool abandoned) {
@@ -163,11 +165,12 @@ void recording_close(struct recording *recording, uint64_t end, const struct tar
                             json_integer((json_int_t)(roster->omitted - recording->omitted_start)));
 
     struct closing *closing = NEW(struct closing);
-    *closing = (struct closing){recording,
-                                window,
-                                target_config_kinds(config) | recording->extra_kinds,
-                                roster_during(roster, recording->start.monotonic, end),
-                                then,
-                                data};
+    *closing = (struct closing){.recording = recording,
+                                .window = window,
+                                .kinds = target_config_kinds(config) | recording->extra_kinds,
+                                .detail = config->detail,
+                                .members = roster_during(roster, recording->start.monotonic, end),
+                                .then = then,
+                                .data = data};
     pool_submit_urgent(pool, make_window, on_window_made, closing);
 }

@@ -34,11 +34,13 @@ static int load_window(struct catalog *catalog, const char *path, struct window_
         return directory_access_error(error, r, path);
     if (r < 0)
         return error_set(error, r, "%s: %s", path, cause.text);
+    bool has_link = is_refused(catalog, info->seconds_path);
     for (int id = 0; id < TYPE_COUNT; id++)
-        if (is_refused(catalog, info->parts[id].path)) {
-            window_info_clear(info);
-            return error_set(error, -ELOOP, "%s: one of its files is a symbolic link", path);
-        }
+        has_link = has_link || is_refused(catalog, info->parts[id].path);
+    if (has_link) {
+        window_info_clear(info);
+        return error_set(error, -ELOOP, "%s: one of its files is a symbolic link", path);
+    }
     time_range_extend(&catalog->extent, info->time);
     return 0;
 }
@@ -166,11 +168,15 @@ static void keep_only(struct window_info *info, const struct profile_type *type,
 }
 
 int catalog_add_file(struct catalog *catalog, const char *path, struct error *error) {
+    struct window_file file;
+    if (window_file_parse(basename(path), &file) >= 0 && file.seconds) {
+        catalog->seconds_files++;
+        return 1;
+    }
     size_t stem_length;
     const struct profile_type *type = type_in_file_name(path, &stem_length);
     CLEANUP(freep)
     char *metadata = type ? xasprintf("%.*s.json", (int)stem_length, path) : xstrdup(path);
-    struct window_file file;
     if (window_file_parse(basename(metadata), &file) < 0 || !file.metadata ||
         access(metadata, F_OK) < 0)
         return 0;
@@ -265,6 +271,10 @@ int catalog_explain_empty(const struct catalog *catalog, const char *name, bool 
                                                           : "from ",
                          time_range_format(range, utc).text,
                          time_range_format(catalog->extent, utc).text);
+    if (catalog->seconds_files > 0)
+        return error_set(error, -ENODATA,
+                         "%s has no stacks, only their seconds; name the window's .json file",
+                         name);
     if (catalog->other_files > 0)
         return error_set(error, -ENODATA,
                          "%s has no windows, which have metadata named like 20261225T083000Z.json; "

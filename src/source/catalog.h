@@ -20,12 +20,14 @@ struct catalog {
     size_t skipped;
     struct time_range extent; /* of all windows that were come across, in the range or not */
     size_t other_files;
+    size_t seconds_files;
 };
 
 /* Takes in subfolders too, as in HOST/TARGET/, but not those of incidents. */
 int catalog_add_folder(struct catalog *catalog, const char *path, struct error *error);
 /* Returns 1 if `path` is a window's metadata, or a folded file with its metadata beside it; then it
- * stands for all of the window, or for that one kind. Returns 0 for any other file. */
+ * stands for all of the window, or for that one kind. So it does for a file of seconds,
+ * which wildcards bring along, and which adds nothing. Returns 0 for any other file. */
 int catalog_add_file(struct catalog *catalog, const char *path, struct error *error);
 /* Sorts the windows, oldest first, and joins those that were added twice. Falls back if there are
  * none. */

@@ -12,11 +12,14 @@ libstackd_a_SOURCES += \
 	src/source/query.c src/source/query.h \
 	src/source/thread_name.c src/source/thread_name.h \
 	src/source/window_info.c src/source/window_info.h \
-	src/source/window_merge.c src/source/window_merge.h
+	src/source/window_merge.c src/source/window_merge.h \
+	src/source/window_seconds.c src/source/window_seconds.h
 
 unit_tests += tests/unit/test_time_text tests/unit/test_thread_name tests/unit/test_import
 tests_unit_test_time_text_LDADD = $(unit_libs)
 tests_unit_test_thread_name_LDADD = $(unit_libs)
 tests_unit_test_import_LDADD = $(unit_libs)
+unit_tests += tests/unit/test_seconds
+tests_unit_test_seconds_LDADD = $(unit_libs)
 EXTRA_DIST += tests/bench/big_flame.py tests/bench/day_of_windows.py tests/bench/made_up_stacks.py
 EXTRA_DIST += tests/bench/week_of_windows.py

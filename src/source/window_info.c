@@ -14,13 +14,6 @@ enum {
     MAX_METADATA_BYTES = 64 << 20
 };
 
-const char *const wait_state_names[WAIT_STATE_COUNT] = {
-    [WAIT_SLEEP] = "sleep",
-    [WAIT_UNINTERRUPTIBLE] = "uninterruptible",
-    [WAIT_STOPPED] = "stopped",
-    [WAIT_RUNQUEUE] = "runqueue",
-};
-
 static char *printable_member(const json_t *object, const char *key) {
     char *text = xstrdup(json_text_of(object, key));
     text_make_printable(text);
@@ -41,10 +34,18 @@ static int read_times(const json_t *root, struct time_range *time, struct error 
     return 0;
 }
 
+static bool is_beside(const char *file) {
+    return *file && !strchr(file, '/');
+}
+
+static char *path_beside(const struct window_info *info, const char *file) {
+    return xasprintf("%.*s%s", (int)(basename(info->path) - info->path), info->path, file);
+}
+
 static int read_part(const json_t *entry, const struct profile_type *type, struct window_info *info,
                      struct error *error) {
     const char *file = json_text_of(entry, "file");
-    if (!*file || strchr(file, '/'))
+    if (!is_beside(file))
         return error_set(error, -EBADMSG, "its %s file is not named, or not beside it", type->name);
 
     int kind = unit_from_name(json_text_of(entry, "unit"));
@@ -58,9 +59,8 @@ static int read_part(const json_t *entry, const struct profile_type *type, struc
         unit.usec_per_weight = USEC_PER_SEC / info->frequency;
     }
 
-    int directory_length = (int)(basename(info->path) - info->path);
     info->parts[type - profile_types] = (struct listed_profile){
-        .path = xasprintf("%.*s%s", directory_length, info->path, file),
+        .path = path_beside(info, file),
         .unit = unit,
         .total = number_member(entry, "total"),
         .truncated = number_member(entry, "truncated"),
@@ -113,6 +113,8 @@ static int read_root(const json_t *root, struct window_info *info, struct error 
     info->owners.thread =
         !text_equal(json_text_of(json_object_get(root, "frames"), "threads"), "none");
     read_summary(root, info);
+    const char *seconds = json_text_of(json_object_get(root, "seconds"), "file");
+    info->seconds_path = is_beside(seconds) ? path_beside(info, seconds) : NULL;
 
     int r = read_times(root, &info->time, error);
     for (int id = 0; id < TYPE_COUNT && r >= 0; id++) {
@@ -162,6 +164,7 @@ void window_info_clear(struct window_info *info) {
     free(info->host);
     for (int id = 0; id < TYPE_COUNT; id++)
         free(info->parts[id].path);
+    free(info->seconds_path);
     json_decref(info->modules);
     *info = (struct window_info){0};
 }

@@ -4,16 +4,7 @@
 #include <jansson.h>
 
 #include "formats/import.h"
-
-enum wait_state {
-    WAIT_SLEEP,
-    WAIT_UNINTERRUPTIBLE,
-    WAIT_STOPPED,
-    WAIT_RUNQUEUE,
-    WAIT_STATE_COUNT,
-};
-
-extern const char *const wait_state_names[WAIT_STATE_COUNT];
+#include "profile/wait_state.h"
 
 /* One of the profile files that a window lists. */
 struct listed_profile {
@@ -34,6 +25,7 @@ struct window_info {
     double frequency;
     struct owner_frames owners;
     struct listed_profile parts[TYPE_COUNT];
+    char *seconds_path; /* NULL if it lists no such file */
 
     bool has_states;
     double states[WAIT_STATE_COUNT]; /* microseconds */
@@ -51,7 +43,7 @@ int window_info_parse(const char *path, struct span text, bool with_modules,
                       struct window_info *info, struct error *error);
 void window_info_clear(struct window_info *info);
 
-/* The path of a listed file that does not exist, or NULL. */
+/* The path of a listed profile that does not exist, or NULL. */
 const char *window_info_missing_file(const struct window_info *info);
 /* Opens a listed file, even if it has been compressed since. Returns a descriptor. */
 int window_file_open(const char *path);

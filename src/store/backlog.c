@@ -12,7 +12,7 @@ enum {
 };
 
 static size_t estimate_memory(const struct window *window) {
-    size_t bytes = BYTES_PER_WINDOW;
+    size_t bytes = BYTES_PER_WINDOW + window->seconds.capacity;
     const char *name;
     json_t *detail;
     json_object_foreach (window->details, name, detail)

@@ -137,7 +137,8 @@ static void tidy_compressions(DIR *folder) {
     rewinddir(folder);
     for (const struct dirent *entry; (entry = readdir(folder));) {
         struct window_file file;
-        if (text_ends_with(entry->d_name, ".gz") && window_file_parse(entry->d_name, &file) >= 0)
+        if (text_ends_with(entry->d_name, ".folded.gz") &&
+            window_file_parse(entry->d_name, &file) >= 0)
             window_compression_tidy(dirfd(folder), file);
     }
 }

@@ -122,6 +122,10 @@ char *metadata_format(const struct window *window, struct window_stem stem, bool
     json_object_set_new(root, "partial", json_boolean(window->partial));
     json_object_set_new(root, "frequency", json_integer(window->frequency));
     json_object_set_new(root, "profiles", profiles);
+    struct window_file seconds = {.stem = stem, .compressed = true, .seconds = true};
+    if (window->seconds.count > 0)
+        json_object_set_new(root, "seconds",
+                            json_pack("{ss}", "file", window_file_format(&seconds).text));
     json_object_set_new(root, "processes", json_array());
     json_object_set_new(root, "modules", json_array());
     json_object_update(root, window->details);

@@ -28,6 +28,9 @@ struct window_name window_file_format(const struct window_file *file) {
     size_t length = strlen(name.text);
     if (file->metadata)
         snprintf(name.text + length, sizeof(name.text) - length, ".json");
+    else if (file->seconds)
+        snprintf(name.text + length, sizeof(name.text) - length, ".seconds%s",
+                 file->compressed ? ".gz" : "");
     else
         snprintf(name.text + length, sizeof(name.text) - length, ".%s.folded%s",
                  profile_kind_name(file->kind), file->compressed ? ".gz" : "");
@@ -45,6 +48,7 @@ int window_file_parse(const char *name, struct window_file *file) {
         parsed.stem.sequence = (uint32_t)strtoul(rest + 1, &rest, 10);
     parsed.metadata = text_equal(rest, ".json");
     parsed.compressed = text_ends_with(rest, ".gz");
+    parsed.seconds = text_after(rest, ".seconds") != NULL;
 
     /* The parsing above is lenient; only a name that comes back unchanged is one of ours. */
     for (; parsed.kind < PROFILE_KIND_COUNT; parsed.kind++) {

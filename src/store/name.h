@@ -1,5 +1,5 @@
-/* The names of a window's files: STEM.json, and STEM.KIND.folded with or without .gz; and of an
- * incident's folder: STEM-TRIGGER. */
+/* The names of a window's files: STEM.json, and STEM.KIND.folded and STEM.seconds with or without
+ * .gz; and of an incident's folder: STEM-TRIGGER. */
 #pragma once
 
 #include <stdbool.h>
@@ -20,8 +20,9 @@ struct window_stem {
 struct window_file {
     struct window_stem stem;
     bool metadata;
-    enum profile_kind kind; /* unless metadata */
+    enum profile_kind kind; /* of a profile */
     bool compressed;        /* unless metadata */
+    bool seconds;
 };
 
 struct window_name {

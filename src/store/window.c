@@ -23,8 +23,18 @@ void window_free(struct window *window) {
         return;
     for (int kind = 0; kind < PROFILE_KIND_COUNT; kind++)
         profile_free(window->profiles[kind]);
+    VECTOR_CLEAR(&window->seconds);
     json_decref(window->details);
     incident_files_free(window->incident);
     free(window->target);
     free(window);
+}
+
+void window_settle_seconds(struct window *window, uint64_t detail) {
+    if (detail > 0)
+        seconds_write(window->profiles, (struct time_range){window->start, window->end},
+                      (uint32_t)(detail / USEC_PER_SEC), &window->seconds);
+    for (int kind = 0; kind < PROFILE_KIND_COUNT; kind++)
+        if (window->profiles[kind])
+            profile_drop_dates(window->profiles[kind]);
 }

@@ -4,6 +4,7 @@
 #include <jansson.h>
 #include <stdbool.h>
 
+#include "formats/seconds_write.h"
 #include "profile/kind.h"
 #include "profile/profile.h"
 
@@ -38,6 +39,7 @@ struct window {
     /* Whole weights in each kind's unit; NULL for a kind that gets no file. Stacks of weight 0 are
      * not written. Total, truncated and lost weights are counted from the stacks. */
     struct profile *profiles[PROFILE_KIND_COUNT];
+    seconds_bytes seconds; /* the file as it is written; empty for none */
     /* An object whose members join the metadata as they are: labels, processes, modules... */
     json_t *details;
     struct incident_files *incident; /* NULL for an ordinary window */
@@ -47,3 +49,7 @@ struct window {
 struct window *window_new(const char *target);
 void window_free(struct window *window);
 DEFINE_CLEANUP(struct window, window_free)
+
+/* Turns the dates of the finished profiles into `seconds`, in steps of `detail` microseconds, or
+ * into nothing for 0. The profiles must not change after this. */
+void window_settle_seconds(struct window *window, uint64_t detail);

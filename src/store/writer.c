@@ -14,7 +14,7 @@
 enum {
     FILE_MODE = 0640,
     MAX_SEQUENCE = 9999,
-    NAMES_PER_STEM = 1 + 2 * PROFILE_KIND_COUNT,
+    NAMES_PER_STEM = 1 + 2 * (PROFILE_KIND_COUNT + 1),
 };
 
 /* One try at writing a window under one stem. */
@@ -23,14 +23,19 @@ struct attempt {
     const struct window *window;
     struct write_options options;
     struct written_window result;
-    struct window_file files[PROFILE_KIND_COUNT + 1]; /* the metadata last */
+    struct window_file files[PROFILE_KIND_COUNT + 2]; /* the metadata last */
     size_t created;
     size_t published;
 };
 
 /* Each name that a stem can have, from 0, the metadata, up to NAMES_PER_STEM. */
 static struct window_name possible_name(struct window_stem stem, int index) {
-    struct window_file file = {stem, index == 0, index ? (index - 1) / 2 : 0, index % 2 == 0};
+    int kind = index ? (index - 1) / 2 : 0;
+    struct window_file file = {.stem = stem,
+                               .metadata = index == 0,
+                               .kind = kind,
+                               .compressed = index % 2 == 0,
+                               .seconds = kind == PROFILE_KIND_COUNT};
     return window_file_format(&file);
 }
 
@@ -77,6 +82,8 @@ static int write_content(int fd, const struct window *window, const struct windo
         CLEANUP(freep) char *text = metadata_format(window, file->stem, file->compressed);
         return text ? write_plain(&fd, text, strlen(text)) ?: write_plain(&fd, "\n", 1) : -EINVAL;
     }
+    if (file->seconds)
+        return write_plain(&fd, window->seconds.items, window->seconds.count);
     const struct profile *profile = window->profiles[file->kind];
     return file->compressed ? write_compressed(fd, profile)
                             : folded_write(profile, write_plain, &fd);
@@ -171,8 +178,10 @@ static int write_files(struct attempt *attempt) {
         if (r < 0)
             return r;
     }
+    struct window_file seconds = {.stem = file.stem, .compressed = true, .seconds = true};
+    int r = attempt->window->seconds.count > 0 ? write_temporary(attempt, seconds) : 0;
     file.metadata = true;
-    return write_temporary(attempt, file) ?: publish(attempt);
+    return r ?: write_temporary(attempt, file) ?: publish(attempt);
 }
 
 int window_write(int folder_fd, const struct window *window, struct write_options options,

@@ -109,7 +109,8 @@ def check_only_whole_windows(daemon, targets):
 def check_tidy(daemon, targets):
     for target in targets:
         listed = {name for window in daemon.windows(target) for name in [
-            window.path.name, *(entry["file"] for entry in window.metadata["profiles"].values())]}
+            window.path.name, window.metadata["seconds"]["file"],
+            *(entry["file"] for entry in window.metadata["profiles"].values())]}
         assert {path.name for path in (daemon.output_dir / target).iterdir()} == listed
 
 

@@ -1,5 +1,6 @@
 """Incidents: what they hold, what bounds them, and how they fare through reloads and crashes."""
 
+import gzip
 import json
 import re
 import signal
@@ -66,7 +67,9 @@ def test_it_holds_counters_and_no_secrets(fired):
         assert "pressure/io" in files and "Threads:\t6\n" in text
         assert files[own[-1]] == "open files: 5"
     for file in fired.incident.path.iterdir():
-        assert SECRET not in file.read_text() and "\033" not in file.read_text()
+        text = gzip.decompress(file.read_bytes()).decode() if file.suffix == ".gz" \
+            else file.read_text()
+        assert SECRET not in text and "\033" not in text
 
 
 def test_the_lead_up_is_flushed(fired):

@@ -9,7 +9,7 @@
 #define SAMPLE_SECOND UINT64_C(1798187400)
 #define SAMPLE_STEM "20261225T083000Z"
 
-static inline void add_stack(struct profile *profile, const char *stack, double weight) {
+static inline size_t add_stack(struct profile *profile, const char *stack, double weight) {
     uint32_t frames[16];
     size_t depth = 0;
     while (*stack) {
@@ -17,7 +17,7 @@ static inline void add_stack(struct profile *profile, const char *stack, double 
         frames[depth++] = profile_frame(profile, stack, length);
         stack += length + (stack[length] == ';');
     }
-    profile_add(profile, frames, depth, weight);
+    return profile_add(profile, frames, depth, weight);
 }
 
 static inline struct window *sample_window(const char *target, uint64_t second) {

@@ -9,9 +9,10 @@ import time
 from datetime import datetime, timezone
 
 from .profile import Profile
+from .seconds import Seconds, format_seconds, runs_of
 
 STATES = ("[sleep]", "[uninterruptible]", "[stopped]", "[runqueue]")
-UNITS = {"cpu": "samples", "offcpu": "microseconds"}
+UNITS = {"cpu": "samples", "offcpu": "microseconds", "wakers": "microseconds"}
 METADATA_TYPES = {"format": int, "target": str, "host": str, "labels": dict, "start": str,
                   "end": str, "partial": bool, "frequency": int, "profiles": dict,
                   "processes": list, "modules": list}
@@ -20,7 +21,9 @@ MODULE_KEYS = {"name", "path", "build_id"}
 
 
 class Window:
-    """`window["cpu"]` is a Profile, empty if there is no such file. Times are epoch seconds."""
+    """`window["cpu"]` is a Profile, empty if there is no such file. Times are epoch seconds.
+
+    `seconds` is a Seconds, or None if there is no such file."""
 
     def __init__(self, path):
         self.path = path
@@ -35,6 +38,7 @@ class Window:
         assert re.fullmatch(rf"{stem}(_[1-9]\d*)?", path.stem)
         self.profiles = {kind: self._read_profile(kind, entry)
                          for kind, entry in self.metadata["profiles"].items()}
+        self.seconds = self._read_seconds() if "seconds" in self.metadata else None
 
     @property
     def microseconds(self):
@@ -55,6 +59,11 @@ class Window:
     def __repr__(self):
         totals = {kind: profile.total for kind, profile in self.profiles.items()}
         return f"<{self.path.stem} {self.start:.3f} to {self.end:.3f} {totals}>"
+
+    def _read_seconds(self):
+        path = self.path.with_suffix(".seconds.gz")
+        assert self.metadata["seconds"]["file"] == path.name
+        return Seconds(_read(path), self.start, self.end, self.profiles)
 
     def _read_profile(self, kind, entry):
         assert entry["file"].removesuffix(".gz") == f"{self.path.stem}.{kind}.folded"
@@ -159,19 +168,41 @@ def _read(path):
 
 def write_window(directory, start, length=60, details=None, **kinds):
     """Writes a window by hand: `kinds` are folded text, and cpu is sampled at 100 Hz."""
-    def time(seconds, pattern="%Y-%m-%dT%H:%M:%S.000Z"):
-        return f"{datetime.fromtimestamp(seconds, timezone.utc):{pattern}}"
+    def time(seconds):
+        exact = datetime.fromtimestamp(round(seconds, 3), timezone.utc)
+        return exact.isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
     directory.mkdir(parents=True, exist_ok=True)
-    stem = time(start, "%Y%m%dT%H%M%SZ")
+    stem = re.sub(r"[-:]|\.\d+", "", time(start))
     profiles = {}
     for kind, stacks in kinds.items():
         (directory / f"{stem}.{kind}.folded").write_text(stacks)
         profiles[kind] = {"file": f"{stem}.{kind}.folded",
-                          "unit": {"cpu": "samples", "offcpu": "microseconds"}.get(kind, "bytes"),
+                          "unit": UNITS.get(kind, "bytes"),
                           "total": sum(int(line.split()[-1]) for line in stacks.splitlines())}
     path = directory / f"{stem}.json"
     path.write_text(json.dumps({
         "format": 1, "target": directory.name, "frequency": 100, "profiles": profiles,
         "start": time(start), "end": time(start + length)} | (details or {})))
+    return path
+
+
+def write_seconds_window(directory, start, length=60, details=None, undated=None, **kinds):
+    """As write_window, with seconds. Each kind maps stacks, as text, to weights by the second:
+    `cpu={"p;t;spin": {3: 100, range(10, 20): 50}, "p;t;idle": [1, 0, 2]}`, from the first."""
+    profiles, folded, states = {}, {}, dict.fromkeys((state[1:-1] for state in STATES), 0)
+    for kind, stacks in kinds.items():
+        totals = {stack: sum(len(run) * each for run, each in runs_of(stacks[stack]))
+                  for stack in sorted(stacks, key=str.encode)}
+        profiles[kind] = {stack: stacks[stack] for stack, total in totals.items() if total}
+        folded[kind] = "".join(f"{stack} {totals[stack]}\n" for stack in profiles[kind])
+        for stack in profiles[kind] if kind == "offcpu" else ():
+            states[stack.rpartition(";")[2][1:-1]] += totals[stack]
+    path = write_window(directory, start, length, details, **folded)
+    seconds = path.with_suffix(".seconds.gz")
+    seconds.write_bytes(format_seconds(start, start + length, profiles, undated))
+    metadata = json.loads(path.read_text()) | {"seconds": {"file": seconds.name}}
+    if "offcpu" in kinds:
+        metadata["profiles"]["offcpu"]["states"] = states
+    path.write_text(json.dumps(metadata))
     return path
