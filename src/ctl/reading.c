@@ -64,6 +64,8 @@ void reading_parse(struct reading *reading, struct cli *cli, const struct cli_op
 
     reading->cli = cli;
     query->utc = times.utc;
+    query->exact = times.exact;
+    query->hints_exact = true;
     query->input.range = time_options_range(cli, times.words, times.utc, "--");
     query->base.range = time_options_range(cli, base, times.utc, "--base-");
     if (reading->output_path && text_equal(reading->output_path, "-"))

@@ -11,6 +11,8 @@ const struct cli_option *time_options_init(struct time_options *options) {
              .value = &words->since},
             {"until", 0, "TIME", "up to that time", .value = &words->until},
             {"at", 0, "TIME", "the window that holds that moment", .value = &words->at},
+            {"exact", 0, NULL, "cut the range to the second, not to whole windows",
+             .flag = &options->exact},
             {"utc", 0, NULL, "read and show times in UTC", .flag = &options->utc},
         }};
     return options->table;

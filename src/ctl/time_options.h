@@ -6,8 +6,9 @@
 
 struct time_options {
     struct time_range_words words;
+    bool exact;
     bool utc;
-    struct cli_option table[6];
+    struct cli_option table[7];
 };
 
 /* Returns the table to parse with. */

@@ -1,6 +1,7 @@
 #include "formats/time_text.h"
 
 #include <ctype.h>
+#include <sys/param.h>
 
 #include "config/value.h"
 #include "util/alloc.h"
@@ -196,6 +197,23 @@ void time_range_extend(struct time_range *range, struct time_range other) {
         range->since = other.since;
     if (other.until > range->until)
         range->until = other.until;
+}
+
+struct time_range time_range_clip(struct time_range range, struct time_range bounds) {
+    return (struct time_range){MAX(range.since, bounds.since),
+                               bounds.until ? MIN(range.until, bounds.until) : range.until};
+}
+
+/* 0 would leave the end open. */
+static uint64_t drop_fraction(uint64_t time) {
+    return time < USEC_PER_SEC ? time : time - time % USEC_PER_SEC;
+}
+
+struct time_range time_range_in_seconds(struct time_range range) {
+    struct time_range whole = {drop_fraction(range.since), drop_fraction(range.until)};
+    if (whole.until && whole.until == whole.since)
+        whole.until += USEC_PER_SEC;
+    return whole;
 }
 
 struct time_text time_range_format(struct time_range range, bool utc) {

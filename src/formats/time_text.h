@@ -32,5 +32,11 @@ bool time_range_overlaps(struct time_range range, struct time_range other);
 /* Grows `range`, which may be zero, to cover `other`, which may be too. */
 void time_range_extend(struct time_range *range, struct time_range other);
 
+/* The part of `range` that lies within `bounds`, whose ends may be open. */
+struct time_range time_range_clip(struct time_range range, struct time_range bounds);
+/* Drops the fraction of a second from both ends, so that ranges that met still meet. One that lies
+ * inside a second becomes that second. */
+struct time_range time_range_in_seconds(struct time_range range);
+
 /* "2026-12-25 14:00:00 to 14:05:00 CET"; with an open end, "since ..." or "before ...". */
 struct time_text time_range_format(struct time_range range, bool utc);

@@ -29,3 +29,8 @@ struct unit unit_of(enum unit_kind kind);
 
 /* A weight, which may be negative, in real terms: "1.25 s", "3.50 MiB", or the count "1,234". */
 struct unit_text unit_format(struct unit unit, double weight);
+
+/* How many of `to` one of `from` is; 1 if `to` is no length of time. */
+static inline double unit_ratio(struct unit from, struct unit to) {
+    return to.usec_per_weight > 0 ? from.usec_per_weight / to.usec_per_weight : 1;
+}

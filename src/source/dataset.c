@@ -136,6 +136,7 @@ int dataset_absorb(struct dataset *dataset, struct dataset *other, struct error 
         time_range_extend(&dataset->found, other->found);
         dataset->duration += other->duration;
         dataset->has_untimed |= other->has_untimed;
+        dataset->is_cut |= other->is_cut;
         dataset->window_count += other->window_count;
         dataset->command_count += other->command_count;
         dataset->file_count += other->file_count;

@@ -14,6 +14,7 @@ struct dataset {
     struct time_range found;
     uint64_t duration; /* the lengths of its windows or files, summed */
     bool has_untimed;  /* some input does not say how long it is */
+    bool is_cut;       /* only some seconds of a window were taken */
     size_t window_count;
     size_t command_count; /* how many of the windows are whole runs of a command */
     size_t file_count;

@@ -1,14 +1,17 @@
 #include "source/load.h"
 
 #include <fcntl.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 
+#include "config/value.h"
 #include "formats/time_text.h"
 #include "source/allocator_frames.h"
 #include "source/directory.h"
 #include "source/filter.h"
 #include "source/namer.h"
 #include "source/window_merge.h"
+#include "util/clock.h"
 #include "util/text.h"
 
 #define STANDARD_INPUT "standard input"
@@ -21,6 +24,7 @@ struct loader {
     struct filter *filter;
     struct namer *namer; /* NULL if frames are to stay as they are */
     struct catalog catalog;
+    struct cutter cutter;
     bool has_folder;
     path_list files; /* that belong to no window */
 
@@ -187,8 +191,23 @@ static bool had_no_process(const struct catalog *catalog) {
 static int count_empty_windows(struct loader *loader) {
     loader->sum.window_count = loader->catalog.windows.count;
     VECTOR_FOREACH (window, &loader->catalog.windows)
-        time_range_extend(&loader->sum.found, window->time);
+        time_range_extend(&loader->sum.found, time_range_clip(window->time, loader->cutter.range));
     return 0;
+}
+
+static void hint_at_exact(const struct loader *loader, const struct profile_type *type) {
+    struct time_range range = loader->catalog.range;
+    uint64_t until = range.until ?: MAX(range.since, clock_now(CLOCK_REALTIME));
+    uint64_t asked = MAX(until - range.since, USEC_PER_SEC);
+    uint64_t taken = loader->sum.found.until - loader->sum.found.since;
+    bool would_help = false;
+    VECTOR_FOREACH (window, &loader->catalog.windows)
+        would_help |= window_can_be_cut(window, type);
+    if (would_help && taken >= 2 * asked && taken - asked >= 2 * USEC_PER_SEC)
+        observer_warn(&loader->query->observer,
+                      "%s: took whole windows, %s; --exact takes only the %s asked for",
+                      loader->name, time_range_format(loader->sum.found, loader->query->utc).text,
+                      value_format_duration(asked / USEC_PER_SEC * USEC_PER_SEC).text);
 }
 
 static int load_windows(struct loader *loader, struct error *error) {
@@ -214,13 +233,18 @@ static int load_windows(struct loader *loader, struct error *error) {
         if (counts && !window_merge_accepts(&merge, window))
             r = end_run(loader, &merge, error);
         if (counts && r >= 0)
-            r = window_merge_add(&merge, &loader->catalog, window, type, unit, error);
+            r = window_merge_add(&merge, &loader->catalog, &loader->cutter, window, type, unit,
+                                 error);
         if (r >= 0)
             r = step(loader, error);
         if (r < 0)
             return r;
     }
-    return end_run(loader, &merge, error);
+    r = end_run(loader, &merge, error);
+    cutter_report(&loader->cutter, loader->name, type, &loader->query->observer);
+    if (r >= 0 && loader->query->hints_exact && !loader->query->exact)
+        hint_at_exact(loader, type);
+    return r;
 }
 
 /* Folded text has its type from its name, or else from --type. */
@@ -354,6 +378,7 @@ int load_input(const struct query *query, const struct query_input *input,
                const struct profile_type *type, bool may_be_empty, struct dataset *dataset,
                struct selection *selection, struct error *error) {
     bool names = query->name_frames || query->debug_dirs.count > 0 || query->binary;
+    struct time_range range = query->exact ? time_range_in_seconds(input->range) : input->range;
     CLEANUP(loader_clear)
     struct loader loader = {
         .query = query,
@@ -361,8 +386,9 @@ int load_input(const struct query *query, const struct query_input *input,
         .placements = selection->placements,
         .may_be_empty = may_be_empty,
         .name = load_input_name(input),
-        .catalog = {input->range, query_has_baseline(query) || names, &query->observer,
+        .catalog = {range, query_has_baseline(query) || names, &query->observer,
                     query->refuse_links},
+        .cutter = {query->exact ? range : (struct time_range){0}},
     };
     int r = filter_new(query, &loader.filter, error);
     if (r >= 0 && names)

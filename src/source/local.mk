@@ -11,6 +11,7 @@ libstackd_a_SOURCES += \
 	src/source/observer.c src/source/observer.h \
 	src/source/query.c src/source/query.h \
 	src/source/thread_name.c src/source/thread_name.h \
+	src/source/window_cut.c src/source/window_cut.h \
 	src/source/window_info.c src/source/window_info.h \
 	src/source/window_merge.c src/source/window_merge.h \
 	src/source/window_seconds.c src/source/window_seconds.h

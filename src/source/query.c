@@ -33,6 +33,8 @@ static void append_extent(char **list, const struct dataset *dataset, bool utc) 
     if (dataset->window_count > 0)
         append(list, unit_format(unit_of(UNIT_EVENTS), (double)dataset->window_count).text,
                dataset->window_count == 1 ? " window" : " windows");
+    if (dataset->is_cut)
+        append(list, "", "cut to the second");
 }
 
 static void describe(const struct query *query, const struct dataset *dataset,

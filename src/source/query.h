@@ -23,6 +23,8 @@ struct query_input {
 struct query {
     const char *output_dir; /* where targets are; NULL makes every source a path */
     struct query_input input;
+    bool exact;        /* cut both ranges to the second, and do not take whole windows */
+    bool hints_exact;  /* warn if whole windows are much more than a range asked for */
     const char *type;  /* "cpu", "wall"...; by default cpu, or the one type that a file holds */
     const char *event; /* among those in another tool's file; by default the first */
 

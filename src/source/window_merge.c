@@ -49,8 +49,7 @@ void warn_of_skipped_lines(const struct observer *observer, const char *name, co
 /* Takes `fd`. */
 static int read_part(struct window_merge *merge, const struct listed_profile *part, int fd,
                      const struct observer *observer, struct error *error) {
-    double per_weight = merge->dataset.unit.usec_per_weight;
-    double scale = per_weight > 0 ? part->unit.usec_per_weight / per_weight : 1;
+    double scale = unit_ratio(part->unit, merge->dataset.unit);
     CLEANUP(input_freep) struct input *input = NULL;
     struct folded_tally tally = {0};
     struct error cause;
@@ -69,12 +68,14 @@ static int read_part(struct window_merge *merge, const struct listed_profile *pa
     return 0;
 }
 
-static void count_window(struct window_merge *merge, const struct window_info *window) {
+static void count_window(struct window_merge *merge, const struct window_info *window,
+                         struct time_range taken, bool is_cut) {
     struct dataset *dataset = &merge->dataset;
     dataset->window_count++;
-    dataset->command_count += window->is_whole_command;
-    dataset->duration += window->time.until - window->time.since;
-    time_range_extend(&dataset->found, window->time);
+    dataset->command_count += window->is_whole_command && !is_cut;
+    dataset->is_cut |= is_cut;
+    dataset->duration += taken.until - taken.since;
+    time_range_extend(&dataset->found, taken);
     for (size_t i = 0; i < json_array_size(window->modules); i++) {
         json_t *module = json_array_get(window->modules, i);
         json_object_set(merge->modules, json_text_of(module, "name"), module);
@@ -91,7 +92,7 @@ static void close_parts(struct part_files *files) {
         closep(&files->fds[id]);
 }
 
-int window_merge_add(struct window_merge *merge, struct catalog *catalog,
+int window_merge_add(struct window_merge *merge, struct catalog *catalog, struct cutter *cutter,
                      const struct window_info *window, const struct profile_type *type,
                      struct unit unit, struct error *error) {
     /* All are opened first, so that retention cannot leave half a window in the sum. */
@@ -116,9 +117,12 @@ int window_merge_add(struct window_merge *merge, struct catalog *catalog,
         merge->reader = folded_reader_new(merge->dataset.profile);
         merge->modules = json_object();
     }
-    count_window(merge, window);
+    struct time_range taken = window->time;
+    bool is_cut =
+        cutter_add(cutter, window, type, unit, merge->reader, merge->dataset.profile, &taken);
+    count_window(merge, window, taken, is_cut);
     int r = 0;
-    for (int id = 0; id < TYPE_COUNT && r >= 0; id++)
+    for (int id = 0; id < TYPE_COUNT && r >= 0 && !is_cut; id++)
         if (files.fds[id] >= 0)
             r = read_part(merge, &window->parts[id], take_fd(&files.fds[id]), catalog->observer,
                           error);

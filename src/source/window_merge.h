@@ -4,6 +4,7 @@
 #include "formats/folded_read.h"
 #include "source/catalog.h"
 #include "source/dataset.h"
+#include "source/window_cut.h"
 
 /* A run of windows that agree in their process and thread frames and in their builds, so that one
  * frame name means the same in all of them. */
@@ -18,7 +19,7 @@ struct unit window_merge_unit(const struct catalog *catalog, const struct profil
 
 bool window_merge_accepts(const struct window_merge *merge, const struct window_info *window);
 /* A window whose files have gone is skipped through `catalog`. */
-int window_merge_add(struct window_merge *merge, struct catalog *catalog,
+int window_merge_add(struct window_merge *merge, struct catalog *catalog, struct cutter *cutter,
                      const struct window_info *window, const struct profile_type *type,
                      struct unit unit, struct error *error);
 void window_merge_clear(struct window_merge *merge);

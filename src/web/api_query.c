@@ -141,6 +141,7 @@ unsigned api_query_ask(struct api_query *api_query, struct request *request) {
     api_query->query = (struct query){
         .output_dir = request->site->config->output_dir,
         .type = request_parameter(request, "type"),
+        .exact = request_parameter(request, "exact") != NULL,
         .normalize = request_parameter(request, "normalize") != NULL,
         .no_scale = request_parameter(request, "no_scale") != NULL,
         .utc = request_parameter(request, "utc") != NULL,

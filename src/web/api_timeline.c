@@ -11,6 +11,7 @@
 #include "web/api_query.h"
 #include "web/history.h"
 #include "web/routes.h"
+#include "web/steps.h"
 
 enum {
     MOST_POINTS = 12000 /* a week of minutes needs no averaging */
@@ -107,6 +108,18 @@ static json_t *describe_incidents(const struct request *request) {
     return list;
 }
 
+/* Takes `rest`. */
+static unsigned reply_with_steps(struct request *request, json_t *rest, const struct steps *steps) {
+    fputs("{\"steps\":", request->reply);
+    steps_write_json(steps, request->reply);
+    fputc(',', request->reply);
+    json_dumpf(rest, request->reply, JSON_COMPACT | JSON_EMBED | JSON_WEIGHT_FLAGS);
+    fputc('}', request->reply);
+    json_decref(rest);
+    request->content_type = "application/json";
+    return MHD_HTTP_OK;
+}
+
 unsigned handle_timeline(struct request *request) {
     summary_list windows = {0};
     struct error error;
@@ -122,11 +135,15 @@ unsigned handle_timeline(struct request *request) {
     struct time_range range = {0};
     if (r >= 0)
         r = api_query_range(request, "", extent.until ?: clock_now(CLOCK_REALTIME), &range, &error);
-    json_t *points = r >= 0 ? describe_points(&windows, range) : NULL;
+    CLEANUP(steps_freep) struct steps *steps = NULL;
+    if (r >= 0)
+        r = steps_ask(request, range, extent, &steps, &error);
+    json_t *points = r >= 0 && !steps ? describe_points(&windows, range) : NULL;
     VECTOR_CLEAR(&windows);
     if (r < 0)
         return request_fail_with(request, r, &error);
-    return request_reply_json(request, json_pack("{so so so so}", "extent", json_range(extent),
-                                                 "types", describe_types(types), "points", points,
-                                                 "incidents", describe_incidents(request)));
+    json_t *reply =
+        json_pack("{so so so* so}", "extent", json_range(extent), "types", describe_types(types),
+                  "points", points, "incidents", describe_incidents(request));
+    return steps ? reply_with_steps(request, reply, steps) : request_reply_json(request, reply);
 }

@@ -12,6 +12,7 @@
 enum {
     READER_THREADS = 4,
     WINDOWS_WORTH_THREADS = 200,
+    MOST_KEPT_SECONDS = (64 << 20) / sizeof(struct second_load), /* of all targets; four weeks */
 };
 
 struct target_history {
@@ -27,6 +28,7 @@ struct history {
     pthread_t warmer;
     bool has_warmer;
     atomic_bool stopping;
+    atomic_size_t kept_seconds;
 };
 
 /* Threads share it, and take one window at a time. */
@@ -52,6 +54,16 @@ static void summarize(const char *folder, struct window_summary *summary) {
     if (!info.has_states)
         summary->states[WAIT_SLEEP] = info.parts[TYPE_OFFCPU].total;
     summary->rss_bytes = info.rss_bytes;
+    summary->key = loads_key_of(&info);
+}
+
+static void forget_windows(struct history *history, summary_list *windows) {
+    VECTOR_FOREACH (window, windows) {
+        if (window->loads)
+            history->kept_seconds -= second_span_of(window->time).count;
+        free(window->loads);
+    }
+    VECTOR_CLEAR(windows);
 }
 
 static void *read_missing(void *data) {
@@ -64,7 +76,8 @@ static void *read_missing(void *data) {
 }
 
 /* Windows never change, so what is known of one stays true. Returns how many are unknown. */
-static size_t follow_folder(struct target_history *target, const struct directory *folder) {
+static size_t follow_folder(struct history *history, struct target_history *target,
+                            const struct directory *folder) {
     summary_list windows = {0};
     size_t known = 0;
     size_t unknown = 0;
@@ -75,15 +88,16 @@ static size_t follow_folder(struct target_history *target, const struct director
             known++;
         VECTOR_PUSH(&windows,
                     order == 0 ? target->windows.items[known] : (struct window_summary){*stem});
+        if (order == 0)
+            target->windows.items[known].loads = NULL;
         unknown += order != 0;
     }
-    VECTOR_CLEAR(&target->windows);
+    forget_windows(history, &target->windows);
     target->windows = windows;
     return unknown;
 }
 
-static int refresh(const struct history *history, struct target_history *target,
-                   struct error *error) {
+static int refresh(struct history *history, struct target_history *target, struct error *error) {
     CLEANUP(directory_clear) struct directory folder = {0};
     int r = directory_scan(target->path, &folder, error);
     if (r < 0 && r != -ENOENT)
@@ -92,7 +106,7 @@ static int refresh(const struct history *history, struct target_history *target,
     struct reading_job job = {history, target};
     pthread_t helpers[READER_THREADS - 1];
     size_t started = 0;
-    if (follow_folder(target, &folder) >= WINDOWS_WORTH_THREADS)
+    if (follow_folder(history, target, &folder) >= WINDOWS_WORTH_THREADS)
         while (started < COUNT_OF(helpers) &&
                pthread_create(&helpers[started], NULL, read_missing, &job) == 0)
             started++;
@@ -124,10 +138,40 @@ int history_read(struct history *history, const char *name, summary_list *window
     pthread_mutex_lock(&target->lock);
     int r = refresh(history, target, error);
     VECTOR_FOREACH (window, &target->windows)
-        if (r >= 0 && time_range_is_set(window->time))
+        if (r >= 0 && time_range_is_set(window->time)) {
             VECTOR_PUSH(windows, *window);
+            windows->items[windows->count - 1].loads = NULL;
+        }
     pthread_mutex_unlock(&target->lock);
     return r;
+}
+
+/* A failure is not remembered: in a collected tree the file may yet arrive. */
+static struct second_load *read_loads(const char *folder, const struct window_summary *window) {
+    if (!window->key.has_seconds)
+        return NULL;
+    struct window_file file = {.stem = window->stem, .compressed = true, .seconds = true};
+    CLEANUP(freep) char *path = xasprintf("%s/%s", folder, window_file_format(&file).text);
+    return window_loads_read(path, window->time, &window->key);
+}
+
+void history_each_window(struct history *history, const char *name, struct time_range range,
+                         history_visit_fn visit, void *data) {
+    struct target_history *target = find_target(history, name);
+    pthread_mutex_lock(&target->lock);
+    VECTOR_FOREACH (window, &target->windows) {
+        if (window->time.until == window->time.since || !time_range_overlaps(range, window->time))
+            continue;
+        CLEANUP(freep)
+        struct second_load *fresh = window->loads ? NULL : read_loads(target->path, window);
+        visit(data, window, window->loads ?: fresh);
+        size_t count = second_span_of(window->time).count;
+        if (fresh && history->kept_seconds + count <= MOST_KEPT_SECONDS) {
+            history->kept_seconds += count;
+            window->loads = TAKE(fresh);
+        }
+    }
+    pthread_mutex_unlock(&target->lock);
 }
 
 /* Whatever fails here fails again, and is reported, when it is asked for. */
@@ -165,7 +209,7 @@ void history_free(struct history *history) {
         pthread_join(history->warmer, NULL);
     VECTOR_FOREACH (target, &history->targets) {
         free((*target)->path);
-        VECTOR_CLEAR(&(*target)->windows);
+        forget_windows(history, &(*target)->windows);
         free(*target);
     }
     VECTOR_CLEAR(&history->targets);

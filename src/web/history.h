@@ -2,8 +2,8 @@
  * not read ten thousand files. Thread-safe. */
 #pragma once
 
-#include "source/window_info.h"
 #include "store/name.h"
+#include "web/window_loads.h"
 
 struct history;
 
@@ -14,6 +14,8 @@ struct window_summary {
     double cpu;             /* microseconds, as are the states */
     double states[WAIT_STATE_COUNT];
     double rss_bytes;
+    struct loads_key key;
+    struct second_load *loads; /* the history's own; NULL in a list that it gives out */
 };
 
 typedef VECTOR(struct window_summary) summary_list;
@@ -25,6 +27,13 @@ void history_free(struct history *history);
 /* The target's readable windows as of now, oldest first. The caller frees the list. */
 int history_read(struct history *history, const char *target, summary_list *windows,
                  struct error *error);
+
+/* `loads` is as from window_loads_read. It is NULL if the window has no seconds to be read. */
+typedef void (*history_visit_fn)(void *data, const struct window_summary *window,
+                                 const struct second_load *loads);
+/* Visits the windows that overlap `range`, oldest first, as of the last history_read. */
+void history_each_window(struct history *history, const char *target, struct time_range range,
+                         history_visit_fn visit, void *data);
 
 /* Whether `name` is fit for a target, and a real folder has it. A link might lead anywhere. */
 bool target_has_folder(const char *output_dir, const char *name);

@@ -23,6 +23,8 @@ libstackd_a_SOURCES += \
 	src/web/request.c src/web/request.h \
 	src/web/routes.c src/web/routes.h \
 	src/web/server.c src/web/server.h \
+	src/web/steps.c src/web/steps.h \
+	src/web/window_loads.c src/web/window_loads.h \
 	src/web/zoom.c src/web/zoom.h
 
 unit_tests += tests/unit/test_address_book
