@@ -20,6 +20,7 @@ bpf_headers = \
 	bpf/arch/x86_64/unwind_step.h \
 	bpf/hooks/iterator.h \
 	bpf/hooks/switches.h \
+	bpf/hooks/thread_call.h \
 	bpf/runtime/hotspot/code.h \
 	bpf/runtime/hotspot/frame.h \
 	bpf/runtime/hotspot/hotspot.h \

@@ -266,6 +266,15 @@ struct adoption {
     __u32 survives_exec;
 };
 
+/* No snapshot has this serial number. It asks for every thread's call, and for no stack. */
+#define SERIAL_CALLS_ONLY 1
+
+#define CALL_NONE (-1)
+#define CALL_ARGUMENTS 6
+#define CALL_MEMORY_WORDS 8
+#define CALL_MEMORY_BEFORE 8
+#define CALL_CODE_WORDS 2
+
 /* What the iterator over threads says of one. Its stack follows. */
 struct thread_report {
     __u32 type;
@@ -275,6 +284,18 @@ struct thread_report {
     __u64 stack_hash;
     __u64 blocked;
     __u64 runnable;
+    /* For snapshots: what tells which lock it waits for. */
+    struct thread_call {
+        __u64 switches;
+        __u64 pid_namespace; /* its own */
+        __u32 inner_tid;     /* its ID there, which is what locks hold */
+        __s32 number;        /* of the system call that it sleeps in, or CALL_NONE */
+        __u64 arguments[CALL_ARGUMENTS];
+        __u64 address; /* of what may be a lock, or of a request for one; else 0 */
+        /* From CALL_MEMORY_BEFORE bytes before the word that holds that. All ones if unreadable. */
+        __u64 memory[CALL_MEMORY_WORDS];
+        __u64 code[CALL_CODE_WORDS]; /* the instructions that end with the call, likewise */
+    } call;
 };
 
 enum report_flag {

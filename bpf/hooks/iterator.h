@@ -4,6 +4,7 @@
  * Whoever includes this says how a user stack is read, by defining read_user_stack. */
 #pragma once
 
+#include "bpf/hooks/thread_call.h"
 #include "bpf/sums/cpu_time.h"
 #include "bpf/sums/parked_stacks.h"
 #include "bpf/sums/waits.h"
@@ -103,12 +104,14 @@ static __always_inline bool report_open_wait(struct walk *walk, struct task_stru
 
 /* Snapshots */
 
+static __always_inline __u32 charge_now(struct task_struct *task, __u32 state) {
+    return is_on_cpu(task) ? CHARGE_CPU : state ? charge_of_state(state) : CHARGE_RUNQUEUE;
+}
+
 static __noinline void note_state(struct task_struct *task, const struct thread *thread,
                                   const struct target_slot *target, struct thread_report *report) {
     __u32 state = READ_ONCE(task->__state);
-    report->charge = is_on_cpu(task) ? CHARGE_CPU
-                     : state         ? charge_of_state(state)
-                                     : CHARGE_RUNQUEUE;
+    report->charge = charge_now(task, state);
     __u64 began = state ? thread->wait_began : thread->woken;
     if (!is_watched(thread, target) || !began || report->charge == CHARGE_CPU)
         return;
@@ -125,6 +128,7 @@ static __always_inline bool report_for_snapshot(struct walk *walk, struct task_s
     __u64 switches = switches_of(task);
     walk->report = (struct thread_report){.serial = snapshot};
     note_state(task, thread, target, &walk->report);
+    note_call(walk, task);
     walk_begin(walk, task, thread, target);
     if (thread->snapshot != snapshot && walk->report.charge != CHARGE_CPU &&
         read_stack(walk, task, thread, target) && switches == switches_of(task)) {
@@ -137,10 +141,30 @@ static __always_inline bool report_for_snapshot(struct walk *walk, struct task_s
     return true;
 }
 
+/* A lock's owner need be in no target, so this is for any thread. */
+static __noinline void report_call(struct seq_file *output, struct task_struct *task) {
+    __u32 only = 0;
+    struct walk *walk = bpf_map_lookup_elem(&iterator_walk, &only);
+    if (!walk || task->flags & PF_KTHREAD || task->__state & TASK_DEAD)
+        return;
+    struct stack_header *header = &walk->stack.header;
+    *header = (struct stack_header){.pid = visible_id(task->group_leader), .tid = visible_id(task)};
+    bpf_probe_read_kernel_str(header->thread_name, COMM_SIZE, task->comm);
+    bpf_probe_read_kernel_str(header->process_name, COMM_SIZE, task->group_leader->comm);
+    walk->report = (struct thread_report){.serial = SERIAL_CALLS_ONLY,
+                                          .charge = charge_now(task, READ_ONCE(task->__state))};
+    note_call(walk, task);
+    bpf_seq_write(output, &walk->report, sizeof(walk->report) + sizeof(*header));
+}
+
 /* User space reads so little at a time that a report always fits; one that did not would make the
  * kernel run the program again for the same thread. */
 static __always_inline int visit_thread(struct bpf_iter__task *iterator) {
     struct task_struct *task = iterator->task;
+    if (task && control.iterating_for == SERIAL_CALLS_ONLY) {
+        report_call(iterator->meta->seq, task);
+        return 0;
+    }
     struct thread *thread = task ? thread_of(task) : NULL;
     struct target_slot *target = target_of(thread);
     __u32 only = 0;

@@ -1,4 +1,4 @@
-/* Calls, system calls and address spaces on x86-64, as the memory kinds need them. */
+/* Calls, system calls and address spaces on x86-64, as memory kinds and locks need them. */
 #pragma once
 
 #include "bpf/abi/kernel_types.h"
@@ -12,6 +12,9 @@ enum system_call {
     CALL_MADVISE = 28,
     CALL_EXECVE = 59,
     CALL_EXIT = 60,
+    CALL_FCNTL = 72,
+    CALL_FUTEX = 202,
+    CALL_RESTART = 219,
     CALL_EXIT_GROUP = 231,
 };
 
@@ -31,6 +34,27 @@ static __always_inline const struct user_registers *user_registers_of(struct tas
 static __always_inline __s64 system_call_of(struct task_struct *task) {
     const struct user_registers *registers = user_registers_of(task);
     return registers_are_32_bit(registers) ? -1 : registers->system_call;
+}
+
+/* Fails once the call has a result, as that of a thread that was frozen on its way out has. */
+static __always_inline bool system_call_arguments(struct task_struct *task, __u64 arguments[6]) {
+    const struct user_registers *registers = user_registers_of(task);
+    arguments[0] = registers->rdi;
+    arguments[1] = registers->rsi;
+    arguments[2] = registers->rdx;
+    arguments[3] = registers->r10;
+    arguments[4] = registers->r8;
+    arguments[5] = registers->r9;
+    return registers->rax == (__u64)-ENOSYS;
+}
+
+/* Those that a function keeps for its caller, which are the first in struct user_registers. */
+#define KEPT_REGISTERS 6
+
+static __always_inline __u64 kept_register(struct task_struct *task, __u32 index) {
+    __u64 value;
+    bpf_probe_read_kernel(&value, sizeof(value), (const __u64 *)bpf_task_pt_regs(task) + index);
+    return value;
 }
 
 /* Unlike its address, this is never reused. */
