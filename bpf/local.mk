@@ -33,12 +33,14 @@ bpf_headers = \
 	bpf/sums/bytes.h \
 	bpf/sums/cpu_time.h \
 	bpf/sums/losses.h \
+	bpf/sums/marks.h \
 	bpf/sums/meter.h \
 	bpf/sums/parked_stacks.h \
 	bpf/sums/sums.h \
 	bpf/sums/threads.h \
 	bpf/sums/wait_walk.h \
 	bpf/sums/waits.h \
+	bpf/sums/waker_walk.h \
 	bpf/walk/kernel_stack.h \
 	bpf/walk/mapping.h \
 	bpf/walk/memory.h \
@@ -52,7 +54,7 @@ bpf_headers = \
 
 # Each is bpf/hooks/NAME.bpf.c, and is loaded by a row of src/kernel/feature_table.c.
 bpf_objects = deep_waits growth heap kernel_code large maps off_cpu on_cpu page_tables \
-	parked_waits processes thread_list threads timed_waits
+	parked_waits processes thread_list threads timed_waits wakers
 
 # v3 has the atomic exchanges with which waits are claimed. Code from -Oz runs as fast as that from
 # -O2, and is verified in as little as half the time.

@@ -19,6 +19,8 @@ enum profile_kind {
 };
 
 #define PROFILE_BIT(kind) (1U << (kind))
+#define PROFILE_TIME_KINDS                                                                         \
+    (PROFILE_BIT(PROFILE_CPU) | PROFILE_BIT(PROFILE_OFFCPU) | PROFILE_BIT(PROFILE_WAKERS))
 
 /* A weight is charged to a kind, and to a variant that only this kind gives a meaning. */
 #define CHARGE_VARIANTS 4
@@ -34,6 +36,12 @@ enum {
     CHARGE_UNINTERRUPTIBLE,
     CHARGE_STOPPED,
     CHARGE_RUNQUEUE,
+};
+
+#define CHARGE_IS_BLOCKED(charge) ((charge) >= CHARGE_SLEEP && (charge) < CHARGE_RUNQUEUE)
+
+enum {
+    CHARGE_WAKER = CHARGE(PROFILE_WAKERS, 0), /* has no weight: it holds a stack that waits name */
 };
 
 enum {

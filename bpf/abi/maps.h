@@ -49,6 +49,22 @@ struct {
     __type(value, struct stack_block);
 } stack_blocks SEC(".maps");
 
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(map_flags, BPF_F_MMAPABLE);
+    __uint(max_entries, 2);
+    __type(key, __u32);
+    __type(value, struct mark);
+} marks SEC(".maps");
+
+/* Holds hooks/wakers.bpf.c, once that is loaded. */
+struct {
+    __uint(type, BPF_MAP_TYPE_PROG_ARRAY);
+    __uint(max_entries, 1);
+    __type(key, __u32);
+    __type(value, __u32);
+} waker_program SEC(".maps");
+
 /* Binaries */
 
 struct {

@@ -48,6 +48,8 @@ struct target_slot {
     __u64 budget_start;
     __u64 budget_spent;
 
+    __u64 wall_offsets[2]; /* by side: from this clock to the wall's, or 0 to date no weight */
+
     __u64 cpu_period;
     __u64 timer_periods[TIMERS_PER_RATE]; /* only these timers' ticks are the target's samples */
     __u64 tick_length;                    /* the mean time between two of those */
@@ -84,6 +86,8 @@ enum stack_flag {
     STACK_AWAITS_TABLE = 1 << 2, /* the walk would have gone further had a table been ready */
     STACK_HAS_RUNTIME = 1 << 3,
     STACK_THREAD_NAMED = 1 << 4, /* the runtime knows more of the thread's name than the kernel */
+    STACK_OF_OUTSIDER = 1 << 5,  /* a waker in no target, which has only a process's name */
+    STACK_OF_INTERRUPT = 1 << 6, /* a waker that is no task, and has no names */
     STACK_IN_HEAP_LIBRARY = 1 << 8,
 };
 
@@ -135,18 +139,29 @@ static inline __u64 stack_bytes(const struct stack_header *header) {
     return sizeof(*header) + header->word_count * sizeof(__u64);
 }
 
-/* Sums. There are two buffers, each a map of counters and a run of blocks that holds stacks. */
+/* Sums. There are two buffers, each a map of counters, a run of blocks that holds stacks, and a log
+ * of marks that say when the counters grew. */
 
 #define STACK_BLOCK_SIZE 262144
 
 #define BYTES_PER_COUNTER 256 /* of a buffer's blocks */
+#define MARKS_PER_COUNTER 4
 
 struct stack_block {
     __u8 bytes[STACK_BLOCK_SIZE + sizeof(struct stack)]; /* the last stack may overhang */
 };
 
+/* Who ended a wait: one of these, or the stack_hash of a counter with CHARGE_WAKER. */
+enum waker {
+    WAKER_UNKNOWN,
+    WAKER_LOST,
+    WAKER_STILL_WAITING,
+    WAKER_FIRST_STACK,
+};
+
 struct counter_key {
     __u64 stack_hash;
+    __u64 waker;
     __u32 run;
     __u16 side;
     __u16 charge;
@@ -154,12 +169,22 @@ struct counter_key {
 
 struct counter {
     __u64 weight;
-    __u64 stack_at;
+    __u64 last_mark; /* its second in the high half, and its place in the low */
+    __u32 stack_at;
+    __u32 number; /* in its buffer */
+};
+
+struct mark {
+    __u64 time; /* by the wall clock */
+    __u64 weight;
+    __u32 counter;
+    __u32 is_span; /* the weight is a time that ends at `time`; else it fell in that second */
 };
 
 struct buffer_state {
     __u64 bytes_used;
     __u64 counters_used;
+    __u64 marks_used;
     __u64 drain_requested;
     __u64 room_used[TARGET_SLOTS + 1]; /* by each target, and last by all */
     __u64 lost[TARGET_SLOTS][2][CHARGES];
@@ -282,6 +307,7 @@ struct thread_report {
     __u32 charge; /* the thread's state */
     __u32 flags;
     __u64 stack_hash;
+    __u64 waker;
     __u64 blocked;
     __u64 runnable;
     /* For snapshots: what tells which lock it waits for. */
@@ -309,10 +335,13 @@ static inline const struct stack_header *report_stack(const struct thread_report
     return (const struct stack_header *)(report + 1);
 }
 
-/* Where the kernel keeps its scheduler's code, and its own unwind table if it has one. */
+/* Where the kernel keeps its scheduler's code and its interrupts' entries, and its own unwind table
+ * if it has one. */
 struct kernel_code {
     __u64 scheduler_start;
     __u64 scheduler_end;
+    __u64 interrupts_start;
+    __u64 interrupts_size;
     __u64 row_addresses;
     __u64 row_addresses_end;
     __u64 rows;

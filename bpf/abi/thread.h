@@ -23,7 +23,9 @@ struct thread {
     /* How far the open wait has been charged; 0 while running. Whoever swaps this word owns the
      * time between the old value and the new. */
     __u64 since;
-    __u64 woken; /* 0 while still blocked */
+    /* 0 while still blocked. A wake-up can overtake the switch, so one from just before the wait
+     * began stands until another comes. */
+    __u64 woken;
     struct meter blocked;
     struct meter runnable;
     __u64 wait_began;
@@ -31,6 +33,8 @@ struct thread {
     /* The points that fell in waits whose end went unseen. The next points stand for them too. */
     __u32 unseen_blocked;
     __u32 unseen_runnable;
+    __u64 waker;
+    __u64 waker_time; /* it holds only while `woken` is this */
 
     __u32 snapshot; /* the last that caught it */
     __u32 cpu_run;  /* the target's run when the next two were last settled */

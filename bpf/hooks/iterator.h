@@ -67,9 +67,11 @@ static __always_inline bool is_final(const struct stack_header *stack) {
 }
 
 /* Takes the wait's time up to the edge, unless the thread resumes and takes it first. */
-static __always_inline bool claim_wait(struct thread *thread, __u64 since, __u64 edge,
-                                       struct thread_report *report) {
-    __u64 woken = woken_within(READ_ONCE(thread->woken), since, edge);
+static __always_inline bool claim_wait(struct task_struct *task, struct thread *thread, __u64 since,
+                                       __u64 edge, struct thread_report *report) {
+    __u64 woken = woken_at(thread, task);
+    report->waker = woken ? waker_at(thread, woken) : WAKER_STILL_WAITING;
+    woken = woken_within(woken, since, edge);
     report->charge = thread->wait_charge;
     report->blocked = woken - since;
     report->runnable = edge - woken;
@@ -95,7 +97,7 @@ static __always_inline bool report_open_wait(struct walk *walk, struct task_stru
     } else if (is_final(&walk->stack.header)) {
         walk->report.stack_hash = walk->hash;
     }
-    if (!claim_wait(thread, since, target->edge, &walk->report))
+    if (!claim_wait(task, thread, since, target->edge, &walk->report))
         return false;
     thread->reported_hash = walk->report.stack_hash;
     thread->reported_switches = switches;

@@ -5,9 +5,6 @@
 #include "bpf/sums/wait_walk.h"
 #include "bpf/walk/scheduler.h"
 
-/* A switch holds its run queue's lock. After this long, deep_waits.bpf.c does the rest. */
-#define LOCKED_WALK_NS 25000
-
 static __always_inline void on_wait_opened(__u64 *arguments, struct thread *thread,
                                            struct target_slot *target) {
 }
@@ -36,8 +33,7 @@ static __noinline void on_wait_overrun(struct task_struct *task, struct thread *
 /* Without the interrupt, the stack stays as far as it got. */
 static __noinline void defer_walk(void *context, struct wait_walk *here, struct task_struct *task) {
     here->deferred = task->pid;
-    if (bpf_perf_event_output(context, &self_interrupts, BPF_F_CURRENT_CPU, &here->deferred,
-                              sizeof(here->deferred)) == 0)
+    if (interrupt_self(context))
         return;
     walk_seal(&here->walk);
     wait_walk_charge(here);

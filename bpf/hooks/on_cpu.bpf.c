@@ -53,8 +53,8 @@ static __always_inline void note_cost(struct thread *thread, __u64 cost) {
 static __noinline void sample(struct walk *walk, struct thread *thread, struct target_slot *target,
                               __u64 weight) {
     struct deposit deposit = deposit_for(walk, target, active_buffer());
-    __u16 side = side_at(READ_ONCE(target->edge), bpf_ktime_get_ns());
-    sums_add(walk, &deposit, side, CHARGE_CPU, weight);
+    deposit.time = bpf_ktime_get_ns();
+    sums_add(walk, &deposit, side_at(READ_ONCE(target->edge), deposit.time), CHARGE_CPU, weight);
     __sync_fetch_and_add(&thread->cpu_sampled, weight);
     if (weight > target->greatest_cpu_period)
         target->greatest_cpu_period = weight;

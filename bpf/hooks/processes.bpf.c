@@ -51,7 +51,8 @@ static __always_inline void thread_join(struct thread *thread, struct task_struc
     thread->reported_hash = 0;
     __sync_lock_test_and_set(&thread->target, id);
     for (int attempt = 0; attempt < 3; attempt++) {
-        wait_open(thread, READ_ONCE(task->__state), from);
+        WRITE_ONCE(thread->woken, 0);
+        wait_open(thread, READ_ONCE(task->__state) & ~TASK_WAKING, from);
         thread->wait_began_unseen = true;
         if (switches == switches_of(task))
             break;
@@ -169,10 +170,14 @@ int on_thread_exit(__u64 *arguments) {
     return 0;
 }
 
-/* A CPU that goes offline takes its perf events with it for good. */
+/* A CPU that goes offline takes its perf events with it for good. The hook also runs when a driver
+ * registers a step that the CPU is already past. */
 SEC("raw_tp/cpuhp_exit")
-int on_cpu_hotplug(void *context) {
-    event_send(&(struct event){.type = EVENT_CPU_HOTPLUG});
+int on_cpu_hotplug(struct bpf_raw_tracepoint_args *context) {
+    int state = (int)context->args[1];
+    int step = (int)context->args[2];
+    if (step >= state)
+        event_send(&(struct event){.type = EVENT_CPU_HOTPLUG});
     return 0;
 }
 

@@ -16,17 +16,17 @@ static __noinline void on_wait_ending(__u64 *arguments, struct thread *thread,
 static __noinline void on_wait_overrun(struct task_struct *task, struct thread *thread,
                                        struct target_slot *target);
 
-static __always_inline void note_lock_held(__u64 since) {
-    __u64 held = bpf_ktime_get_ns() - since;
-    if (held > control.longest_switch)
-        control.longest_switch = held;
-}
-
-SEC("tp_btf/sched_wakeup")
-int on_wakeup(__u64 *arguments) {
+/* Runs as the waker, and perhaps before the thread has left its CPU. */
+SEC("tp_btf/sched_waking")
+int on_waking(__u64 *arguments) {
     struct thread *thread = thread_of((struct task_struct *)arguments[0]);
-    if (thread && thread->since && !thread->woken)
-        WRITE_ONCE(thread->woken, bpf_ktime_get_ns());
+    const struct target_slot *target = off_cpu_target_of(thread);
+    if (!target || (thread->since && thread->woken >= thread->wait_began))
+        return 0;
+    __u64 now = bpf_ktime_get_ns();
+    WRITE_ONCE(thread->woken, now);
+    if (target->kinds & PROFILE_BIT(PROFILE_WAKERS) && wait_will_count(thread, target, now))
+        bpf_tail_call(arguments, &waker_program, 0);
     return 0;
 }
 

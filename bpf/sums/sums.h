@@ -3,6 +3,7 @@
 #pragma once
 
 #include "bpf/sums/losses.h"
+#include "bpf/sums/marks.h"
 #include "bpf/walk/walk.h"
 
 #define NOT_STORED (~0ULL)
@@ -11,6 +12,8 @@
  * buffer then also sees a time past the edge that the old one is drained for. */
 struct deposit {
     __u32 buffer;
+    __u32 is_span; /* the next weight is a time that ends at `time` */
+    __u64 time;    /* when it fell, or 0 not to say */
     struct counter_key key;
     __u64 stack_at;
 };
@@ -59,11 +62,17 @@ static __always_inline __u64 store_stack(const struct stack *stack, __u32 buffer
     return at;
 }
 
-static __noinline void request_drain_if_half_full(struct buffer_state *buffer) {
+static __always_inline bool buffer_is_past(const struct buffer_state *buffer, __u64 eighths) {
+    return buffer->counters_used > settings.counter_count * eighths / 8 ||
+           buffer->room_used[TARGET_SLOTS] > eighths * settings.block_count * STACK_BLOCK_SIZE / 8;
+}
+
+__noinline int request_drain_if_half_full(__u32 index) {
+    struct buffer_state *buffer = &control.buffers[index & 1];
     if (!buffer->drain_requested &&
-        (buffer->counters_used > settings.counter_count / 2 ||
-         buffer->room_used[TARGET_SLOTS] > (__u64)settings.block_count * STACK_BLOCK_SIZE / 2))
+        (buffer_is_past(buffer, 4) || buffer->marks_used > marks_per_buffer() / 2))
         buffer->drain_requested = event_send(&(struct event){.type = EVENT_DRAIN_WANTED});
+    return 0;
 }
 
 /* The last eighth of a buffer is kept for the targets that have used little of it. */
@@ -91,14 +100,18 @@ static __always_inline struct counter *counter_find_or_add(void *counters, struc
         return NULL;
     if (deposit->stack_at == NOT_STORED)
         deposit->stack_at = store_stack(&walk->stack, buffer);
-    __sync_fetch_and_add(&control.buffers[buffer].counters_used, 1);
-    request_drain_if_half_full(&control.buffers[buffer]);
+    __u64 number = __sync_fetch_and_add(&control.buffers[buffer].counters_used, 1);
     if (deposit->stack_at == NOT_STORED)
         return NULL;
 
-    struct counter empty = {.stack_at = deposit->stack_at};
+    struct counter empty = {.stack_at = deposit->stack_at, .number = number};
     bpf_map_update_elem(counters, &key, &empty, BPF_NOEXIST);
     return bpf_map_lookup_elem(counters, &key);
+}
+
+static __always_inline struct counter *counter_for(struct walk *walk, struct deposit *deposit) {
+    return deposit->buffer ? counter_find_or_add(&counters_1, walk, deposit)
+                           : counter_find_or_add(&counters_0, walk, deposit);
 }
 
 __noinline int sums_add(struct walk *walk, struct deposit *deposit, __u32 side, __u32 charge,
@@ -107,10 +120,13 @@ __noinline int sums_add(struct walk *walk, struct deposit *deposit, __u32 side, 
         return 0;
     deposit->key.side = side;
     deposit->key.charge = charge;
-    struct counter *counter = deposit->buffer ? counter_find_or_add(&counters_1, walk, deposit)
-                                              : counter_find_or_add(&counters_0, walk, deposit);
+    struct counter *counter = counter_for(walk, deposit);
+    request_drain_if_half_full(deposit->buffer);
     if (!counter)
         return sums_lose(deposit->buffer, deposit->key.run, side, charge, weight);
     __sync_fetch_and_add(&counter->weight, weight);
+    __u64 offset = control.targets[TARGET_SLOT(deposit->key.run)].wall_offsets[side & 1];
+    if (deposit->time && offset)
+        counter_mark(counter, deposit->buffer, deposit->time + offset, weight, deposit->is_span);
     return 0;
 }

@@ -4,6 +4,9 @@
 #include "bpf/sums/sums.h"
 #include "bpf/sums/waits.h"
 
+/* The scheduler's hooks hold its locks. After this long, hooks/deep_waits.bpf.c does the rest. */
+#define LOCKED_WALK_NS 25000
+
 struct wait_walk {
     struct ended_wait wait;
     struct cpu_budget budget;
@@ -31,6 +34,26 @@ static __always_inline struct wait_walk *wait_walk_here(void) {
     return bpf_map_lookup_elem(&wait_walks, &only);
 }
 
+/* Returns whether the CPU will interrupt itself as soon as it may. */
+static __always_inline bool interrupt_self(void *context) {
+    __u32 nothing = 0;
+    return bpf_perf_event_output(context, &self_interrupts, BPF_F_CURRENT_CPU, &nothing,
+                                 sizeof(nothing)) == 0;
+}
+
+static __always_inline void note_lock_held(__u64 since) {
+    __u64 held = bpf_ktime_get_ns() - since;
+    if (held > control.longest_switch)
+        control.longest_switch = held;
+}
+
+static __always_inline void part_add(struct walk *walk, struct deposit *deposit, __u32 side,
+                                     __u32 charge, const struct wait_part *part) {
+    deposit->time = part->to;
+    deposit->is_span = part->weight == part->to - part->from;
+    sums_add(walk, deposit, side, charge, part->weight);
+}
+
 /* Charges the wait to the stack, and the time since `began` to the budgets. */
 __noinline int wait_walk_charge(struct wait_walk *here) {
     if (!here)
@@ -42,9 +65,11 @@ __noinline int wait_walk_charge(struct wait_walk *here) {
         return 0;
     struct deposit deposit = deposit_for(&here->walk, target, wait->buffer);
     for (__u32 side = 0; side < 2; side++) {
-        sums_add(&here->walk, &deposit, side, wait->charge, wait->blocked[side]);
-        sums_add(&here->walk, &deposit, side, CHARGE_RUNQUEUE, wait->runnable[side]);
+        deposit.key.waker = wait->waker;
+        part_add(&here->walk, &deposit, side, wait->charge, &wait->blocked[side]);
+        deposit.key.waker = WAKER_UNKNOWN;
+        part_add(&here->walk, &deposit, side, CHARGE_RUNQUEUE, &wait->runnable[side]);
     }
     __u64 now = bpf_ktime_get_ns();
-    return budget_spend(target, &here->budget, now - here->began, now);
+    return budget_spend(target, &here->budget, now - here->began, LEAST_WALK_COST_NS, now);
 }

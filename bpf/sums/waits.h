@@ -2,20 +2,30 @@
 #pragma once
 
 #include "bpf/sums/losses.h"
+#include "bpf/sums/marks.h"
 #include "bpf/sums/meter.h"
 
-#define SECOND_NS 1000000000ULL
 #define LEAST_RAISED_QUANTUM_NS 100000ULL
 #define WAIT_BUDGET_NS (SECOND_NS / WALK_BUDGET_DIVISOR)
 /* A quicker walk counts as this long, for what its stack costs the daemon. */
 #define LEAST_WALK_COST_NS 10000ULL
+/* How long a thread that has decided to sleep may take to leave its CPU. */
+#define SWITCH_OUT_NS 200000
+
+/* Unless it was picked to stand for others, its weight is its length. */
+struct wait_part {
+    __u64 weight;
+    __u64 from;
+    __u64 to;
+};
 
 struct ended_wait {
     __u32 target;
     __u32 buffer;
     __u32 charge;
-    __u64 blocked[2]; /* by side */
-    __u64 runnable[2];
+    __u64 waker;
+    struct wait_part blocked[2]; /* by side */
+    struct wait_part runnable[2];
 };
 
 /* The time that walks for waits have taken on one CPU. */
@@ -40,11 +50,27 @@ static __always_inline __u8 charge_of_state(__u32 state) {
 
 /* `state` is 0 for a thread that could run. */
 static __always_inline void wait_open(struct thread *thread, __u32 state, __u64 now) {
-    thread->wait_charge = charge_of_state(state);
+    thread->wait_charge = state ? charge_of_state(state) : CHARGE_RUNQUEUE;
     thread->wait_began = now;
     thread->wait_began_unseen = false;
-    WRITE_ONCE(thread->woken, state ? 0 : now);
+    __u64 woken = READ_ONCE(thread->woken);
+    if (!state)
+        WRITE_ONCE(thread->woken, now);
+    else if (woken && (__s64)(now - woken) > SWITCH_OUT_NS)
+        __sync_bool_compare_and_swap(&thread->woken, woken, 0);
     WRITE_ONCE(thread->since, state & TASK_DEAD ? 0 : now);
+}
+
+/* For a wait that is still open: 0 unless it has been woken. An early wake-up may have been for a
+ * sleep that never began, and then the thread is still asleep. */
+static __always_inline __u64 woken_at(const struct thread *thread, struct task_struct *task) {
+    bool is_asleep = READ_ONCE(task->__state) & ~TASK_WAKING;
+    __u64 woken = READ_ONCE(thread->woken);
+    return is_asleep && woken < thread->wait_began ? 0 : woken;
+}
+
+static __always_inline __u64 waker_at(const struct thread *thread, __u64 woken) {
+    return woken && woken == thread->waker_time ? thread->waker : WAKER_UNKNOWN;
 }
 
 /* When, between `from` and `to`, the thread stopped being blocked and began to wait for a CPU. */
@@ -65,11 +91,11 @@ static __always_inline bool cpu_budget_spend(struct cpu_budget *budget, __u64 co
 
 /* Counts one walk, and moves the target's quantum so that it and this CPU keep to their budgets. */
 __noinline int budget_spend(struct target_slot *target, struct cpu_budget *cpu, __u64 cost,
-                            __u64 now) {
+                            __u64 least_cost, __u64 now) {
     if (!target || !cpu)
         return 0;
-    __u64 spent = __sync_fetch_and_add(&target->budget_spent,
-                                       cost > LEAST_WALK_COST_NS ? cost : LEAST_WALK_COST_NS);
+    __u64 spent =
+        __sync_fetch_and_add(&target->budget_spent, cost > least_cost ? cost : least_cost);
     bool second_ended = (__s64)(now - target->budget_start) >= (__s64)SECOND_NS;
     __u64 quantum = target->quantum;
     if (cpu_budget_spend(cpu, cost, now) || (!second_ended && spent >= WAIT_BUDGET_NS))
@@ -98,39 +124,42 @@ static __always_inline __u64 meter_charge(struct meter *meter, __u32 *unseen, __
     return has_stack ? points * quantum : 0;
 }
 
+static __always_inline struct wait_part exactly(__u64 from, __u64 to) {
+    return (struct wait_part){.weight = to - from, .from = from, .to = to};
+}
+
 /* Closes the thread's wait. Returns whether any of it is to be charged, as `wait` then says. */
 __noinline int wait_close(struct thread *thread, struct target_slot *target,
                           struct ended_wait *wait, __u64 now, bool has_stack) {
     if (!thread || !target || !wait)
         return false;
     __u64 since = __sync_lock_test_and_set(&thread->since, 0);
+    __u64 woken = __sync_lock_test_and_set(&thread->woken, 0);
     if (since < target->started || since > now)
         return false;
 
-    __u64 woken = woken_within(READ_ONCE(thread->woken), since, now);
-    __u64 edge = READ_ONCE(target->edge);
-    __u64 side = side_at(edge, now) & 1;
-    if (spans_edge(edge, since, now)) {
-        __u64 woken_before = woken < edge ? woken : edge;
-        wait->blocked[side ^ 1] = woken_before - since;
-        wait->runnable[side ^ 1] = edge - woken_before;
-        wait->blocked[side] = woken - woken_before;
-        wait->runnable[side] = now - edge - wait->blocked[side];
-    } else {
-        __u64 quantum = READ_ONCE(target->quantum);
-        __u64 blocked = meter_charge(&thread->blocked, &thread->unseen_blocked, woken - since,
-                                     quantum, has_stack);
-        __u64 runnable = meter_charge(&thread->runnable, &thread->unseen_runnable, now - woken,
-                                      quantum, has_stack);
-        if (blocked + runnable == 0)
-            return false;
-        wait->blocked[side] = blocked;
-        wait->runnable[side] = runnable;
-        wait->blocked[side ^ 1] = wait->runnable[side ^ 1] = 0;
-    }
+    wait->waker = waker_at(thread, woken);
     wait->charge = thread->wait_charge;
     wait->target = target->id;
-    return true;
+    woken = woken_within(woken, since, now);
+    __u64 edge = READ_ONCE(target->edge);
+    __u64 side = side_at(edge, now) & 1;
+    __u64 cut = spans_edge(edge, since, now) ? edge : since;
+    __u64 earlier = woken < cut ? woken : cut;
+    __u64 later = woken < cut ? cut : woken;
+    wait->blocked[side ^ 1] = exactly(since, earlier);
+    wait->runnable[side ^ 1] = exactly(earlier, cut);
+    wait->blocked[side] = exactly(cut, later);
+    wait->runnable[side] = exactly(later, now);
+    if (cut != since)
+        return true;
+
+    __u64 quantum = READ_ONCE(target->quantum);
+    wait->blocked[side].weight =
+        meter_charge(&thread->blocked, &thread->unseen_blocked, woken - since, quantum, has_stack);
+    wait->runnable[side].weight =
+        meter_charge(&thread->runnable, &thread->unseen_runnable, now - woken, quantum, has_stack);
+    return wait->blocked[side].weight + wait->runnable[side].weight > 0;
 }
 
 /* The same, with the clock read after the buffer, as a deposit needs. */
@@ -166,13 +195,23 @@ static __always_inline bool wait_drop(struct thread *thread, const struct target
     thread->blocked.to_point -= woken - since;
     thread->runnable.to_point -= now - woken;
     WRITE_ONCE(thread->since, 0);
+    WRITE_ONCE(thread->woken, 0);
     return true;
+}
+
+/* Whether a wait that is woken now will have its blocked time charged. */
+static __always_inline bool wait_will_count(const struct thread *thread,
+                                            const struct target_slot *target, __u64 now) {
+    __u64 since = READ_ONCE(thread->since);
+    return since >= target->started && since < now &&
+           (spans_edge(READ_ONCE(target->edge), since, now) ||
+            !meter_has_room(&thread->blocked, now - since, READ_ONCE(target->quantum)));
 }
 
 __noinline int wait_lose(struct ended_wait *wait) {
     for (__u32 side = 0; wait && side < 2; side++) {
-        sums_lose(wait->buffer, wait->target, side, wait->charge, wait->blocked[side]);
-        sums_lose(wait->buffer, wait->target, side, CHARGE_RUNQUEUE, wait->runnable[side]);
+        sums_lose(wait->buffer, wait->target, side, wait->charge, wait->blocked[side].weight);
+        sums_lose(wait->buffer, wait->target, side, CHARGE_RUNQUEUE, wait->runnable[side].weight);
     }
     return 0;
 }

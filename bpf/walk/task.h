@@ -101,6 +101,13 @@ static __noinline bool walk_enter_user(struct walk *walk, struct task_struct *ta
     return false;
 }
 
+/* Whether the task is still in the kernel entry in which the walk found it. */
+static __always_inline bool walk_is_where_it_was(const struct walk *walk,
+                                                 struct task_struct *task) {
+    const struct user_registers *now = user_registers_of(task);
+    return now->ip == walk->registers.ip && STACK_POINTER(now) == STACK_POINTER(&walk->registers);
+}
+
 static long walk_one_step(__u32 index, struct walk_context *context) {
     return LOOP_WHILE(walk_step(context->walk, index));
 }

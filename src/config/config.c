@@ -47,7 +47,7 @@ struct target_config *config_add_target(struct config *config, const char *name)
     struct target_config target = {
         .name = xstrdup(name),
         .children = true,
-        .profiles = PROFILE_BIT(PROFILE_CPU) | PROFILE_BIT(PROFILE_OFFCPU),
+        .profiles = PROFILE_TIME_KINDS,
         .frequency = 99,
         .interval = 60 * USEC_PER_SEC,
         .detail = USEC_PER_SEC,

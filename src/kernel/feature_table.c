@@ -1,5 +1,8 @@
 #include "kernel/feature_table.h"
 
+#include <bpf/bpf.h>
+#include <string.h>
+
 #include "kernel/objects.h"
 #include "kernel/page_tables.h"
 #include "kernel/self_interrupts.h"
@@ -13,6 +16,13 @@ static int find_kernel_code(const struct programs *programs UNUSED, const struct
     if (program_run(object_program_fd(object, "find_code"), NULL, 0) == 0)
         return 0;
     return error_set(error, -ENOENT, "the kernel hides its symbols");
+}
+
+static int install_waker_program(const struct programs *programs, const struct bpf_object *object,
+                                 struct error *error) {
+    int fd = object_program_fd(object, "on_waker");
+    int r = bpf_map_update_elem(programs->waker_program_fd, &(__u32){0}, &fd, BPF_ANY);
+    return r < 0 ? error_set(error, r, "the kernel refuses a tail call: %s", strerror(-r)) : 0;
 }
 
 const struct feature feature_table[FEATURE_COUNT] = {
@@ -72,7 +82,7 @@ const struct feature feature_table[FEATURE_COUNT] = {
             .gives = "stacks are taken as threads resume, in sched_switch",
             .loss = "every context switch of a target costs a stack walk",
             .object = "off_cpu",
-            .hooks = {"on_wakeup", "on_switch"},
+            .hooks = {"on_waking", "on_switch"},
             .needs = FEATURE_PAGE_TABLES,
             .fallback = FEATURE_PARKED_WAITS,
             .essential = true,
@@ -84,7 +94,7 @@ const struct feature feature_table[FEATURE_COUNT] = {
             .gives = "stacks are taken as threads leave their CPU",
             .loss = "waits that end will lack their stacks, and are [lost]",
             .object = "parked_waits",
-            .hooks = {"on_wakeup", "on_switch_parking"},
+            .hooks = {"on_waking", "on_switch_parking"},
             .fallback = FEATURE_TIMED_WAITS,
             WALKER,
         },
@@ -95,7 +105,7 @@ const struct feature feature_table[FEATURE_COUNT] = {
             .loss = "off-CPU time is not recorded",
             .advice = REPORT_IT,
             .object = "timed_waits",
-            .hooks = {"on_wakeup", "on_switch_timing"},
+            .hooks = {"on_waking", "on_switch_timing"},
         },
     [FEATURE_DEEP_WAITS] =
         {
@@ -105,6 +115,16 @@ const struct feature feature_table[FEATURE_COUNT] = {
             .object = "deep_waits",
             .hooks = {"finish_wait"},
             .probe = self_interrupts_probe,
+            WALKER,
+        },
+    [FEATURE_WAKERS] =
+        {
+            .name = "wakers",
+            .gives = "waits say who ended them",
+            .loss = "every waker is [unknown]",
+            .object = "wakers",
+            .programs = {"on_waker"},
+            .probe = install_waker_program,
             WALKER,
         },
     [FEATURE_SCHEDULER_FRAMES] =

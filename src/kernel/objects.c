@@ -83,6 +83,8 @@ static void size_map(struct bpf_map *map, const struct settings *settings) {
                                           PARTS_PER_CPU * (__u32)sysconf(_SC_NPROCESSORS_CONF));
     if (text_equal(bpf_map__name(map), "stack_blocks"))
         bpf_map__set_max_entries(map, 2 * settings->block_count);
+    if (text_equal(bpf_map__name(map), "marks"))
+        bpf_map__set_max_entries(map, 2 * MARKS_PER_COUNTER * settings->counter_count);
 }
 
 static int prepare_map(struct bpf_map *map, const struct object_load *load) {

@@ -32,6 +32,8 @@ static int find_maps(struct programs *programs) {
     programs->counters_fd[0] = object_map_fd(maps, "counters_0");
     programs->counters_fd[1] = object_map_fd(maps, "counters_1");
     programs->stack_blocks_fd = object_map_fd(maps, "stack_blocks");
+    programs->marks_fd = object_map_fd(maps, "marks");
+    programs->waker_program_fd = object_map_fd(maps, "waker_program");
     programs->binaries_fd = object_map_fd(maps, "binaries");
     programs->moved_texts_fd = object_map_fd(maps, "moved_texts");
     programs->first_chunk_fd = object_map_fd(maps, "first_chunk");

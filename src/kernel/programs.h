@@ -17,6 +17,8 @@ struct programs {
 
     int counters_fd[2];
     int stack_blocks_fd;
+    int marks_fd;
+    int waker_program_fd;
     int binaries_fd;
     int moved_texts_fd;
     int first_chunk_fd;

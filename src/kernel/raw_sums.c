@@ -3,11 +3,13 @@
 #include <bpf/bpf.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 
 #include "util/failpoint.h"
 
 void raw_sums_clear(struct raw_sums *raw) {
     VECTOR_CLEAR(&raw->sums);
+    VECTOR_CLEAR(&raw->dates);
     VECTOR_CLEAR(&raw->threads);
     VECTOR_CLEAR(&raw->storage);
 }
@@ -20,6 +22,12 @@ size_t raw_sums_store(struct raw_sums *raw, const struct stack_header *header, c
     memcpy(copy + 1, words, header->word_count * sizeof(*words));
     raw->storage.count += length;
     return at;
+}
+
+void raw_sums_add_date(struct raw_sums *raw, struct sum *sum, struct raw_date date) {
+    date.next = sum->dates;
+    VECTOR_PUSH(&raw->dates, date);
+    sum->dates = (uint32_t)raw->dates.count;
 }
 
 void raw_sums_add_thread(struct raw_sums *raw, const struct thread_report *report,
@@ -45,6 +53,9 @@ void raw_sums_absorb(struct raw_sums *raw, struct raw_sums *other) {
             const struct stack_header *stack = raw_sums_stack(other, sum->stack_at);
             sum->stack_at = raw_sums_store(raw, stack, stack_words(stack));
         }
+        const struct raw_date *date = raw_sums_date(other, sum->dates);
+        for (sum->dates = 0; date; date = raw_sums_date(other, date->next))
+            raw_sums_add_date(raw, sum, *date);
         VECTOR_PUSH(&raw->sums, *sum);
     }
     VECTOR_FOREACH (thread, &other->threads)
@@ -52,46 +63,89 @@ void raw_sums_absorb(struct raw_sums *raw, struct raw_sums *other) {
     raw_sums_clear(other);
 }
 
-static void add_counter(struct raw_sums *raw, const struct counter_key *key,
+/* One buffer that is being emptied. */
+struct drain {
+    struct raw_sums *raw;
+    const struct programs *programs;
+    unsigned buffer;
+    const struct buffer_state *state;
+    uint32_t *sum_of_counter; /* by its number: the place in raw->sums, plus one */
+};
+
+static void add_counter(struct drain *drain, const struct counter_key *key,
                         const struct counter *counter, const struct stack_block *blocks) {
     const struct stack_block *block = &blocks[counter->stack_at / STACK_BLOCK_SIZE];
     const struct stack_header *header =
         (const struct stack_header *)&block->bytes[counter->stack_at % STACK_BLOCK_SIZE];
-    size_t at = raw_sums_store(raw, header, stack_words(header));
-    VECTOR_PUSH(&raw->sums, (struct sum){key->run, key->side, key->charge, counter->weight, at,
-                                         key->stack_hash});
+    struct sum sum = {.run = key->run,
+                      .side = key->side,
+                      .charge = key->charge,
+                      .weight = counter->weight,
+                      .stack_at = raw_sums_store(drain->raw, header, stack_words(header)),
+                      .stack_hash = key->stack_hash,
+                      .waker = key->waker};
+    VECTOR_PUSH(&drain->raw->sums, sum);
+    drain->sum_of_counter[counter->number] = (uint32_t)drain->raw->sums.count;
 }
 
-static int take_counters(struct raw_sums *raw, int counters_fd, const struct stack_block *blocks) {
+static int take_counters(struct drain *drain, const struct stack_block *blocks) {
     enum {
         BATCH = 1024
     };
     struct counter_key keys[BATCH];
     struct counter counters[BATCH];
+    int fd = drain->programs->counters_fd[drain->buffer];
     __u32 position = 0;
     for (void *from = NULL;; from = &position) {
         __u32 count = BATCH;
-        int r = bpf_map_lookup_and_delete_batch(counters_fd, from, &position, keys, counters,
-                                                &count, NULL);
+        int r = bpf_map_lookup_and_delete_batch(fd, from, &position, keys, counters, &count, NULL);
         if (r < 0 && r != -ENOENT)
             return r;
         for (__u32 i = 0; i < count; i++)
-            add_counter(raw, &keys[i], &counters[i], blocks);
+            add_counter(drain, &keys[i], &counters[i], blocks);
         if (r == -ENOENT)
             return 0;
     }
 }
 
-/* The blocks are mapped only meanwhile, so that they do not count twice as the daemon's memory. */
-static int take_stacks(struct raw_sums *raw, const struct programs *programs, unsigned buffer) {
-    size_t size = 2 * sizeof(struct stack_block) * programs->settings.block_count;
+/* Arrays are mapped only meanwhile, so that they do not count twice as the daemon's memory. */
+static int take_stacks(struct drain *drain) {
+    size_t count = drain->programs->settings.block_count;
+    size_t size = 2 * count * sizeof(struct stack_block);
     struct stack_block *blocks =
-        mmap(NULL, size, PROT_READ, MAP_SHARED, programs->stack_blocks_fd, 0);
+        mmap(NULL, size, PROT_READ, MAP_SHARED, drain->programs->stack_blocks_fd, 0);
     if (blocks == MAP_FAILED)
         return negative_errno();
-    int r = take_counters(raw, programs->counters_fd[buffer],
-                          &blocks[(size_t)buffer * programs->settings.block_count]);
+    int r = take_counters(drain, &blocks[drain->buffer * count]);
     munmap(blocks, size);
+    return r;
+}
+
+/* Goes backwards, so that each list is in order. If this fails, only the dates are lost. */
+static void take_marks(struct drain *drain) {
+    size_t count = (size_t)MARKS_PER_COUNTER * drain->programs->settings.counter_count;
+    size_t size = 2 * count * sizeof(struct mark);
+    struct mark *marks = mmap(NULL, size, PROT_READ, MAP_SHARED, drain->programs->marks_fd, 0);
+    if (marks == MAP_FAILED)
+        return;
+    for (size_t i = MIN(drain->state->marks_used, count); i-- > 0;) {
+        const struct mark *mark = &marks[drain->buffer * count + i];
+        uint32_t place = drain->sum_of_counter[mark->counter];
+        struct raw_date date = {
+            .time = mark->time, .weight = mark->weight, .is_span = mark->is_span};
+        if (place)
+            raw_sums_add_date(drain->raw, &drain->raw->sums.items[place - 1], date);
+    }
+    munmap(marks, size);
+}
+
+static int take_sums(struct raw_sums *raw, const struct programs *programs, unsigned buffer) {
+    const struct buffer_state *state = &programs->control->buffers[buffer];
+    CLEANUP(freep) uint32_t *sum_of_counter = xcalloc(state->counters_used, sizeof(uint32_t));
+    struct drain drain = {raw, programs, buffer, state, sum_of_counter};
+    int r = take_stacks(&drain);
+    if (r >= 0 && state->marks_used > 0)
+        take_marks(&drain);
     return r;
 }
 
@@ -102,7 +156,7 @@ static void take_losses(struct raw_sums *raw, const struct buffer_state *state) 
                 if (state->lost[slot][side][charge])
                     VECTOR_PUSH(&raw->sums,
                                 (struct sum){slot, side, charge, state->lost[slot][side][charge],
-                                             RAW_SUMS_NO_STACK});
+                                             RAW_SUMS_NO_STACK, .waker = WAKER_LOST});
 }
 
 int raw_sums_drain(struct raw_sums *raw, const struct programs *programs) {
@@ -114,7 +168,7 @@ int raw_sums_drain(struct raw_sums *raw, const struct programs *programs) {
     if (r >= 0)
         r = programs_wait_for_hooks(programs);
     if (r >= 0 && state->counters_used > 0)
-        r = take_stacks(raw, programs, buffer);
+        r = take_sums(raw, programs, buffer);
     if (r < 0)
         return r;
     take_losses(raw, state);

@@ -16,6 +16,17 @@ struct sum {
     uint64_t weight;
     size_t stack_at;
     uint64_t stack_hash; /* only of those that were drained */
+    uint64_t waker;      /* of blocked time: an enum waker, or the key of its stack */
+    size_t waker_at;     /* for a key, once naming/waker_stacks.h has found that stack */
+    uint32_t dates;      /* the first of a list; see raw_sums_date */
+};
+
+/* When some of a sum's weight fell, by the wall clock. */
+struct raw_date {
+    uint64_t time;
+    uint64_t weight;
+    uint32_t next;
+    bool is_span; /* the weight is a time that ends at `time` */
 };
 
 /* One thread of a snapshot. */
@@ -26,6 +37,7 @@ struct raw_thread {
 
 struct raw_sums {
     VECTOR(struct sum) sums;
+    VECTOR(struct raw_date) dates;
     VECTOR(struct raw_thread) threads;
     VECTOR(uint64_t) storage;
 };
@@ -36,6 +48,13 @@ void raw_sums_absorb(struct raw_sums *raw, struct raw_sums *other);
 
 /* Copies a stack in, and returns the stack_at that finds it. */
 size_t raw_sums_store(struct raw_sums *raw, const struct stack_header *header, const __u64 *words);
+
+void raw_sums_add_date(struct raw_sums *raw, struct sum *sum, struct raw_date date);
+
+/* Takes a sum's `dates` or a date's `next`. NULL ends the list. */
+static inline const struct raw_date *raw_sums_date(const struct raw_sums *raw, uint32_t link) {
+    return link ? &raw->dates.items[link - 1] : NULL;
+}
 
 void raw_sums_add_thread(struct raw_sums *raw, const struct thread_report *report,
                          const struct stack_header *stack);

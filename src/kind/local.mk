@@ -11,7 +11,7 @@ libstackd_a_SOURCES += \
 	src/kind/memory.c \
 	src/kind/offcpu.c \
 	src/kind/open_waits.c src/kind/open_waits.h \
-	src/kind/wakers.c
+	src/kind/wakers.c src/kind/wakers.h
 
 dist_man_MANS += man/stackd-memory.7
 EXTRA_DIST += tests/bench/heap_cost.py tests/bench/malloc_pairs.c

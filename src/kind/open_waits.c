@@ -35,6 +35,16 @@ void open_waits_forget_unused(struct open_waits *waits) {
     VECTOR_CLEAR(&unused);
 }
 
+static void add_part(struct open_waits *waits, struct sum sum, uint64_t end) {
+    if (sum.weight == 0)
+        return;
+    uint64_t offset = waits->control->targets[TARGET_SLOT(sum.run)].wall_offsets[sum.side];
+    struct raw_date date = {.time = end + offset, .weight = sum.weight, .is_span = true};
+    if (offset)
+        raw_sums_add_date(&waits->raw, &sum, date);
+    VECTOR_PUSH(&waits->raw.sums, sum);
+}
+
 void open_waits_charge(struct open_waits *waits, const struct thread_report *report) {
     struct stack_header header = *report_stack(report);
     const __u64 *words = stack_words(report_stack(report));
@@ -53,17 +63,17 @@ void open_waits_charge(struct open_waits *waits, const struct thread_report *rep
     }
 
     uint64_t edge = waits->control->targets[TARGET_SLOT(report->serial)].edge;
-    struct sum sum = {.run = report->serial,
-                      .side = !(edge & 1),
-                      .stack_at = raw_sums_store(&waits->raw, &header, words)};
-    const uint64_t parts[][2] = {{report->charge, report->blocked},
-                                 {CHARGE_RUNQUEUE, report->runnable}};
-    for (size_t i = 0; i < COUNT_OF(parts); i++) {
-        sum.charge = (uint16_t)parts[i][0];
-        sum.weight = parts[i][1];
-        if (sum.weight > 0)
-            VECTOR_PUSH(&waits->raw.sums, sum);
-    }
+    struct sum blocked = {.run = report->serial,
+                          .side = !(edge & 1),
+                          .charge = (uint16_t)report->charge,
+                          .weight = report->blocked,
+                          .stack_at = raw_sums_store(&waits->raw, &header, words)};
+    struct sum runnable = blocked;
+    runnable.charge = CHARGE_RUNQUEUE;
+    runnable.weight = report->runnable;
+    blocked.waker = report->waker;
+    add_part(waits, blocked, edge - report->runnable);
+    add_part(waits, runnable, edge);
 }
 
 void open_waits_use_binaries(const struct open_waits *waits, struct binary_registry *registry) {

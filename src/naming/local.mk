@@ -7,6 +7,8 @@ libstackd_a_SOURCES += \
 	src/naming/moved_text.c src/naming/moved_text.h \
 	src/naming/stack_namer.c src/naming/stack_namer.h \
 	src/naming/truncations.c src/naming/truncations.h \
+	src/naming/waker_context.c src/naming/waker_context.h \
+	src/naming/waker_stacks.c src/naming/waker_stacks.h \
 	src/naming/window_part.c src/naming/window_part.h
 
 unit_tests += tests/unit/test_stack_namer

@@ -5,6 +5,7 @@
 
 #include "naming/truncations.h"
 #include "profile/frame.h"
+#include "util/clock.h"
 #include "util/log.h"
 #include "util/text.h"
 
@@ -17,6 +18,7 @@ typedef VECTOR(uint32_t) frame_list;
 enum frame_role {
     ROLE_ORDINARY,
     ROLE_NAMELESS,
+    ROLE_RESUMING, /* as good as tracing, but only in the stack of a wait */
     ROLE_TRACING
 };
 
@@ -32,6 +34,7 @@ struct stack_namer {
     enum process_frame processes;
     enum thread_frame threads;
     bool inlines;
+    bool kernel_stacks;
 
     struct window_part *part;
     struct table namings[WINDOW_PART_PROFILES]; /* by word, or by a hash of a runtime's two */
@@ -43,7 +46,8 @@ struct stack_namer {
     /* The stack being built. */
     int kind; /* a place in the part's profiles */
     frame_list frames;
-    bool full; /* so it may use only the names that the profile has */
+    size_t added; /* its index, once it is in the profile */
+    bool full;    /* so it may use only the names that the profile has */
     struct naming *uncached;
     bool spelling;
     VECTOR(struct spelled_frame) spelled;
@@ -58,7 +62,11 @@ static int profile_for(unsigned charge) {
 struct stack_namer *stack_namer_new(const struct name_sources *sources,
                                     const struct target_config *config) {
     struct stack_namer *namer = NEW(struct stack_namer);
-    *namer = (struct stack_namer){*sources, config->processes, config->threads, config->inlines};
+    *namer = (struct stack_namer){.sources = *sources,
+                                  .processes = config->processes,
+                                  .threads = config->threads,
+                                  .inlines = config->inlines,
+                                  .kernel_stacks = config->kernel_stacks};
     snprintf(namer->target, sizeof(namer->target), "%s", config->name ?: "");
     namer->part = window_part_new(namer->target);
     namer->account = memory_account_ref(namer->part->account);
@@ -92,8 +100,9 @@ static void push_despite_budget(struct stack_namer *namer, const char *name) {
 }
 
 static void check_room(struct stack_namer *namer) {
+    enum memory_purpose purpose = namer->kind == PROFILE_WAKERS ? FOR_NEW_WAKERS : FOR_NEW_STACKS;
     namer->full |=
-        !namer->spelling && !profile_has_room(namer->part->profiles[namer->kind], FOR_NEW_STACKS);
+        !namer->spelling && !profile_has_room(namer->part->profiles[namer->kind], purpose);
 }
 
 static void push(struct stack_namer *namer, const char *name) {
@@ -226,20 +235,22 @@ static const struct naming *name_kernel_frame(struct stack_namer *namer, uint64_
     char buffer[KALLSYMS_NAME_SIZE];
     const char *name = kernel_names_find(namer->sources.kernel, address, buffer);
     size_t mark = namer->frames.count;
-    if (name && (kernel_name_is_tracing(name) ||
-                 (namer->kind == PROFILE_OFFCPU && kernel_name_is_resuming(name))))
+    if (name && kernel_name_is_tracing(name))
         return cache_frames(namer, address, mark, ROLE_TRACING);
     push_owned(namer, xasprintf("%s" FRAME_SUFFIX_KERNEL, name ? name : FRAME_UNKNOWN));
+    if (name && kernel_name_is_resuming(name))
+        return cache_frames(namer, address, mark, ROLE_RESUMING);
     return cache_frames(namer, address, mark, name ? ROLE_ORDINARY : ROLE_NAMELESS);
 }
 
-static void push_kernel_frames(struct stack_namer *namer, const struct stack_header *stack) {
+static void push_kernel_frames(struct stack_namer *namer, const struct stack_header *stack,
+                               bool is_wait) {
     enum frame_role previous = ROLE_ORDINARY;
     for (size_t at = stack->kernel_words; at-- > 0;) {
         bool is_return_address = at > 0 || namer->kind != PROFILE_CPU;
         const struct naming *naming =
             name_kernel_frame(namer, stack_words(stack)[at] - is_return_address);
-        if (naming->role == ROLE_TRACING)
+        if (naming->role == ROLE_TRACING || (naming->role == ROLE_RESUMING && is_wait))
             return;
         if (naming->role != ROLE_NAMELESS || previous != ROLE_NAMELESS)
             push_cached(namer, naming);
@@ -258,7 +269,7 @@ static void push_task(struct stack_namer *namer, const char name[COMM_SIZE], con
         push(namer, full_name ?: comm);
 }
 
-static void push_stack(struct stack_namer *namer, const struct stack_header *stack) {
+static void push_user_part(struct stack_namer *namer, const struct stack_header *stack) {
     push_task(namer, stack->process_name, NULL, namer->processes == PROCESS_FRAME_PID, stack->pid);
     if (namer->threads != THREAD_FRAME_NONE)
         push_task(namer, stack->thread_name, runtimes_thread_name(namer->sources.runtimes, stack),
@@ -268,7 +279,32 @@ static void push_stack(struct stack_namer *namer, const struct stack_header *sta
     if (stack->flags & STACK_UNSUPPORTED)
         push(namer, FRAME_UNSUPPORTED);
     push_user_frames(namer, stack);
-    push_kernel_frames(namer, stack);
+}
+
+static void push_stack(struct stack_namer *namer, const struct stack_header *stack) {
+    push_user_part(namer, stack);
+    push_kernel_frames(namer, stack,
+                       namer->kind == PROFILE_OFFCPU || namer->kind == PROFILE_WAKERS);
+}
+
+/* A waker reads from its innermost frame outwards. */
+static void push_waker(struct stack_namer *namer, const struct stack_header *stack) {
+    size_t first = namer->frames.count;
+    if (stack->flags & STACK_OF_INTERRUPT)
+        push_despite_budget(namer, FRAME_INTERRUPT);
+    else if (stack->flags & STACK_OF_OUTSIDER)
+        push_task(namer, stack->process_name, NULL, false, 0);
+    else
+        push_user_part(namer, stack);
+    if (namer->kernel_stacks)
+        push_kernel_frames(namer, stack, false);
+
+    uint32_t *frames = namer->frames.items;
+    for (size_t last = namer->frames.count - 1; first < last; first++, last--) {
+        uint32_t outer = frames[first];
+        frames[first] = frames[last];
+        frames[last] = outer;
+    }
 }
 
 /* The first word of the outermost frame outside the kernel, or 0. */
@@ -309,9 +345,9 @@ static void say_full(struct stack_namer *namer) {
     namer->said_full = true;
 }
 
-void stack_namer_add(struct stack_namer *namer, const struct stack_header *stack, unsigned charge,
-                     const char *last_frame, uint64_t weight) {
-    namer->kind = profile_for(charge);
+static void start_line(struct stack_namer *namer, int kind, const struct stack_header *stack,
+                       const char *last_frame) {
+    namer->kind = kind;
     namer->frames.count = 0;
     namer->full = false;
     if (stack)
@@ -320,16 +356,51 @@ void stack_namer_add(struct stack_namer *namer, const struct stack_header *stack
         push_despite_budget(namer, FRAME_LOST);
     if (last_frame)
         push_despite_budget(namer, last_frame);
+}
 
+/* Fails if the line is new, and there is no room for it. */
+static bool add_line(struct stack_namer *namer, uint64_t weight) {
     struct profile *profile = namer->part->profiles[namer->kind];
-    if (stack && namer->full &&
-        !profile_has_stack(profile, namer->frames.items, namer->frames.count)) {
+    if (namer->full && !profile_has_stack(profile, namer->frames.items, namer->frames.count))
+        return false;
+    namer->added = profile_add(profile, namer->frames.items, namer->frames.count, (double)weight);
+    return true;
+}
+
+void stack_namer_add(struct stack_namer *namer, const struct stack_header *stack, unsigned charge,
+                     const char *last_frame, uint64_t weight) {
+    start_line(namer, profile_for(charge), stack, last_frame);
+    if (!add_line(namer, weight)) {
         say_full(namer);
         stack_namer_add(namer, NULL, charge, last_frame, weight);
-    } else {
-        profile_add(profile, namer->frames.items, namer->frames.count, (double)weight);
-        if (stack && stack->flags & STACK_TRUNCATED)
-            tally_truncation(namer, stack, weight);
+    } else if (stack && stack->flags & STACK_TRUNCATED) {
+        tally_truncation(namer, stack, weight);
+    }
+}
+
+void stack_namer_add_wake_up(struct stack_namer *namer, const struct raw_wake_up *wake_up,
+                             uint64_t weight) {
+    start_line(namer, PROFILE_WAKERS, wake_up->waiter, wake_up->state);
+    push_despite_budget(namer, FRAME_WOKEN_BY);
+    if (wake_up->waker)
+        push_waker(namer, wake_up->waker);
+    else
+        push_despite_budget(namer, wake_up->no_waker);
+    if (add_line(namer, weight))
+        return;
+    say_full(namer);
+    struct raw_wake_up lost = {.state = wake_up->state, .no_waker = FRAME_LOST};
+    stack_namer_add_wake_up(namer, &lost, weight);
+}
+
+void stack_namer_date(struct stack_namer *namer, const struct raw_sums *raw, const struct sum *sum,
+                      uint64_t weight) {
+    const struct raw_date *date = weight ? raw_sums_date(raw, sum->dates) : NULL;
+    for (; date; date = raw_sums_date(raw, date->next)) {
+        uint64_t from = date->is_span ? date->time - date->weight : date->time;
+        profile_date(namer->part->profiles[namer->kind], namer->added, from / NSEC_PER_USEC,
+                     date->time / NSEC_PER_USEC,
+                     (double)date->weight * (double)weight / (double)sum->weight);
     }
 }
 

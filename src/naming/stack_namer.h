@@ -25,6 +25,21 @@ void stack_namer_free(struct stack_namer *namer);
 void stack_namer_add(struct stack_namer *namer, const struct stack_header *stack, unsigned charge,
                      const char *last_frame, uint64_t weight);
 
+struct raw_wake_up {
+    const struct stack_header *waiter; /* NULL if it was lost */
+    const char *state;
+    const struct stack_header *waker;
+    const char *no_waker; /* the frame that stands for one that is NULL */
+};
+
+/* Adds a line of `wakers`. */
+void stack_namer_add_wake_up(struct stack_namer *namer, const struct raw_wake_up *wake_up,
+                             uint64_t weight);
+
+/* Gives a sum's dates to the line that was added last, for the `weight` that it was added with. */
+void stack_namer_date(struct stack_namer *namer, const struct raw_sums *raw, const struct sum *sum,
+                      uint64_t weight);
+
 /* A frame of the stack that was added last, from 0 for the innermost; NULL past the outermost.
  * It is spelled as in the files, and the caller frees it. */
 char *stack_namer_last_frame(const struct stack_namer *namer, size_t depth);

@@ -4,6 +4,7 @@
 
 #include "kernel/page_tables.h"
 #include "naming/index_prefetch.h"
+#include "naming/waker_stacks.h"
 #include "util/clock.h"
 #include "util/log.h"
 #include "util/timer.h"
@@ -25,7 +26,8 @@ struct collector {
     uint64_t started;
     uint64_t finished;
     struct raw_sums next;
-    struct raw_sums current; /* the job's own while it runs */
+    struct raw_sums current;    /* the job's own while it runs */
+    struct waker_stacks wakers; /* likewise */
     bool job_running;
     int result;
 
@@ -44,7 +46,8 @@ static void hand_over(void *data) {
     struct raw_sums *raw = &collector->current;
     while (collector->handed_over < raw->sums.count) {
         const struct sum *sum = &raw->sums.items[collector->handed_over++];
-        listener->sum(listener->data, sum, raw_sums_stack(raw, sum->stack_at));
+        if (sum->charge != CHARGE_WAKER)
+            listener->sum(listener->data, raw, sum);
         if (collector->handed_over % SUMS_PER_TURN == 0) {
             timer_set_in(&collector->hand_over_timer, 0);
             return;
@@ -125,6 +128,8 @@ static void run_drain(void *data) {
     held_stacks_answer(collector->heap, &collector->current);
     if (any_stack(collector, has_kernel_frames))
         kernel_names_refresh(collector->sources.kernel);
+    waker_stacks_join(&collector->wakers, &collector->current, collector->sources.kernel,
+                      (size_t)collector->programs->settings.block_count * STACK_BLOCK_SIZE / 2);
     page_tables_refresh(collector->programs->control);
 }
 
@@ -175,6 +180,7 @@ void collector_free(struct collector *collector) {
     timer_clear(&collector->hand_over_timer);
     raw_sums_clear(&collector->next);
     raw_sums_clear(&collector->current);
+    waker_stacks_clear(&collector->wakers);
     free(collector);
 }
 

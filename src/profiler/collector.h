@@ -6,7 +6,7 @@
 #include "naming/stack_namer.h"
 
 struct collector_listener {
-    void (*sum)(void *data, const struct sum *sum, const struct stack_header *stack);
+    void (*sum)(void *data, const struct raw_sums *raw, const struct sum *sum);
     void (*thread)(void *data, const struct thread_report *report,
                    const struct stack_header *stack);
     /* All that the kernel had counted when `ticket` was issued has been handed over. */

@@ -96,7 +96,7 @@ void target_sampler_examine_heap(struct target_sampler *sampling, pid_t pid);
 
 /* The steps of a cut. Each takes the sampler. */
 void sampler_start_cuts(void *data);
-void sampler_on_sum(void *data, const struct sum *sum, const struct stack_header *stack);
+void sampler_on_sum(void *data, const struct raw_sums *raw, const struct sum *sum);
 void sampler_on_thread(void *data, const struct thread_report *report,
                        const struct stack_header *stack);
 void sampler_on_drained(void *data, uint64_t ticket);

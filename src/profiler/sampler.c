@@ -14,7 +14,7 @@ enum {
     BUFFER_SECONDS = 1,
     MIN_BUFFER_BYTES = 2 << 20,
     MAX_BUFFER_BYTES = 32 << 20,
-    BUFFER_COPIES = 4, /* two in the kernel, their counters, and what a drain takes out */
+    BUFFER_COPIES = 6, /* two in the kernel, their counters and marks, and what drains take out */
     MAX_EVENTS_PER_TURN = 256,
 };
 
@@ -106,9 +106,8 @@ static unsigned kinds_of(const struct config *config) {
 }
 
 bool sampler_load_for(struct sampler *sampler, const struct config *config) {
-    /* A daemon's recordings can add the two kinds of time at any moment. */
-    unsigned kinds = kinds_of(config) |
-                     (config->one_off ? 0 : PROFILE_BIT(PROFILE_CPU) | PROFILE_BIT(PROFILE_OFFCPU));
+    /* A daemon's recordings can add the kinds of time at any moment. */
+    unsigned kinds = kinds_of(config) | (config->one_off ? 0 : PROFILE_TIME_KINDS);
     struct features *features = sampler->features;
     for (int kind = 0; kind < PROFILE_KIND_COUNT; kind++)
         if (kinds & PROFILE_BIT(kind))
@@ -163,7 +162,7 @@ int sampler_finish_loading(struct sampler *sampler, struct error *error) {
     /* Sampling can begin without this one. */
     features_want(sampler->features, FEATURE_THREADS);
     const char *cause = NULL;
-    unsigned kinds = sampler->first_kinds;
+    unsigned kinds = sampler->first_kinds & ~PROFILE_BIT(PROFILE_WAKERS); /* nothing by itself */
     sampler->first_kinds = 0;
     for (int kind = PROFILE_KIND_COUNT; kind-- > 0;) {
         enum feature_id feature = kind_of(kind)->feature;

@@ -3,6 +3,7 @@
 #include <sys/wait.h>
 
 #include "kind/kind.h"
+#include "kind/wakers.h"
 #include "util/clock.h"
 
 _Static_assert(CONFIG_MAX_TARGETS <= TARGET_SLOTS, "each target needs a slot");
@@ -32,6 +33,13 @@ static void publish_edge(struct target_sampler *sampling, uint64_t time) {
     uint64_t nanoseconds = time == NEVER ? NEVER - 1 : time * NSEC_PER_USEC;
     sampling->edge = time;
     PUBLISH(sampling->slot->edge, nanoseconds | !sampling->side);
+}
+
+/* A part is dated by the wall clock as it stood when the part's edge was set, as its window is. */
+static void publish_wall_offset(struct target_sampler *sampling, unsigned side) {
+    uint64_t offset = clock_now(CLOCK_REALTIME) - clock_now(CLOCK_MONOTONIC);
+    PUBLISH(sampling->slot->wall_offsets[side],
+            sampling->config.detail ? offset * NSEC_PER_USEC | 1 : 0);
 }
 
 static uint32_t new_snapshot_serial(void *data) {
@@ -151,6 +159,7 @@ unsigned target_sampler_sample(struct target_sampler *sampling, unsigned frequen
     sampler_update_hooks(sampling->sampler);
 
     if (starting) {
+        publish_wall_offset(sampling, sampling->side);
         PUBLISH(slot->run, sampler_new_id(sampling->sampler, TARGET_SLOT(slot->id)));
         PUBLISH(slot->started, clock_now(CLOCK_MONOTONIC) * NSEC_PER_USEC);
     }
@@ -180,8 +189,10 @@ void target_sampler_stop(struct target_sampler *sampling) {
 
 uint64_t target_sampler_set_edge(struct target_sampler *sampling, uint64_t time) {
     uint64_t now = clock_now(CLOCK_MONOTONIC);
-    if (sampling->edge > now)
+    if (sampling->edge > now) {
+        publish_wall_offset(sampling, !sampling->side);
         publish_edge(sampling, time > now ? time : now);
+    }
     return sampling->edge;
 }
 
@@ -273,14 +284,25 @@ static struct stack_namer *namer_of(struct target_sampler *sampling, unsigned si
     return sampling->namers[side];
 }
 
-void sampler_on_sum(void *data, const struct sum *sum, const struct stack_header *stack) {
+/* Blocked time goes into two files. Rounded now, it comes to the same in both. */
+static uint64_t weight_of(const struct sum *sum) {
+    if (!CHARGE_IS_BLOCKED(sum->charge))
+        return sum->weight;
+    return (sum->weight + NSEC_PER_USEC / 2) / NSEC_PER_USEC * NSEC_PER_USEC;
+}
+
+void sampler_on_sum(void *data, const struct raw_sums *raw, const struct sum *sum) {
+    const struct stack_header *stack = raw_sums_stack(raw, sum->stack_at);
     struct target_sampler *sampling = ((struct sampler *)data)->samplings[TARGET_SLOT(sum->run)];
     if (!sampling || !sampling->started || (stack && sum->run != sampling->slot->run))
         return;
     const struct kind *kind = kind_of(CHARGE_KIND(sum->charge));
     struct stack_namer *namer = namer_of(sampling, sum->side);
     unsigned variant = CHARGE_VARIANT(sum->charge);
-    stack_namer_add(namer, stack, sum->charge, kind->last_frames[variant], sum->weight);
+    stack_namer_add(namer, stack, sum->charge, kind->last_frames[variant], weight_of(sum));
+    stack_namer_date(namer, raw, sum, weight_of(sum));
+    if (CHARGE_IS_BLOCKED(sum->charge) && sampling->kinds & PROFILE_BIT(PROFILE_WAKERS))
+        wakers_add(namer, raw, sum, weight_of(sum));
     if (stack && kind->on_sum)
         kind->on_sum(&(struct named_sum){.target = sampling->name,
                                          .namer = namer,

@@ -27,7 +27,7 @@ static const char *const special_frames[] = {
     FRAME_RUNQUEUE,
 };
 
-/* The process and thread frames come before a [truncated] or a [lost]. */
+/* The process and thread frames come before a [truncated] or a [lost], and after a waker's. */
 enum {
     MARKER_LEVELS = 3
 };
@@ -37,7 +37,16 @@ struct totals {
     json_int_t by_role[COUNT_OF(special_frames)];
 };
 
-static struct totals add_up(const struct profile *profile) {
+static enum role find_marker(const uint8_t *roles, struct profile_stack stack, bool from_the_end) {
+    for (size_t level = 0; level < stack.depth && level < MARKER_LEVELS; level++) {
+        uint8_t role = roles[stack.frames[from_the_end ? stack.depth - 1 - level : level]];
+        if (role == ROLE_TRUNCATED || role == ROLE_LOST)
+            return role;
+    }
+    return ROLE_PLAIN;
+}
+
+static struct totals add_up(const struct profile *profile, enum profile_kind kind) {
     CLEANUP(freep) uint8_t *roles = xcalloc(profile_frame_count(profile), sizeof(*roles));
     for (uint32_t frame = 0; frame < profile_frame_count(profile); frame++) {
         const char *name = profile_frame_name(profile, frame);
@@ -54,13 +63,10 @@ static struct totals add_up(const struct profile *profile) {
             continue;
         json_int_t weight = llround(stack.weight);
         totals.all += weight;
-        for (size_t level = 0; level < stack.depth && level < MARKER_LEVELS; level++) {
-            uint8_t role = roles[stack.frames[level]];
-            if (role == ROLE_TRUNCATED || role == ROLE_LOST) {
-                totals.by_role[role] += weight;
-                break;
-            }
-        }
+        enum role marker = find_marker(roles, stack, false);
+        if (marker == ROLE_PLAIN && kind == PROFILE_WAKERS)
+            marker = find_marker(roles, stack, true);
+        totals.by_role[marker] += weight;
         uint8_t last = roles[stack.frames[stack.depth - 1]];
         if (last >= ROLE_FIRST_STATE)
             totals.by_role[last] += weight;
@@ -70,7 +76,7 @@ static struct totals add_up(const struct profile *profile) {
 
 struct window_weights window_weigh(const struct window *window, enum profile_kind kind) {
     struct totals totals =
-        window->profiles[kind] ? add_up(window->profiles[kind]) : (struct totals){0};
+        window->profiles[kind] ? add_up(window->profiles[kind], kind) : (struct totals){0};
     return (struct window_weights){(uint64_t)totals.all, (uint64_t)totals.by_role[ROLE_TRUNCATED],
                                    (uint64_t)totals.by_role[ROLE_LOST]};
 }
@@ -86,7 +92,7 @@ static json_t *describe_states(const struct totals *totals) {
 }
 
 static json_t *describe_profile(const struct profile *profile, const struct window_file *file) {
-    struct totals totals = add_up(profile);
+    struct totals totals = add_up(profile, file->kind);
     json_t *entry = json_object();
     json_object_set_new(entry, "file", json_string(window_file_format(file).text));
     json_object_set_new(entry, "unit", json_string(profile_kind_unit(file->kind)));

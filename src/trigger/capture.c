@@ -148,8 +148,8 @@ struct capture *capture_new(struct pool *pool, struct target *target,
     timer_init(&capture->finish_timer, pool_loop(pool), finish, capture);
 
     target_flush(target, NULL, NULL);
-    target_record(target, config->capture, config->frequency,
-                  PROFILE_BIT(PROFILE_CPU) | PROFILE_BIT(PROFILE_OFFCPU), on_window, capture);
+    target_record(target, config->capture, config->frequency, PROFILE_TIME_KINDS, on_window,
+                  capture);
     take_snapshot(capture, START);
     take_counters(capture, START, INCIDENT_COUNTERS_START);
     timer_set_in(&capture->middle_timer, config->capture / 2);

@@ -101,8 +101,11 @@ size_t memory_account_held(const struct memory_account *account) {
 }
 
 bool memory_account_has_room(const struct memory_account *account, enum memory_purpose purpose) {
-    static const size_t divisors[] = {
-        [FOR_NEW_STACKS] = 4, [FOR_COPIES] = 2, [FOR_NEW_DATES] = 8, [FOR_KEPT_DATES] = 4};
+    static const size_t divisors[] = {[FOR_NEW_STACKS] = 4,
+                                      [FOR_NEW_WAKERS] = 6,
+                                      [FOR_COPIES] = 2,
+                                      [FOR_NEW_DATES] = 8,
+                                      [FOR_KEPT_DATES] = 4};
     bool with_dates = purpose == FOR_NEW_DATES || purpose == FOR_KEPT_DATES;
     size_t half_of_room = memory_share(MEMORY_STACKS) / divisors[purpose];
     return held_by_all + (with_dates ? dates_of_all : 0) < half_of_room ||

@@ -42,9 +42,10 @@ size_t memory_account_held(const struct memory_account *account);
 
 /* New stacks get half of the share, so that there is room to copy them into a window. Dates
  * never count against stacks, while stacks count against dates: those stop growing once both fill a
- * quarter of the share, and are dropped at half. */
+ * quarter of the share, and are dropped at half. Wakers stop a little before other stacks. */
 enum memory_purpose {
     FOR_NEW_STACKS,
+    FOR_NEW_WAKERS,
     FOR_COPIES,
     FOR_NEW_DATES,
     FOR_KEPT_DATES,

@@ -9,7 +9,7 @@ import pytest
 from harness import HOOKS, Lab, assert_gapless, bpf, host, merge
 from harness.incident import thread_stacks
 
-ALL_KINDS = {"profiles": "cpu, offcpu, memory, heap", "large_alloc": "64M"}
+ALL_KINDS = {"profiles": "cpu, offcpu, wakers, memory, heap", "large_alloc": "64M"}
 NO_WALKS = "on_switch=EINVAL,on_switch_parking=EINVAL"
 
 # The feature, the fail points that take it away, and the other features that go with it.
@@ -22,6 +22,7 @@ FAULTS = {
     "parked waits": (NO_WALKS, ["off-CPU"]),
     "timed waits": (f"{NO_WALKS},on_switch_timing=EINVAL", ["off-CPU", "parked waits"]),
     "deep waits": ("finish_wait=EINVAL", []),
+    "wakers": ("on_waker=EINVAL", []),
     "wait frames": ("find_code=EINVAL", []),
     "sleepers": ("walk_threads=EINVAL", []),
     "thread list": ("walk_threads=EINVAL,list_threads=EINVAL", ["sleepers"]),
@@ -102,6 +103,12 @@ def test_waits_still_add_up(degraded, feature):
     cpu = sum(window.metadata["cpu_time_us"]
               for window in degraded[feature].daemon.wait_windows("t", 3, since=0)[1:])
     assert degraded[feature].windows("offcpu").total + cpu == pytest.approx(4 * 2_000_000, rel=0.1)
+
+
+@pytest.mark.failpoints
+def test_without_their_program_wakers_are_unknown_and_still_add_up(degraded):
+    naps = degraded["wakers"].windows("wakers").thread("nap-50ms").without("[still waiting]")
+    assert naps.having("[sleep]", "--", "[unknown]").total == naps.total > 0
 
 
 @pytest.mark.failpoints
@@ -187,6 +194,6 @@ def test_waits_take_the_same_two_scheduler_hooks(lab, hook):
     daemon.wait_windows("t")
     lifecycle = lab.daemon({"t": {"comm": "no-such-server"}})
     added = bpf.tracepoints(daemon) - bpf.tracepoints(lifecycle)
-    assert added - {"irq_work_exit"} == {"sched_switch", "sched_wakeup"}
+    assert added - {"irq_work_exit"} == {"sched_switch", "sched_waking"}
     assert status_of(lab, daemon)["resume_hook"] == ("switch" if hook == "switch"
                                                      else "sched_switch")
