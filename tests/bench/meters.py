@@ -39,7 +39,7 @@ def builds() -> Iterator[str]:
 def empty_hooks(lab: Lab) -> Process:
     """The floor: programs that do nothing, on the scheduler hooks that stackd uses."""
     floor: Process = lab.workload(build.BUILD_DIR / "tests/bench/empty_hooks", "sched_switch",
-                                  "sched_wakeup")
+                                  "sched_waking")
     return floor
 
 

@@ -26,7 +26,8 @@ workloads = \
 	tests/programs/trouble \
 	tests/programs/uring \
 	tests/programs/varied \
-	tests/programs/waits
+	tests/programs/waits \
+	tests/programs/wakers
 
 WORKLOAD_FLAGS = -O2 -fomit-frame-pointer -D_GNU_SOURCE -pthread -Wall -Wextra $(WERROR_CFLAGS)
 workload_header = $(srcdir)/tests/programs/workload.h

@@ -200,7 +200,7 @@ def test_an_incident_has_the_memory_kinds_and_takes_nothing_from_the_window(lab)
     step(process, "family")
     lab.stackctl("trigger", "x", "--wait", daemon=daemon)
     incident = wait_incidents(daemon, "t").window
-    assert incident.profiles.keys() == {"cpu", "offcpu", "memory", "heap", "alloc"}
+    assert incident.profiles.keys() == {"cpu", "offcpu", "wakers", "memory", "heap", "alloc"}
     assert incident["heap"].total == len(FAMILY) * BLOCK and not incident["alloc"]
     daemon.stop()
     assert {window["heap"].total for window in daemon.windows("t")} == {len(FAMILY) * BLOCK}

@@ -49,7 +49,8 @@ def test_the_suggested_command_draws_what_was_recorded(lab, kind, folder):
     assert "main" in follow_suggestion(lab, result)
 
 
-@pytest.mark.parametrize("kinds, folder", [("offcpu", "out"), ("cpu,offcpu", "Ann's run")])
+@pytest.mark.parametrize("kinds, folder", [("offcpu", "out"), ("cpu,offcpu", "Ann's run"),
+                                           ("wakers", "out")])
 def test_the_suggested_command_draws_the_waits_of_an_idle_process(lab, kinds, folder):
     host.require_bpf()
     result = lab.stackctl("record", "--profiles", kinds, "-o", folder, "-d", "100ms",

@@ -62,7 +62,7 @@ def test_a_target_takes_its_defaults_from_the_stackd_section(run):
 
 
 @pytest.mark.parametrize("target, kinds", [
-    ("plain", {"cpu", "offcpu"}), ("cpu-only", {"cpu"}), ("offcpu-only", {"offcpu"})])
+    ("plain", {"cpu", "offcpu", "wakers"}), ("cpu-only", {"cpu"}), ("offcpu-only", {"offcpu"})])
 def test_profiles(run, target, kinds):
     assert {kind for window in run.windows[target] for kind in window.profiles} == kinds
 

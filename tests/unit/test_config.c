@@ -14,7 +14,8 @@ static void documented_defaults(void **state UNUSED) {
     assert_int_equal(config->max_disk, UINT64_C(5) << 30);
     const struct target_config *target = config->targets.items;
     assert_true(target->children && target->kernel_stacks && target->inlines && !target->compress);
-    assert_int_equal(target->profiles, PROFILE_BIT(PROFILE_CPU) | PROFILE_BIT(PROFILE_OFFCPU));
+    assert_int_equal(target->profiles, PROFILE_BIT(PROFILE_CPU) | PROFILE_BIT(PROFILE_OFFCPU) |
+                                           PROFILE_BIT(PROFILE_WAKERS));
     assert_int_equal(target->frequency, 99);
     assert_int_equal(target->offcpu_resolution, 10101);
     assert_int_equal(target->detail, S);

@@ -12,6 +12,7 @@ from .profile import Profile
 from .seconds import Seconds, format_seconds, runs_of
 
 STATES = ("[sleep]", "[uninterruptible]", "[stopped]", "[runqueue]")
+MARKERS = ("[truncated]", "[lost]")
 UNITS = {"cpu": "samples", "offcpu": "microseconds", "wakers": "microseconds"}
 METADATA_TYPES = {"format": int, "target": str, "host": str, "labels": dict, "start": str,
                   "end": str, "partial": bool, "frequency": int, "profiles": dict,
@@ -38,6 +39,8 @@ class Window:
         assert re.fullmatch(rf"{stem}(_[1-9]\d*)?", path.stem)
         self.profiles = {kind: self._read_profile(kind, entry)
                          for kind, entry in self.metadata["profiles"].items()}
+        if "wakers" in self.profiles:
+            _check_wakers(self["wakers"], self["offcpu"])
         self.seconds = self._read_seconds() if "seconds" in self.metadata else None
 
     @property
@@ -70,8 +73,8 @@ class Window:
         assert entry["unit"] == UNITS.get(kind, "bytes")
         profile = parse_folded(_read(self.path.parent / entry["file"]), kind)
         assert entry["total"] == profile.total
-        assert entry["truncated"] == profile.where(lambda stack: "[truncated]" in stack).total
-        assert entry["lost"] == profile.lost
+        for key in ("truncated", "lost"):
+            assert entry[key] == profile.where(lambda stack: _marker(stack) == f"[{key}]").total
         return profile
 
 
@@ -134,7 +137,30 @@ def parse_folded(data, kind="cpu"):
     return profile
 
 
+def _marker(stack):
+    return next((frame for frame in stack[:3] + stack[-3:] if frame in MARKERS), None)
+
+
+def _waiter(stack):
+    return stack[:stack.index("--")] if "--" in stack else stack
+
+
+def _check_wakers(wakers, offcpu):
+    blocked = offcpu.where(lambda stack: stack[-1] != "[runqueue]")
+    assert wakers.total == blocked.total
+    by_waiter = Profile()
+    for stack, weight in wakers.stacks.items():
+        by_waiter.stacks[_waiter(stack)] += weight
+    assert wakers.lost or blocked.lost or by_waiter.stacks == blocked.stacks
+
+
 def _check_stack(stack, kind):
+    if kind == "wakers" and stack != ("[lost]",):
+        waiter = _waiter(stack)
+        waker = stack[:len(waiter):-1]
+        assert waker and waiter[-1] != "[runqueue]", stack
+        _check_stack(waiter, "offcpu")
+        stack = waker
     if kind == "offcpu":
         assert stack[-1] in STATES, stack
         stack = stack[:-1]

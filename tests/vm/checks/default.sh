@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Whole on-CPU and off-CPU stacks, with the default configuration.
+# Whole on-CPU and off-CPU stacks, and wakers, with the default configuration.
 
 workload programs/waits asleep nap-50ms blocked
 workload programs/spin
@@ -17,6 +17,15 @@ await_stack default offcpu \
 # A thread that never wakes is charged to every window, not only to the first.
 await_stack default offcpu "^waits;asleep;$nap"
 await_new_stack default offcpu "^waits;asleep;$nap"
+
+workload programs/wakers threads
+await_stack default wakers \
+    '^wakers;left;.*;hear_left;.*\[sleep\];--;try_to_wake_up_\[k\];.*;ring_left;ring;play;.*;ringer;wakers '
+await_stack default wakers '^wakers;deep;.*;--;.*;(descend;){300}ring;play;.*;ringer;wakers '
+await_stack default wakers '^wakers;receiver;.*;--;.*;send_byte;play;.*;sender;wakers '
+await_stack default wakers '^wakers;timed;.*;--;.*;hrtimer_wakeup_\[k\];.*;\[interrupt\] '
+refute has_stack default wakers ';--;.*(hrtimer_wakeup|sysvec|common_interrupt).*[^]] [0-9]+$'
+refute has_stack default wakers 'bpf_prog_|bpf_trace_run|bpf_get_stack|__traceiter'
 
 workload dd if=/dev/zero of=/dev/null bs=1M
 await_stack default cpu '^dd;dd;.*;entry_SYSCALL_64[^;]*_\[k\];.*;vfs_read_\[k\];read_zero_\[k\]'
