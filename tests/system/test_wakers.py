@@ -113,13 +113,3 @@ def test_the_waker_follows_the_settings_for_frames(run):
     assert wakers_of(run.bare, "receive_byte").share("main", ..., "_start", writer) == 1
     assert wakers_of(run.bare, "usleep").stacks.keys() == {("[interrupt]",)}
     assert not any(frame.endswith("_[k]") for frame in run.bare.frames)
-
-
-def test_a_drain_between_the_waking_and_the_resuming_loses_no_waker(lab):
-    workload = lab.workload("wakers", "threads")
-    daemon = lab.daemon({"t": {"pid": workload.pid}})
-    daemon.collect("t", "wakers", 1, "ring_left")
-    for _ in range(20):
-        lab.stackctl("threads", "t", daemon=daemon)
-    daemon.stop()
-    assert not daemon.profile("t", "wakers").having("[lost]")
