@@ -48,6 +48,7 @@ include src/daemon/local.mk
 include src/trigger/local.mk
 include src/source/local.mk
 include src/analysis/local.mk
+include src/explain/local.mk
 include src/render/local.mk
 include src/web/local.mk
 include src/push/local.mk

@@ -47,13 +47,13 @@ _stackctl() {
     *,-c,* | *,--config,* | *,-o,* | *,--output,* | *,-e,* | *,--exe,* | *,--debug-dir,*) ;;
     ,*,-*) _stackd_offer "$current" '--config --help --version' ;;
     ,* | help,*) _stackd_offer "$current" "$("$program" --help | awk '/^  [a-z]/ { print $1 }')" ;;
-    *,--type,*) _stackd_offer "$current" 'cpu offcpu wall memory heap alloc large' ;;
+    *,--type,*) _stackd_offer "$current" 'cpu offcpu wall wakers memory heap alloc large' ;;
     top,--by,*) _stackd_offer "$current" 'function site module thread process' ;;
     export,--format,*) _stackd_offer "$current" 'folded pprof speedscope' ;;
     threads,--format,*) _stackd_offer "$current" 'text pmp folded' ;;
     *,*,-*) _stackd_offer "$current" "$(_stackd_options "$program" "$command")" ;;
     trigger,*) _stackd_offer "$current" "$(_stackd_sections trigger "$config")" ;;
-    flame,* | top,* | graph,* | export,* | list,* | threads,*)
+    explain,* | flame,* | top,* | graph,* | export,* | list,* | threads,*)
         _stackd_offer "$current" "$(_stackd_sections target "$config")"
         ;;
     esac

@@ -4,6 +4,7 @@
 #include "ctl/cli.h"
 
 int cmd_doctor(struct cli *cli);
+int cmd_explain(struct cli *cli);
 int cmd_export(struct cli *cli);
 int cmd_flame(struct cli *cli);
 int cmd_flush(struct cli *cli);

@@ -3,6 +3,7 @@ stackctl_SOURCES = \
 	src/ctl/ask.c src/ctl/ask.h \
 	src/ctl/cli.c src/ctl/cli.h \
 	src/ctl/cmd_doctor.c \
+	src/ctl/cmd_explain.c \
 	src/ctl/cmd_export.c \
 	src/ctl/cmd_flame.c \
 	src/ctl/cmd_graph.c \

@@ -6,6 +6,7 @@
 #include "util/text.h"
 
 static const struct cli_command commands[] = {
+    {"explain", "[SOURCE]", "Say what went wrong, when, and why", cmd_explain},
     {"flame", "SOURCE...", "Draw a flame graph, as SVG or HTML", cmd_flame},
     {"top", "SOURCE...", "List the functions that take the most", cmd_top},
     {"graph", "SOURCE...", "Draw a call graph", cmd_graph},

@@ -9,6 +9,7 @@ AM_CPPFLAGS += $(MICROHTTPD_CFLAGS)
 LDADD += $(MICROHTTPD_LIBS)
 libstackd_a_SOURCES += \
 	src/web/address_book.c src/web/address_book.h \
+	src/web/api_explain.c \
 	src/web/api_incident.c \
 	src/web/api_profile.c \
 	src/web/api_timeline.c \

@@ -16,6 +16,8 @@ static const struct route routes[] = {
     {"GET", "/api/targets/*/profile", handle_profile, ROUTE_COMPUTES},
     {"GET", "/api/targets/*/download", handle_download, ROUTE_COMPUTES},
     {"GET", "/api/targets/*/incident", handle_incident, ROUTE_COMPUTES},
+    {"GET", "/api/targets/*/explain", handle_explain, ROUTE_COMPUTES},
+    {"GET", "/api/explain", handle_explain, ROUTE_COMPUTES},
     {"GET", "/api/targets/*/health", handle_health, ROUTE_WAITS},
     {"POST", "/api/targets/*/snapshot", handle_snapshot, ROUTE_WAITS},
     {"GET", "/metrics", handle_metrics},

@@ -30,6 +30,8 @@ unsigned handle_icon(struct request *request);
 /* api_timeline.c */
 unsigned handle_targets(struct request *request);
 unsigned handle_timeline(struct request *request);
+/* api_explain.c */
+unsigned handle_explain(struct request *request);
 /* api_incident.c */
 unsigned handle_incident(struct request *request);
 /* live.c */

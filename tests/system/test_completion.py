@@ -20,7 +20,7 @@ def complete(*words):
 
 
 @pytest.mark.parametrize("words, offered", [
-    (["ex"], ["export"]),
+    (["ex"], ["explain", "export"]),
     (["-c", "top", "to"], ["top"]),
     (["top", "--gr"], ["--group-threads"]),
     (["top", "--type", "o"], ["offcpu"]),

@@ -1,0 +1,72 @@
+/* What `explain` has to say: findings, the most important first. stackctl(1) has the method. */
+#pragma once
+
+#include <jansson.h>
+
+#include "profile/selection.h"
+#include "profile/type.h"
+#include "util/vector.h"
+
+enum finding_kind {
+    FINDING_STALL,
+    FINDING_STARVATION,
+    FINDING_CPU_SPIKE,
+    FINDING_CPU_SHIFT,
+    FINDING_MEMORY_GROWTH,
+    FINDING_RESTART,
+    FINDING_EXIT,
+    FINDING_KIND_COUNT,
+};
+
+/* The query that shows a finding. */
+struct finding_view {
+    const struct profile_type *type; /* NULL if it shows in the list of windows, not in a profile */
+    struct time_range time;          /* whole seconds */
+    struct time_range base;          /* to compare with, or zero */
+    char *function;                  /* to focus on, or NULL */
+};
+
+/* It owns all that it points to. */
+struct finding {
+    enum finding_kind kind;
+    struct time_range time;
+    bool is_ongoing; /* it had not ended when the windows did */
+    double importance;
+    size_t occurrences; /* of its like in the whole range, itself included */
+    char *host;
+    char *target;
+    char *source; /* the SOURCE that has just this target's windows */
+    char *summary;
+    json_t *frames;    /* the functions that the summary names */
+    json_t *processes; /* likewise */
+    json_t *chain;
+    struct finding_view view;
+};
+
+typedef VECTOR(struct finding) finding_list;
+
+struct explanation {
+    finding_list findings;
+    struct time_range time; /* of the windows in the range */
+    size_t window_count;
+    size_t whole_windows; /* those without seconds */
+    json_t *notes;        /* sentences on what the windows could not tell */
+};
+
+/* Adds a sentence to the summary. */
+void finding_say(struct finding *finding, const char *format, ...) PRINTF(2, 3);
+/* Both ignore NULL, and a name that it has already. */
+void finding_name_frame(struct finding *finding, const char *name);
+void finding_name_process(struct finding *finding, const char *name);
+void finding_clear(struct finding *finding);
+
+void explanation_note(struct explanation *explanation, const char *format, ...) PRINTF(2, 3);
+/* Takes a zeroed one too. */
+void explanation_clear(struct explanation *explanation);
+
+struct duration_text {
+    char text[32];
+};
+
+/* As roughly as people say it: "3 s", "12 min", "2.5 h". */
+struct duration_text duration_in_words(struct time_range time);
