@@ -12,7 +12,7 @@ libstackd_a_SOURCES += \
 
 # Each script comes after those that it imports.
 viewer_scripts = $(addprefix src/render/assets/, dom.js theme.js units.js address.js tree.js \
-	reverse.js search.js colors.js paint.js plot.js details.js keys.js toolbar.js viewer.js)
+	reverse.js colors.js paint.js search.js plot.js details.js keys.js toolbar.js viewer.js)
 viewer_styles = src/render/assets/base.css src/render/assets/flame.css
 EXTRA_DIST += $(viewer_scripts) $(viewer_styles) src/render/assets/standalone.js man/flame.png
 

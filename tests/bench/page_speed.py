@@ -16,7 +16,7 @@ from made_up_stacks import distinct_stacks
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "system"))
 from harness import Lab  # noqa: E402
-from harness.browser import Browser  # noqa: E402
+from harness.browser import Chromium  # noqa: E402
 from harness.web import Site, write_config  # noqa: E402
 from harness.window import write_window  # noqa: E402
 
@@ -121,7 +121,7 @@ def time_site(browser, windows):
 
 def main():
     with Lab() as lab:
-        browser = Browser(lab.dir)
+        browser = Chromium(lab.dir)
         lab.callback(browser.close)
         browser.driver.execute_cdp_cmd("Performance.enable", {"timeDomain": "threadTicks"})
         for frames in (2_000, 200_000):

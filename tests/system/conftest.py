@@ -7,6 +7,7 @@ import pytest
 pytest.register_assert_rewrite("harness")
 
 from harness import Daemon, Lab, Profile, build  # noqa: E402
+from harness.page import Page  # noqa: E402
 
 
 def pytest_addoption(parser):
@@ -45,15 +46,29 @@ def lab():
 
 
 @pytest.fixture(scope="session")
-def session_browser(tmp_path_factory):
-    browser = pytest.importorskip("harness.browser").Browser(tmp_path_factory.mktemp("browser"))
+def chromium(tmp_path_factory):
+    browser = pytest.importorskip("harness.browser").Chromium(tmp_path_factory.mktemp("chromium"))
+    yield browser
+    browser.close()
+
+
+@pytest.fixture(scope="session")
+def firefox(tmp_path_factory):
+    browser = pytest.importorskip("harness.browser").Firefox(tmp_path_factory.mktemp("firefox"))
     yield browser
     browser.close()
 
 
 @pytest.fixture
-def browser(session_browser):
+def browser(chromium):
     """Fails the test if a page throws, or tries to load what it may not."""
-    yield session_browser
-    session_browser.open("about:blank")
-    assert session_browser.errors() == []
+    yield chromium
+    chromium.open("about:blank")
+    assert chromium.errors() == []
+
+
+@pytest.fixture(params=["chromium", pytest.param("firefox", marks=pytest.mark.firefox)])
+def page(request):
+    """The page of `stackctl serve`, in each browser. Fails the test if it throws."""
+    with Page(request.getfixturevalue(request.param)) as new_page:
+        yield new_page

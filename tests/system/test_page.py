@@ -1,18 +1,17 @@
-"""The page of stackctl serve, in a real browser, against a real daemon."""
+"""The page of stackctl serve, in real browsers, against a real daemon."""
 
 import collections
 import re
-import urllib.parse
-from datetime import datetime, timezone
+import urllib.error
+import urllib.request
 
 import pytest
 
-from harness import Lab, merge, wait_for
-from harness.web import Site, write_config
+from harness import Lab, merge
+from harness.page import ENTER, range_text
+from harness.web import Site, nginx, write_config
 from harness.window import write_window
 
-ENTER = "\ue007"
-GUTTER = 124  # pixels left of the timeline's charts
 START = 1_800_000_000
 
 Scene = collections.namedtuple("Scene", "site daemon before after")
@@ -41,193 +40,174 @@ def scene():
 
 
 def between(first, last):
-    return "/".join(datetime.fromtimestamp(time, timezone.utc).isoformat(timespec="milliseconds")
-                    for time in (first.start, last.end))
+    return range_text(first.start, last.end)
 
 
-def settle(browser):
-    wait_for(lambda: browser.find(".page").get_attribute("aria-busy") == "false", "the page")
-
-
-def visit(browser, url, **state):
-    browser.open(f"{url}#{urllib.parse.urlencode(state)}")
-    settle(browser)
-
-
-def click(browser, label):
-    browser.click(label)
-    settle(browser)
-
-
-def open_scene(browser, scene, **state):
+def open_scene(page, scene, **state):
     whole = between(scene.before[0], scene.after[-1])
-    visit(browser, scene.site.url, **({"span": whole, "range": whole} | state))
+    page.visit(scene.site.url, **({"span": whole, "range": whole} | state))
 
 
-def drag(browser, scene, windows):
+def drag(page, scene, windows):
     """From the middle of the first window to the middle of the last."""
-    box = browser.bounds(".timeline canvas")
     start, length = scene.before[0].start, scene.after[-1].end - scene.before[0].start
-    for action, window in (("Pressed", windows[0]), ("Released", windows[-1])):
-        part = ((window.start + window.end) / 2 - start) / length
-        place = box["left"] + GUTTER + part * (box["width"] - GUTTER), box["top"] + 30
-        browser.mouse("Moved", *place, held=action == "Released")
-        browser.mouse(action, *place)
-    settle(browser)
+    page.drag(*(page.chart_place(((window.start + window.end) / 2 - start) / length)
+                for window in (windows[0], windows[-1])))
 
 
-def matched(browser, pattern):
-    browser.press("/", pattern, ENTER)
-    return browser.text(".flame-matched")
+def test_the_page_opens_on_the_latest_stacks(page, scene):
+    page.visit(scene.site.url)
+    assert page.attribute("select", "value") == ["app"]
+    assert page.matched("^outer$").startswith("Matched")
 
 
-def test_the_page_opens_on_the_latest_stacks(browser, scene):
-    visit(browser, scene.site.url)
-    assert browser.find("select").get_attribute("value") == "app"
-    assert matched(browser, "^outer$").startswith("Matched")
+def test_an_incident_shows_its_cause_counters_threads_and_profile(page, scene):
+    page.visit(scene.site.url)
+    assert page.texts("header .segments")[0].startswith("On-CPU Off-CPU Mixed Memory")
+    page.click_on(".incident[title^='Incident stall']")
+    assert page.text(".cause").startswith("It was fired by hand.")
+    assert re.search(r"Target's threads (\d+) \1 .*Host's CPU user [\d.]+%", page.text(".counters"))
+    assert page.texts(".snapshot .segments button") == ["Start", "Middle", "End"]
+    page.click("End")
+    assert "nap-2500ms/" in page.text(".stacks")
+    page.click("Flame graph")
+    assert page.text(".chip.selection").endswith("incident")
+    assert page.matched("^outer$").startswith("Matched")
 
 
-def test_an_incident_opens_from_its_mark(browser, scene):
-    visit(browser, scene.site.url)
-    assert browser.texts("header .segments")[0] == "On-CPU Off-CPU Mixed Memory"
-    assert browser.find(".incident").get_attribute("title").startswith("Incident stall")
-    browser.find(".incident").click()
-    settle(browser)
-    assert browser.text(".chip.selection").endswith("incident")
-    assert matched(browser, "^outer$").startswith("Matched")
-
-
-def test_the_timeline_tells_its_readings(browser, scene):
-    open_scene(browser, scene, span=between(*scene.before))
-    box = browser.bounds(".timeline canvas")
-    browser.mouse("Moved", box["left"] + GUTTER + 0.4 * (box["width"] - GUTTER), box["top"] + 30)
-    browser.wait_for_text(".timeline .tooltip", "Memory")
+def test_the_timeline_tells_its_readings(page, scene):
+    open_scene(page, scene, span=between(*scene.before))
+    page.mouse(page.chart_place(0.4))
+    page.wait_for_text(".timeline .tooltip", "Memory")
     assert re.search(r"CPU [\d.]+ cores .*sleep [\d.]+ threads.* Memory [\d.]+ [KM]iB",
-                     browser.text(".timeline .tooltip"))
+                     page.text(".timeline .tooltip"))
 
 
-def test_dragging_selects_exactly_those_windows_and_back_undoes_it(browser, scene):
-    open_scene(browser, scene)
-    drag(browser, scene, scene.before)
-    assert browser.text(".chip.selection").endswith("2 windows")
-    assert f"Samples {merge(scene.before, 'cpu').total:,}" in browser.hover_frame(0.5, 0)
-    assert matched(browser, "^outer$") == "No match"
-    browser.driver.back()
-    wait_for(lambda: not browser.text(".chip.selection").endswith(" 2 windows"), "the old range")
-    assert matched(browser, "^outer$").startswith("Matched")
+def test_dragging_selects_exactly_those_windows_and_back_undoes_it(page, scene):
+    open_scene(page, scene)
+    drag(page, scene, scene.before)
+    assert page.text(".chip.selection").endswith("2 windows")
+    assert f"Samples {merge(scene.before, 'cpu').total:,}" in page.hover_frame(0.5, 0)
+    assert page.matched("^outer$") == "No match"
+    page.back()
+    page.back()
+    assert not page.text(".chip.selection").endswith(" 2 windows")
+    assert page.matched("^outer$").startswith("Matched")
 
 
-def test_kinds_switch_and_threads_drill_down_and_the_address_holds_it_all(browser, scene):
-    open_scene(browser, scene)
-    click(browser, "Mixed")
-    assert {"user", "waiting"} <= set(browser.texts(".flame .legend > span"))
-    click(browser, "Off-CPU")
+def test_kinds_switch_and_threads_drill_down_and_the_address_holds_it_all(page, scene):
+    open_scene(page, scene)
+    page.click("Mixed")
+    assert {"user", "waiting"} <= set(page.texts(".flame .legend > span"))
+    page.click("Off-CPU")
     for name, listed in (("nap-*ms", {"nap-50ms", "nap-2500ms"}), ("nap-50ms", set())):
-        browser.find(f".thread-list button[title^='{name}:']").click()
-        settle(browser)
-        assert set(browser.texts(".thread-list span")) == listed
-    browser.click_frame(0.5, 2)
-    status = browser.text(".flame-status")
+        page.click_on(f".thread-list button[title^='{name}:']")
+        assert set(page.texts(".thread-list span")) == listed
+    page.click_frame(0.5, 2)
+    status = page.text(".flame-status")
     assert status.startswith("nap-50ms:") and status.endswith("(100.00%)")
 
-    browser.open(browser.driver.current_url)
-    settle(browser)
-    assert browser.texts("aside nav button") == ["All threads", "nap-*ms", "nap-50ms"]
-    assert browser.text(".flame-status") == status
-    click(browser, "All threads")
-    assert "nap-*ms" in browser.texts(".thread-list span")
+    page.reload()
+    assert page.texts("aside nav button") == ["All threads", "nap-*ms", "nap-50ms"]
+    assert page.text(".flame-status") == status
+    page.click("All threads")
+    assert "nap-*ms" in page.texts(".thread-list span")
 
 
-def test_two_ranges_are_compared(browser, scene):
-    open_scene(browser, scene)
-    drag(browser, scene, scene.after)
-    click(browser, "Compare")
-    assert "choose a baseline" in browser.text(".chip.baseline")
-    drag(browser, scene, scene.before)
-    assert matched(browser, "^outer$").endswith("was 0.00%")
-    assert "(new)" in browser.text(".flame-tooltip")
-    click(browser, "Top")
-    assert any(row.endswith("(new) inner") for row in browser.texts(".top tr"))
+def test_two_ranges_are_compared(page, scene):
+    open_scene(page, scene)
+    drag(page, scene, scene.after)
+    page.click("Compare")
+    assert "choose a baseline" in page.text(".chip.baseline")
+    drag(page, scene, scene.before)
+    assert page.matched("^outer$").endswith("was 0.00%")
+    assert "(new)" in page.text(".flame-tooltip")
+    page.click("Top")
+    assert any(row.endswith("(new) inner") for row in page.texts(".top tr"))
 
 
-def test_the_top_table_sorts_filters_and_leads_to_the_graph(browser, scene):
-    open_scene(browser, scene, tab="top")
-    browser.find(".focus").send_keys("^outer$", ENTER)
-    settle(browser)
-    assert browser.texts(".top tbody button")[0] == "inner"
-    click(browser, "Total")
-    assert "100.00%" in browser.texts(".top tbody tr")[0]
-    click(browser, "outer")
-    assert browser.text(".flame-matched").startswith("Matched 100.00%")
+def test_the_top_table_sorts_filters_and_leads_to_the_graph(page, scene):
+    open_scene(page, scene, tab="top")
+    page.type_in(".focus", "^outer$" + ENTER)
+    assert page.texts(".top tbody button")[0] == "inner"
+    page.click("Total")
+    assert "100.00%" in page.texts(".top tbody tr")[0]
+    page.click("outer")
+    assert page.text(".flame-matched").startswith("Matched 100.00%")
 
 
-def test_the_download_is_what_is_shown(browser, scene):
-    open_scene(browser, scene, range=between(*scene.before), pool="spinner")
-    browser.find(".menu summary").click()
-    browser.find(".menu a[href*='format=folded']").click()
-    path, = wait_for(lambda: list(browser.downloads.glob("app-*.cpu.folded")), "the download")
-    total = merge(scene.before, "cpu").having("spinner").total
-    wait_for(lambda: sum(int(line.split()[-1]) for line in path.read_text().splitlines()) == total,
-             f"{total} samples in {path}")
+def test_the_download_is_what_is_shown(page, scene):
+    open_scene(page, scene, range=between(*scene.before), pool="spinner")
+    lines = page.download("folded", "app-*.cpu.folded").read_text().splitlines()
+    assert sum(int(line.split()[-1]) for line in lines) == \
+        merge(scene.before, "cpu").having("spinner").total
 
 
-def test_a_live_snapshot_groups_threads_by_stack(browser, scene):
-    open_scene(browser, scene)
-    click(browser, "Threads now")
-    assert browser.text(".panel").startswith("3 threads on")
+def test_a_live_snapshot_groups_threads_by_stack(page, scene):
+    open_scene(page, scene)
+    page.click("Threads now")
+    assert page.text(".panel").startswith("3 threads on")
     assert re.match(r"2 threads sleep asleep/\d+.*, asleep/\d+.*nanosleep.* nap live ",
-                    browser.texts(".stack")[0])
-    click(browser, "Download")
-    wait_for(lambda: any("nanosleep" in path.read_text()
-                         for path in browser.downloads.glob("app-*.threads.txt")), "the download")
+                    page.texts(".stack")[0])
+    page.click("Download")
+    assert "nanosleep" in page.downloaded("app-*.threads.txt").read_text()
 
 
-def test_each_target_offers_its_own_kinds_and_names_stay_text(lab, browser):
+def test_each_target_offers_its_own_kinds_and_names_stay_text(lab, page):
     hostile = "</script><img src=x onerror=alert()>"
     output = lab.dir / "output"
     write_window(output / "api", START, cpu="api;api;serve 10\n")
     write_window(output / "db", START, cpu=f"db;{hostile};{hostile} 10\n",
                  heap="db;db;cache 3145728\n")
-    visit(browser, Site(lab, write_config(lab)).url)
-    assert browser.texts("header .segments:first-of-type")[0] == "On-CPU"
+    page.visit(Site(lab, write_config(lab)).url)
+    assert page.texts("header .segments:first-of-type")[0] == "On-CPU"
 
-    browser.find("select").send_keys("db")
-    settle(browser)
-    click(browser, "Top")
-    assert browser.texts(".top tbody button") == browser.texts(".thread-list span") == [hostile]
-    click(browser, "Heap")
-    assert browser.text(".top tbody tr") == "3 MiB 100.00% 3 MiB 100.00% cache"
+    page.type_in("select", "db")
+    page.click("Top")
+    assert page.texts(".top tbody button") == page.texts(".thread-list span") == [hostile]
+    page.click("Heap")
+    assert page.text(".top tbody tr") == "3 MiB 100.00% 3 MiB 100.00% cache"
 
 
-def test_empty_and_error_states_say_what_to_do(lab, browser):
-    visit(browser, Site(lab, write_config(lab)).url)
-    assert "Add a [target NAME] section" in browser.text(".notice")
+def test_empty_and_error_states_say_what_to_do(lab, page):
+    page.may_fail_to_load = True
+    page.visit(Site(lab, write_config(lab)).url)
+    assert "Add a [target NAME] section" in page.text(".notice")
 
     site = Site(lab, write_config(lab, "[target db]\ncomm = none"))
-    visit(browser, site.url)
-    assert "stackctl flush" in browser.text(".notice")
+    page.visit(site.url)
+    assert "stackctl flush" in page.text(".notice")
     write_window(lab.dir / "output" / "db", START, cpu="db;db;main 10\n")
-    click(browser, "Try again")
-    assert browser.text(".flame-status") == "all: 100 ms"
+    page.click("Try again")
+    assert page.text(".flame-status") == "all: 100 ms"
 
-    visit(browser, site.url, range="2020-01-01T00:00Z/2020-01-02T00:00Z")
-    assert "its windows run from 2027" in browser.text(".notice")
-    click(browser, "Latest")
-    assert browser.text(".flame-status") == "all: 100 ms"
+    page.visit(site.url, range="2020-01-01T00:00Z/2020-01-02T00:00Z")
+    assert "The windows of db cover Fri, Jan 15, 13:30 – 13:31." in page.text(".notice")
+    page.click("Latest")
+    assert page.text(".flame-status") == "all: 100 ms"
 
-    click(browser, "Threads now")
-    assert "systemctl start stackd" in browser.text(".notice")
-
-    site.stop()
-    click(browser, "Latest")
-    assert "Check that stackctl serve is running" in browser.text(".notice")
-    assert all("Failed to load resource" in error for error in browser.errors())
+    page.click("Threads now")
+    assert "systemctl start stackd" in page.text(".notice")
 
 
-def test_the_token_works_as_a_password(lab, browser):
+def test_it_works_behind_nginx_under_a_path_with_the_token_as_a_password(lab, page):
     (lab.dir / "token").write_text("0123456789abcdef\n")
     write_window(lab.dir / "output" / "db", START, cpu="db;db;main 10\n")
     site = Site(lab, write_config(lab, f"token_file = {lab.dir}/token"))
-    visit(browser, site.url.replace("//", "//me:0123456789abcdef@"))
-    click(browser, "Top")
-    assert browser.texts(".top tbody button") == ["main"]
+    url = nginx(lab, "/tools/stackd/", site.url)
+    with pytest.raises(urllib.error.HTTPError, match="401"):
+        urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url)
+
+    page.may_fail_to_load = True
+    page.visit(url.replace("//", "//me:0123456789abcdef@"))
+    assert page.attribute("header img", "naturalWidth") != [0]
+    page.click("Top")
+    page.reload()
+    assert page.texts(".top tbody button") == ["main"]
+    assert page.download("folded", "db-*.folded").read_text() == "db;db;main 10\n"
+    page.click("Threads now")
+    assert "systemctl start stackd" in page.text(".notice")
+
+    site.stop()
+    page.look_again()
+    page.wait_for_text(".banner.health", "A proxy answers 502 Bad Gateway")

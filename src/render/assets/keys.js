@@ -81,7 +81,7 @@ const KEYS = [
     {
         keys: ["n", "N"],
         help: "Next or previous match, widest first",
-        action: (viewer, scene, key) => viewer.select(nextMatch(scene, viewer.cursor, key === "n" ? 1 : -1)),
+        action: (viewer, scene, key) => viewer.selectMatch(viewer.cursor, key === "n" ? 1 : -1),
     },
     { keys: ["r"], help: "Reverse: each function, then its callers", action: viewer => viewer.toggle("reversed") },
     { keys: ["i"], help: "Icicle: the root at the top", action: viewer => viewer.toggle("icicle") },

@@ -89,6 +89,22 @@ export class Plot {
         this.paint();
     }
 
+    /**
+     * Scrolls to a node that is out of sight.
+     * @param {number} node
+     */
+    reveal(node) {
+        if (!this.scene)
+            return;
+        const { height, rowTop } = this.viewport();
+        const top = rowTop(this.scene.tree.depth[node]);
+        if (top >= 0 && top + ROW_HEIGHT <= height)
+            return;
+        const middle = this.scene.tree.depth[node] * ROW_HEIGHT - height / 2;
+        this.scrolled = Math.max(0, Math.min(middle, this.sheetHeight() - height));
+        this.fitSheet();
+    }
+
     /** @returns {import("./paint.js").Viewport} */
     viewport() {
         const { clientWidth, clientHeight, scrollTop } = this.root;

@@ -1,5 +1,7 @@
 // Finds frames by name.
 
+import { shortName } from "./paint.js";
+
 /** @typedef {import("./tree.js").Tree} Tree */
 
 /**
@@ -34,7 +36,9 @@ export class Search {
     constructor(tree, names, pattern) {
         const expression = compilePattern(pattern);
         this.tree = tree;
-        this.nameMatches = names.map((name, index) => index > 0 && expression.test(name));
+        // A name is found as it is drawn, and as it is stored.
+        this.nameMatches = names.map((name, index) =>
+            index > 0 && (expression.test(name) || (name.endsWith("]") && expression.test(shortName(name)))));
         /** For each node, whether it or a descendant matches. */
         this.leadsToMatch = new Uint8Array(tree.count);
         for (let node = tree.count - 1; node > 0; node--)
@@ -51,11 +55,14 @@ export class Search {
     }
 
     /**
-     * The matches under `top` that are under no other match, so that no stack counts twice.
+     * The matches among the stacks through `top` that are under no other, so that none counts twice.
      * @param {number} top
      * @returns {number[]}
      */
     outermost(top) {
+        for (let caller = this.tree.parent[top]; caller > 0; caller = this.tree.parent[caller])
+            if (this.matches(caller))
+                return this.outermost(caller);
         const found = [];
         for (let node = top; node < this.tree.end[top];) {
             if (this.matches(node))
@@ -71,6 +78,7 @@ export class Search {
      * @returns {number}
      */
     weightUnder(top, weights) {
-        return this.outermost(top).reduce((sum, node) => sum + weights[node], 0);
+        // Of a caller of `top`, only what goes through `top` counts.
+        return this.outermost(top).reduce((sum, node) => sum + weights[Math.max(node, top)], 0);
     }
 }

@@ -1,6 +1,6 @@
 // Starts the viewer in a file that `stackctl flame` wrote.
 
-import { addressOf, readAddress } from "./address.js";
+import { Address } from "./address.js";
 import { element } from "./dom.js";
 import { FlameViewer, PLAIN_VIEW } from "./viewer.js";
 
@@ -28,12 +28,13 @@ function startStandalone() {
     /** @type {import("./tree.js").FlameData} */
     const data = JSON.parse(String(source.textContent));
     const defaults = { ...PLAIN_VIEW, ...data.view, reversed: data.reversed };
-    const viewer = new FlameViewer(view => history.replaceState(null, "", addressOf(view, defaults)));
+    /** @type {Address<import("./viewer.js").View>} */
+    const address = new Address(defaults, () => viewer.show(data, address.state));
+    const viewer = new FlameViewer((changes, gesture) => address.go(changes, gesture));
 
     const heading = element("header", {}, element("h1", {}, data.title), element("p", {}, data.subtitle));
     pageContainer().append(element("main", { class: "page standalone" }, heading, viewer.root));
-    viewer.show(data, readAddress(defaults));
-    window.addEventListener("hashchange", () => viewer.show(data, readAddress(defaults)));
+    viewer.show(data, address.state);
 }
 
 startStandalone();

@@ -2,6 +2,7 @@
 
 import { button, element, setPressed } from "./dom.js";
 import { toggleTheme } from "./theme.js";
+import { NO_NODE } from "./tree.js";
 
 export class Toolbar {
     /** @param {import("./viewer.js").FlameViewer} viewer */
@@ -13,10 +14,12 @@ export class Toolbar {
             "aria-label": "Search frames",
             spellcheck: "false",
         });
-        this.search.addEventListener("input", () => viewer.change({ search: this.search.value }));
+        let typing = {};
+        this.search.addEventListener("blur", () => { typing = {}; });
+        this.search.addEventListener("input", () => viewer.change({ search: this.search.value }, typing));
         this.search.addEventListener("keydown", event => {
             if (event.key === "Enter") {
-                viewer.selectBestMatch();
+                viewer.selectMatch(NO_NODE, 1);
             } else if (event.key === "Escape") {
                 viewer.change({ search: "" });
                 viewer.plot.root.focus();
@@ -34,11 +37,12 @@ export class Toolbar {
         ].map(([label, hint]) => button(label, hint, () => viewer.change({ side: label.toLowerCase() })));
         this.sideGroup = element("span", { class: "segments" }, ...this.sides);
 
+        const help = button("?", "Keys (?)", () => viewer.toggleHelp());
+        help.setAttribute("aria-label", "Keys");
         this.root = element("div", { class: "flame-toolbar" },
             this.search, this.matched, this.reset, this.sideGroup,
             element("span", { class: "segments" }, this.reverse, this.icicle),
-            button("Theme", "Light or dark (t)", toggleTheme),
-            button("?", "Keys (?)", () => viewer.toggleHelp()));
+            button("Theme", "Light or dark (t)", toggleTheme), help);
     }
 
     /**

@@ -25,9 +25,12 @@ import { NO_NODE, Tree } from "./tree.js";
 export const PLAIN_VIEW = { zoom: "", search: "", reversed: false, icicle: false, side: "both" };
 
 export class FlameViewer {
-    /** @param {(view: View) => void} onChange called when the reader changes the view */
-    constructor(onChange) {
-        this.onChange = onChange;
+    /**
+     * @param {(changes: Partial<View>, gesture?: object) => void} change takes what the reader asks
+     *     for, as Address.go does. The viewer only draws the view that `show` gives it.
+     */
+    constructor(change) {
+        this.change = change;
         this.view = PLAIN_VIEW;
         /** @type {import("./tree.js").FlameData | null} */
         this.data = null;
@@ -67,18 +70,19 @@ export class FlameViewer {
      * @param {View} view
      */
     show(data, view) {
-        if (data !== this.data)
+        const isNew = data !== this.data;
+        const before = this.view;
+        const differs = (/** @type {(keyof View)[]} */ ...keys) => isNew || keys.some(key => view[key] !== before[key]);
+        if (isNew)
             this.trees = new Map([[data.reversed, new Tree(data.nodes)]]);
         this.data = data;
         this.view = view;
-        this.render(true);
-    }
-
-    /** @param {Partial<View>} changes */
-    change(changes) {
-        this.view = { ...this.view, ...changes };
-        this.render("side" in changes || "reversed" in changes);
-        this.onChange(this.view);
+        if (differs("zoom", "search", "reversed", "icicle", "side"))
+            this.render(differs("reversed", "side"));
+        if (differs("search", "reversed") && this.plot.scene) {
+            const match = nextMatch(this.plot.scene, NO_NODE, 1);
+            this.plot.reveal(match === NO_NODE ? this.plot.scene.zoom : match);
+        }
     }
 
     /** @param {boolean} afresh whether the tree or its colours may have changed */
@@ -138,9 +142,17 @@ export class FlameViewer {
         this.point(node, left, bottom - 9);
     }
 
-    selectBestMatch() {
+    /**
+     * Zooms out first if the zoom hides every match.
+     * @param {number} from a match, or NO_NODE for the widest
+     * @param {number} step 1 or -1
+     */
+    selectMatch(from, step) {
+        const { scene } = this.plot;
+        if (scene && scene.search && scene.search.leadsToMatch[0] && nextMatch(scene, from, step) === NO_NODE)
+            this.change({ zoom: "" });
         if (this.plot.scene)
-            this.select(nextMatch(this.plot.scene, NO_NODE, 1));
+            this.select(nextMatch(this.plot.scene, from, step));
     }
 
     /** @param {number} node */

@@ -1,4 +1,4 @@
-// The server's replies, and how to ask for them. Times are milliseconds since 1970.
+// The server's replies, and where to ask for them. Times are milliseconds since 1970.
 
 /** @typedef {{since: number, until: number}} Range */
 
@@ -7,8 +7,10 @@
  * @property {Range | null} extent of all the target's windows
  * @property {{name: string, title: string}[]} types that those windows hold
  * @property {Record<string, number[]>} points as columns: since, until, and each lane's series
- * @property {{name: string, trigger: string, time: number}[]} incidents
+ * @property {Mark[]} incidents oldest first
  */
+
+/** @typedef {{name: string, trigger: string, time: number}} Mark */
 
 /**
  * @typedef {object} TopRow
@@ -25,7 +27,9 @@
  * @typedef {object} Top
  * @property {number} total
  * @property {number} windows
+ * @property {string} by
  * @property {string} [base_description]
+ * @property {number} [base_total]
  * @property {number} function_count
  * @property {TopRow[]} functions
  */
@@ -35,57 +39,86 @@
  * @property {Range} found
  * @property {string[]} warnings
  * @property {{name: string, weight: number}[]} threads or pools, heaviest first
+ * @property {{name: string, plural: string}[]} groupings what a row of a table can be
  * @property {Top} top as `stackctl top --json` gives it
  * @property {Top} top_cum
- * @property {Top} [top_sites] for off-CPU time
+ * @property {Top} [top_sites] for waits, unless a grouping was asked for
  * @property {import("../../render/assets/tree.js").FlameData} flame
+ */
+
+/**
+ * What trigger.json holds.
+ * @typedef {object} Trigger
+ * @property {string} name
+ * @property {string | null} when
+ * @property {string | null} unit
+ * @property {string} fired
+ * @property {boolean} by_hand
+ * @property {number} for_seconds
+ * @property {number} capture_seconds
+ * @property {number} frequency
+ * @property {{time: string, value: number}[]} readings
+ */
+
+/**
+ * Whatever could not be read is left out.
+ * @typedef {object} Incident
+ * @property {Trigger | null} trigger
+ * @property {Record<string, import("./locks.js").Snapshot>} snapshots by moment: start, middle and end
+ * @property {{start?: string[], end?: string[]}} counters the lines of each file
+ * @property {string[]} warnings
+ */
+
+/**
+ * @typedef {object} Health
+ * @property {"recording" | "no-process" | "unwritable" | "unknown" | "silent" | "stopped"} state
+ * @property {string} detail
+ */
+
+/**
+ * @typedef {object} Failure
+ * @property {string} message
+ * @property {number} status 0 if nothing answered
+ * @property {boolean} passing whether asking again later may help
  */
 
 /**
  * @param {string} target
  * @param {string} leaf
- * @param {Record<string, string>} [parameters] those that are empty are left out
+ * @param {Record<string, string | boolean>} [parameters] those that are empty or false are left out
  * @returns {string}
  */
 export function targetPath(target, leaf, parameters = {}) {
-    const query = new URLSearchParams(Object.entries(parameters).filter(([, value]) => value));
+    const given = Object.entries(parameters).filter(([, value]) => value);
+    const query = new URLSearchParams(given.map(([name, value]) => [name, value === true ? "1" : String(value)]));
     return `api/targets/${encodeURIComponent(target)}/${leaf}?${query}`;
 }
 
-/** Asks for one kind of thing. A newer request cancels the one before, on the server too. */
-export class Channel {
-    constructor() {
-        this.pending = new AbortController();
-    }
+/**
+ * @param {Response} response
+ * @returns {Promise<Failure>}
+ */
+async function readFailure(response) {
+    const { status, statusText, headers } = response;
+    // The server's own errors are plain text. Anything else comes from a proxy.
+    if ((headers.get("Content-Type") || "").startsWith("text/plain"))
+        return { message: (await response.text()).trim(), status, passing: status === 429 };
+    const advice = status >= 500 ? " Check that stackctl serve is running." : "";
+    return { message: `A proxy answers ${status} ${statusText}.${advice}`, status, passing: status >= 500 };
+}
 
-    cancel() {
-        this.pending.abort();
-    }
-
-    /**
-     * @param {string} path
-     * @param {(reply: any) => void} done
-     * @param {(message: string, status: number) => void} failed
-     * @param {string} [method]
-     */
-    async ask(path, done, failed, method = "GET") {
-        this.cancel();
-        const { signal } = this.pending = new AbortController();
-        let status = 0;
-        let reply = "The server does not answer. Check that stackctl serve is running.";
-        try {
-            // Resolved by hand, since fetch refuses an address that holds the token as a password.
-            const response = await fetch(new URL(path, location.origin + location.pathname).href, { signal, method });
-            reply = await (response.ok ? response.json() : response.text());
-            status = response.status;
-        } catch (unreachable) {
-            // The reply already says so.
-        }
-        if (signal.aborted)
-            return;
-        if (status === 200)
-            done(reply);
-        else
-            failed(reply, status);
+/**
+ * @param {string} path
+ * @param {RequestInit} [options]
+ * @returns {Promise<{body: Blob, headers: Headers} | Failure>}
+ */
+export async function ask(path, options) {
+    try {
+        // Resolved by hand, since fetch refuses an address that holds the token as a password.
+        const response = await fetch(new URL(path, location.origin + location.pathname).href, options);
+        return response.ok ? { body: await response.blob(), headers: response.headers } : await readFailure(response);
+    } catch (unreachable) {
+        const message = "The server does not answer. Check that stackctl serve is running.";
+        return { message, status: 0, passing: true };
     }
 }

@@ -1,272 +1,240 @@
-// The page's state, which lives in its address, and the requests that follow from it.
+// Keeps the requests and the screen in step with the state, and has the reader's larger actions.
 
-import { addressOf, readAddress } from "../../render/assets/address.js";
-import { PLAIN_VIEW } from "../../render/assets/viewer.js";
-import { Channel, targetPath } from "./api.js";
-import { SPANS } from "./controls.js";
+import { Address } from "../../render/assets/address.js";
+import { targetPath } from "./api.js";
+import { download } from "./download.js";
 import { PageLayout } from "./layout.js";
-import { MINUTE, parseRange, rangeEnds } from "./time.js";
+import { downloadPath, profilePath, timelinePath } from "./paths.js";
+import { Replies } from "./replies.js";
+import { betweenClicks, closeMenusWhenLeft } from "./screen.js";
+import { completions, corrections, extentOf, newest, NO_FILTERS, PLAIN_STATE } from "./state.js";
+import { spanRange, spanShowing } from "./state.js";
+import { parseRange, rangeAround, rangeText, SECOND } from "./time.js";
 
 /** @typedef {import("./api.js").Range} Range */
-/** @typedef {"targets" | "timeline" | "profile" | "snapshot"} Subject */
+/** @typedef {import("./state.js").State} State */
 
-const LATEST = 15 * MINUTE;
-const REFRESH_MILLISECONDS = 20e3;
-
-const PLAIN_STATE = {
-    target: "",
-    type: "cpu",
-    /** Ranges are as parseRange takes them. With none, the selection is the latest windows. */
-    range: "",
-    baseline: "",
-    /** While comparing, which of the two a drag sets. */
-    dragging: "",
-    incident: "",
-    /** A name in SPANS, or a range. */
-    span: "All",
-    pool: "",
-    thread: "",
-    focus: "",
-    ignore: "",
-    tab: "flame",
-    sort: "self",
-    ...PLAIN_VIEW,
-};
-
-/** @typedef {typeof PLAIN_STATE} State */
+const POLL_MILLISECONDS = 5e3;
+const POLLS_PER_REFRESH = 4;
+const ZOOM_FACTOR = 4;
 
 export class App {
     constructor() {
-        this.state = readAddress(PLAIN_STATE);
-        this.host = "";
-        /** @type {string[]} */
-        this.targets = [];
-        /** @type {import("./api.js").Timeline | null} */
-        this.timeline = null;
-        /** @type {import("./api.js").Profile | null} */
-        this.profile = null;
-        /** @type {import("./snapshot.js").Snapshot | null} */
-        this.snapshot = null;
-        /** @type {Range | null} fixed when the target opens, so that the graph holds still */
-        this.latest = null;
-
-        /** @type {Map<Subject, {channel: Channel, path: string}>} */
-        this.asked = new Map();
-        /** @type {Set<Subject>} */
-        this.busy = new Set();
-        /** @type {Map<Subject, {message: string, status: number}>} */
-        this.failures = new Map();
+        /** @type {Address<State>} */
+        this.address = new Address(PLAIN_STATE, () => this.sync());
+        this.replies = new Replies(() => this.sync());
+        /** @type {State | null} the last that left nothing open */
+        this.completed = null;
+        this.downloads = { pending: 0, failure: "" };
         this.layout = new PageLayout(this);
+        this.show = betweenClicks(() => this.layout.update());
     }
 
     start() {
         document.body.append(this.layout.root);
-        window.addEventListener("popstate", () => this.enter(readAddress(PLAIN_STATE)));
-        setInterval(() => this.refreshTimeline(), REFRESH_MILLISECONDS);
+        closeMenusWhenLeft();
+        let polls = 0;
+        setInterval(() => this.poll(++polls % POLLS_PER_REFRESH === 0), POLL_MILLISECONDS);
+        document.addEventListener("visibilitychange", () => this.poll(true));
         this.sync();
     }
 
-    /** @returns {Range | null} */
-    selection() {
-        return parseRange(this.state.range) || this.latest;
+    /** @returns {State} */
+    get state() {
+        return this.address.state;
     }
 
-    /** @returns {Range | null} what the timeline shows; null if the target has no windows */
-    span() {
-        const extent = this.timeline && this.timeline.extent;
-        const length = SPANS[this.state.span] || Infinity;
-        return extent && (parseRange(this.state.span) ||
-            { since: Math.max(extent.since, extent.until - length), until: extent.until });
+    /** @returns {{host: string, targets: string[]}} */
+    get site() {
+        return this.replies.last("targets") || { host: "", targets: [] };
+    }
+
+    /** @returns {import("./api.js").Timeline | null} */
+    get timeline() {
+        return this.replies.last("timeline");
+    }
+
+    /** @returns {import("./api.js").Profile | null} */
+    get profile() {
+        return this.replies.good("profile");
+    }
+
+    /** @returns {import("./api.js").Incident | null} */
+    get incident() {
+        return this.replies.good("incident");
+    }
+
+    /** @returns {Range | null} what the timeline shows */
+    get span() {
+        const extent = extentOf(this.timeline);
+        return extent && spanRange(this.state.span, extent);
+    }
+
+    /** @returns {Range | null} the open incident's time, or else the range */
+    get selection() {
+        const { timeline, incident, state } = this;
+        const mark = timeline && timeline.incidents.find(({ name }) => name === state.incident);
+        if (!mark)
+            return parseRange(state.range);
+        const seconds = incident && incident.trigger ? incident.trigger.capture_seconds : 0;
+        return { since: mark.time, until: mark.time + (Math.ceil(seconds) + 1) * SECOND };
     }
 
     /**
-     * Changes the address in place. From here on it names the range, so that it can be shared.
+     * @param {State} given
+     * @returns {State} with as little left open as the replies so far allow
+     */
+    complete(given) {
+        const state = { ...given, ...corrections(given), target: given.target || this.site.targets[0] || "" };
+        const timeline = state.target === this.state.target && this.timeline;
+        return timeline ? { ...state, ...completions(state, timeline) } : state;
+    }
+
+    /**
+     * Takes one step, which Back undoes.
      * @param {Partial<State>} changes
+     * @param {object} [gesture]
      */
-    remember(changes) {
-        const range = this.latest ? rangeEnds(this.selection()).join("/") : this.state.range;
-        this.state = { ...this.state, range, ...changes };
-        history.replaceState(null, "", addressOf(this.state, PLAIN_STATE));
-    }
-
-    /**
-     * Changes the state, so that the browser's Back button undoes it.
-     * @param {Partial<State>} changes
-     */
-    go(changes) {
-        this.remember({});
-        history.pushState(null, "", addressOf({ ...this.state, ...changes }, PLAIN_STATE));
-        this.enter({ ...this.state, ...changes });
-    }
-
-    /** @param {State} state */
-    enter(state) {
-        if (state.target !== this.state.target) {
-            this.timeline = this.profile = this.snapshot = this.latest = null;
-            this.forget("timeline", "profile");
-        }
-        if (state.tab !== this.state.tab || state.target !== this.state.target)
-            this.forget("snapshot");
-        this.state = state;
-        this.sync();
-    }
-
-    /** @param {string} target */
-    openTarget(target) {
-        const { type, span, tab } = this.state;
-        this.go({ ...PLAIN_STATE, target, type, span, tab });
-    }
-
-    /**
-     * @param {Range} range
-     * @param {boolean} other whether to set the range that a drag does not usually set
-     */
-    chooseRange(range, other) {
-        const text = rangeEnds(range).join("/");
-        const tab = this.state.tab === "snapshot" ? "flame" : this.state.tab;
-        if ((this.state.dragging === "baseline") !== other)
-            this.go({ tab, baseline: text, dragging: this.state.dragging || "selection" });
-        else
-            this.go({ tab, range: text, incident: "" });
-    }
-
-    showLatest() {
-        this.forget("timeline");
-        this.remember({});
-        this.latest = null;
-        this.go({ range: "", incident: "", span: parseRange(this.state.span) ? "All" : this.state.span });
-    }
-
-    takeSnapshot() {
-        this.forget("snapshot");
-        this.sync();
-    }
-
-    reload() {
-        this.forget(...this.asked.keys());
-        this.sync();
-    }
-
-    /** Redraws only the timeline, unless the page was waiting for its first window. */
-    refreshTimeline() {
-        if (document.hidden || this.busy.size > 0 || !this.state.target)
-            return;
-        const path = this.timelinePath();
-        if (!this.span()) {
-            this.reload();
-            return;
-        }
-        new Channel().ask(path, timeline => {
-            if (path !== this.timelinePath())
-                return;
-            this.timeline = timeline;
-            this.layout.showTimeline();
-        }, () => {});
-    }
-
-    /** @returns {string} */
-    timelinePath() {
-        const [since, until] = rangeEnds(parseRange(this.state.span));
-        const last = Number.isFinite(SPANS[this.state.span]) ? this.state.span : "";
-        return targetPath(this.state.target, "timeline", { since, until, last });
-    }
-
-    /**
-     * @param {string} leaf
-     * @param {Record<string, string>} [more]
-     * @returns {string}
-     */
-    profilePath(leaf, more = {}) {
-        const { target, type, incident, pool, thread, focus, ignore, baseline } = this.state;
-        const [since, until] = rangeEnds(incident ? null : this.selection());
-        const [base_since, base_until] = rangeEnds(parseRange(baseline));
-        return targetPath(target, leaf,
-            { type, since, until, base_since, base_until, incident, pool, thread, focus, ignore, ...more });
-    }
-
-    /** @param {...Subject} subjects to be asked for again */
-    forget(...subjects) {
-        for (const subject of subjects) {
-            const asked = this.asked.get(subject);
-            if (asked)
-                asked.channel.cancel();
-            [this.asked, this.busy, this.failures].forEach(known => known.delete(subject));
-        }
-    }
-
-    /**
-     * Asks, unless that path was the last one asked for.
-     * @param {Subject} subject
-     * @param {string} path
-     * @param {(reply: any) => void} take gets null on failure
-     */
-    need(subject, path, take) {
-        const asked = this.asked.get(subject);
-        if (asked && asked.path === path)
-            return;
-        this.forget(subject);
-        const channel = new Channel();
-        this.asked.set(subject, { channel, path });
-        this.busy.add(subject);
-        const finish = (/** @type {any} */ reply) => {
-            this.busy.delete(subject);
-            take(reply);
-            this.sync();
-        };
-        channel.ask(path, finish, (message, status) => {
-            this.failures.set(subject, { message, status });
-            finish(null);
-        }, subject === "snapshot" ? "POST" : "GET");
-    }
-
-    /** @param {import("./api.js").Timeline | null} timeline */
-    takeTimeline(timeline) {
-        this.timeline = timeline;
-        if (!timeline || !timeline.extent)
-            return;
-        const { since, until } = timeline.extent;
-        this.latest = this.latest || { since: Math.max(since, until - LATEST), until };
-        if (timeline.types.length > 0 && !timeline.types.some(({ name }) => name === this.state.type))
-            this.remember({ type: timeline.types[0].name });
+    go(changes, gesture) {
+        this.address.go(this.complete({ ...this.state, ...changes }), gesture);
     }
 
     /** Asks for whatever the state needs and the page lacks, and shows what there is. */
     sync() {
-        this.need("targets", "api/targets", reply => {
-            ({ host: this.host, targets: this.targets } = reply || { host: "", targets: [] });
-        });
-        this.state.target = this.state.target || this.targets[0] || "";
-        const { target, tab } = this.state;
-        if (target)
-            this.need("timeline", this.timelinePath(), reply => this.takeTimeline(reply));
-        if (target && tab === "snapshot")
-            this.need("snapshot", targetPath(target, "snapshot"), reply => { this.snapshot = reply; });
-        else if (this.latest)
-            this.need("profile", this.profilePath("profile"), reply => { this.profile = reply; });
-        this.layout.update();
+        const { replies } = this;
+        replies.need("targets", "api/targets", "");
+        // The timeline of another target must be gone before it can complete anything.
+        replies.need("timeline", this.state.target && timelinePath(this.state), this.state.target);
+        if (this.state !== this.completed)
+            this.address.amend(this.complete(this.state));
+        const { state } = this;
+        const { target, tab, incident, range } = state;
+        this.completed = this.timeline && range ? state : null;
+
+        const wantsStacks = this.timeline && (range || incident) && tab !== "snapshot";
+        replies.need("timeline", target && timelinePath(state), target);
+        replies.need("health", target && targetPath(target, "health"), target);
+        replies.need("profile", wantsStacks ? profilePath(state) : "", target);
+        replies.need("incident", target && incident && targetPath(target, "incident", { incident }), target + incident);
+        replies.need("snapshot", target && tab === "snapshot" ? targetPath(target, "snapshot") : "", target);
+        this.show();
     }
 
-    /** @returns {import("./layout.js").Notice | null} why there is nothing to show */
-    notice() {
-        const { target, tab } = this.state;
-        const last = tab === "snapshot" ? "snapshot" : "profile";
-        const failure = this.failures.get("targets") || this.failures.get("timeline") || this.failures.get(last);
-        if (failure && failure.status === 404 && failure === this.failures.get("profile")) {
-            const advice = "Drag over another part of the timeline, choose another kind of profile, or clear a filter.";
-            return { title: "Nothing in this selection", detail: failure.message, advice };
+    /** @param {boolean} thorough whether to look for new windows and targets too */
+    poll(thorough) {
+        if (document.hidden)
+            return;
+        for (const subject of this.replies.slots.keys()) {
+            const failure = this.replies.failure(subject);
+            const changes = subject === "targets" || subject === "timeline";
+            if (subject === "health" || (failure && failure.passing) || (changes && (thorough || !this.span)))
+                this.replies.refresh(subject);
         }
-        if (failure)
-            return { title: "This cannot be shown", detail: failure.message, advice: "" };
-        if (this.busy.size > 0 || (target && (this.span() || tab === "snapshot")))
-            return null;
-        return target ? {
-            title: `No windows of ${target} yet`,
-            detail: "stackd writes one at the end of each interval, by default each minute.",
-            advice: "Run “stackctl flush” to have one now, or “stackctl status” to see what stackd is doing.",
-        } : {
-            title: "No targets yet",
-            detail: "Nothing is being profiled, and there are no profiles on disk.",
-            advice: "Add a [target NAME] section to stackd.conf, then run “stackctl reload”.",
-        };
+    }
+
+    /** @param {...import("./replies.js").Subject} subjects by default, all */
+    askAgain(...subjects) {
+        for (const subject of subjects.length > 0 ? subjects : this.replies.slots.keys())
+            this.replies.renew(subject);
+        this.show();
+    }
+
+    /**
+     * Keeps the time and the way of looking, and drops what named the old target's threads and frames.
+     * @param {string} target
+     */
+    openTarget(target) {
+        this.go({ ...NO_FILTERS, target, range: rangeText(this.selection), incident: "", zoom: "", search: "" });
+    }
+
+    /** @param {string} incident */
+    openIncident(incident) {
+        this.go({ incident, tab: "incident", moment: PLAIN_STATE.moment, zoom: "" });
+    }
+
+    /** @returns {string} the present tab, if it shows the selection */
+    stacksTab() {
+        return this.state.tab === "top" ? "top" : "flame";
+    }
+
+    /**
+     * @param {Range} range
+     * @param {{exact: boolean, other: boolean}} how `other` sets the range that a drag does not usually set
+     */
+    chooseRange(range, { exact, other }) {
+        const { state } = this;
+        const tab = this.stacksTab();
+        if ((state.dragging === "baseline") !== other)
+            this.go({ tab, baseline: rangeText(range), exact: exact || state.exact });
+        else
+            this.go({ tab, range: rangeText(range), incident: "", exact: exact || (state.exact && !!state.baseline) });
+    }
+
+    /** @param {number} direction 1 or -1 */
+    moveSelection(direction) {
+        const { selection, state } = this;
+        const extent = extentOf(this.timeline);
+        if (!selection || !extent)
+            return;
+        const shift = direction * (selection.until - selection.since);
+        const range = { since: selection.since + shift, until: selection.until + shift };
+        if (direction > 0 ? range.since >= extent.until : range.until <= extent.since)
+            return;
+        const span = spanShowing(state.span, range, extent);
+        this.go({ tab: this.stacksTab(), range: rangeText(range), incident: "", span });
+    }
+
+    /** @param {string} name in SPANS */
+    chooseSpan(name) {
+        const extent = extentOf(this.timeline);
+        if (extent)
+            this.go({ span: spanShowing(name, this.selection, extent) });
+    }
+
+    /** Spreads the selection over the timeline, or if it is already, closes in on its middle. */
+    zoomIn() {
+        const { selection, span } = this;
+        if (!selection || !span)
+            return;
+        const length = span.until - span.since;
+        const isSpread = selection.since <= span.since && selection.until >= span.until;
+        const closer = Math.ceil(length / ZOOM_FACTOR / SECOND) * SECOND;
+        this.go({ span: rangeText(isSpread ? rangeAround(span, closer, span) : selection) });
+    }
+
+    zoomOut() {
+        const { span } = this;
+        const extent = extentOf(this.timeline);
+        if (!span || !extent)
+            return;
+        const length = ZOOM_FACTOR * (span.until - span.since);
+        const isAll = length >= extent.until - extent.since;
+        this.go({ span: isAll ? "All" : rangeText(rangeAround(span, length, extent)) });
+    }
+
+    async showLatest() {
+        const { state } = this;
+        const renewed = this.replies.renew("timeline");
+        this.askAgain("health");
+        await renewed;
+        const timeline = this.replies.good("timeline");
+        if (this.state !== state || !timeline || !timeline.extent)
+            return;
+        const span = parseRange(state.span) ? "All" : state.span;
+        this.go({ tab: this.stacksTab(), range: rangeText(newest(timeline.extent)), exact: false, incident: "", span });
+    }
+
+    /** @param {string} format */
+    async download(format) {
+        this.downloads.pending++;
+        this.dismissDownloadFailure();
+        this.downloads.failure = await download(downloadPath(this.state, format));
+        this.downloads.pending--;
+        this.show();
+    }
+
+    dismissDownloadFailure() {
+        this.downloads.failure = "";
+        this.show();
     }
 }

@@ -1,15 +1,11 @@
 // The page's buttons. They are made afresh from the state, and change it through the app.
 
 import { button, element, setPressed } from "../../render/assets/dom.js";
-import { DAY, HOUR, MINUTE, rangeEnds } from "./time.js";
+import { downloadPath } from "./paths.js";
+import { SPANS } from "./state.js";
+import { typeLabel } from "./wording.js";
 
 /** @typedef {import("./app.js").App} App */
-
-/** @type {Record<string, string>} the others are just capitalised */
-const TYPE_LABELS = { cpu: "On-CPU", offcpu: "Off-CPU", wall: "Mixed" };
-
-/** @type {Record<string, number>} */
-export const SPANS = { "15m": 15 * MINUTE, "1h": HOUR, "6h": 6 * HOUR, "24h": DAY, "All": Infinity };
 
 const DOWNLOADS = [
     ["html", "Flame graph (HTML)"],
@@ -20,17 +16,20 @@ const DOWNLOADS = [
 ];
 
 /**
- * @param {App} app
- * @param {"type" | "span" | "tab" | "dragging"} key
+ * Buttons of which one is chosen.
+ * @param {string} name
  * @param {string[][]} choices each a value, a label and a hint
+ * @param {string} chosen
+ * @param {(value: string) => void} choose
  * @returns {HTMLElement}
  */
-function segments(app, key, choices) {
-    return element("span", { class: "segments" }, ...choices.map(([value, label, hint]) => {
-        const choice = button(label, hint, () => app.go({ [key]: value }));
-        setPressed(choice, app.state[key] === value);
+export function segments(name, choices, chosen, choose) {
+    const buttons = choices.map(([value, label, hint]) => {
+        const choice = button(label, hint, () => choose(value));
+        setPressed(choice, value === chosen);
         return choice;
-    }));
+    });
+    return element("span", { class: "segments", role: "group", "aria-label": name }, ...buttons);
 }
 
 /**
@@ -38,14 +37,14 @@ function segments(app, key, choices) {
  * @returns {HTMLElement[]}
  */
 export function headerControls(app) {
+    const { target, type } = app.state;
+    const names = new Set([...app.site.targets, ...target ? [target] : []]);
     const picker = element("select", { "aria-label": "Target" },
-        ...app.targets.map(name => element("option", {}, name)));
-    picker.value = app.state.target;
-    picker.hidden = app.targets.length === 0;
+        ...[...names].map(name => element("option", name === target ? { selected: "" } : {}, name)));
+    picker.hidden = names.size === 0;
     picker.addEventListener("change", () => app.openTarget(picker.value));
-    const types = (app.timeline ? app.timeline.types : []).map(({ name, title }) =>
-        [name, TYPE_LABELS[name] || name[0].toUpperCase() + name.slice(1), title]);
-    return [picker, segments(app, "type", types)];
+    const types = (app.timeline ? app.timeline.types : []).map(({ name, title }) => [name, typeLabel(name), title]);
+    return [picker, segments("Type of profile", types, type, value => app.go({ type: value }))];
 }
 
 /**
@@ -53,21 +52,27 @@ export function headerControls(app) {
  * @returns {HTMLElement[]}
  */
 export function timelineControls(app) {
-    const comparing = app.state.dragging !== "";
+    const { state, span } = app;
     const compare = button("Compare", "Show the difference from another range (or Shift-drag)",
-        () => app.go({ dragging: comparing ? "" : "baseline", baseline: "", zoom: "" }));
-    setPressed(compare, comparing);
-    const dragging = segments(app, "dragging", [
+        () => app.go({ dragging: app.state.dragging ? "" : "baseline", baseline: "", zoom: "" }));
+    setPressed(compare, state.dragging !== "");
+    const dragging = segments("What a drag sets", [
         ["baseline", "Drag baseline", "Dragging over the timeline sets the baseline"],
         ["selection", "Drag selection", "Dragging over the timeline sets the selection"],
-    ]);
-    dragging.hidden = !comparing;
+    ], state.dragging, value => app.go({ dragging: value }));
+    dragging.hidden = !state.dragging;
 
-    const latest = button("Latest", "Select the newest 15 minutes", () => app.showLatest());
-    const zoom = button("Zoom in", "Spread the selection over the timeline",
-        () => app.go({ span: rangeEnds(app.selection()).join("/") }));
-    const spans = Object.keys(SPANS).map(name => [name, name, "How much the timeline shows"]);
-    return [dragging, compare, element("span", { class: "segments" }, latest, zoom), segments(app, "span", spans)];
+    const zoomOut = button("Zoom out", "Show four times as much (−)", () => app.zoomOut());
+    zoomOut.disabled = state.span === "All";
+    const moves = element("span", { class: "segments" },
+        button("Latest", "Select the newest 15 minutes", () => app.showLatest()),
+        button("Zoom in", "Spread the selection over the timeline (+)", () => app.zoomIn()), zoomOut);
+    const names = [...SPANS.keys()];
+    const shown = SPANS.has(state.span) ? state.span :
+        names.find(name => span && SPANS.get(name) === span.until - span.since);
+    const spans = segments("Length of the timeline", names.map(name => [name, name, "How much the timeline shows"]),
+        shown || "", name => app.chooseSpan(name));
+    return [compare, dragging, element("span", { class: "spacer" }), moves, spans];
 }
 
 /**
@@ -79,7 +84,7 @@ export function filterInput(app, key) {
     const input = element("input", { type: "search", class: key, placeholder: "frame (regex)", spellcheck: "false" });
     // Only "search" fires when the box's own button clears it.
     for (const event of ["change", "search"])
-        input.addEventListener(event, () => app.state[key] === input.value || app.go({ [key]: input.value }));
+        input.addEventListener(event, () => app.go({ [key]: input.value }));
     return input;
 }
 
@@ -88,24 +93,36 @@ export function filterInput(app, key) {
  * @returns {HTMLElement}
  */
 export function tabControls(app) {
-    return segments(app, "tab", [
+    return segments("View", [
+        ...app.state.incident ? [["incident", "Incident", "Why it fired, and what was saved"]] : [],
         ["flame", "Flame graph", "The selected stacks"],
         ["top", "Top", "The heaviest functions"],
         ["snapshot", "Threads now", "Take a snapshot of every thread's stack"],
-    ]);
+    ], app.state.tab, tab => app.go({ tab }));
 }
 
 /**
+ * They are links so that their addresses can be copied.
  * @param {App} app
  * @returns {HTMLElement}
  */
 export function downloadMenu(app) {
-    const formats = app.state.baseline ? DOWNLOADS.slice(0, 2) : DOWNLOADS;
-    const links = formats.map(([format, label]) =>
-        element("a", { href: app.profilePath("download", { format, reverse: app.state.reversed ? "1" : "" }) }, label));
-    const list = element("div", {}, ...links);
-    const menu = element("details", { class: "menu" }, element("summary", {}, "Download"), list);
-    list.addEventListener("click", () => { menu.open = false; });
-    menu.hidden = app.profile === null || app.state.tab === "snapshot";
+    const { state } = app;
+    const links = (state.baseline ? DOWNLOADS.slice(0, 2) : DOWNLOADS).map(([format, label]) => {
+        const link = element("a", { href: downloadPath(state, format) }, label);
+        link.addEventListener("click", event => {
+            event.preventDefault();
+            app.download(format);
+        });
+        return link;
+    });
+    const notes = [
+        state.zoom && "HTML opens zoomed. The others hold just the zoomed stacks.",
+        state.search && "The flame graphs open with this search.",
+    ].flatMap(note => note ? element("p", {}, note) : []);
+    const menu = element("details", { class: "menu download" },
+        element("summary", {}, app.downloads.pending > 0 ? "Downloading…" : "Download"),
+        element("div", {}, ...links, ...notes));
+    menu.hidden = app.profile === null || state.tab === "incident";
     return menu;
 }

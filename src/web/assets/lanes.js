@@ -1,15 +1,11 @@
-// Draws the timeline's charts.
+// The timeline as a lane for each kind of reading.
 
 import { themeColor } from "../../render/assets/theme.js";
 import { formatNumber, formatWeight } from "../../render/assets/units.js";
-import { ticks } from "./time.js";
+import { CHART_BOTTOM, CHART_HEIGHT, CHART_TOP, TimeAxis } from "./chart.js";
+import { SECOND } from "./time.js";
 
-/** @typedef {import("./api.js").Timeline} Timeline */
-
-export const GUTTER = 124;
-export const MARK_HEIGHT = 12;
-export const AXIS_HEIGHT = 18;
-const LANE_HEIGHT = 36;
+/** @typedef {import("./api.js").Range} Range */
 
 /**
  * Each lane stacks its series from the bottom up. Those are also the names of their colours.
@@ -25,61 +21,88 @@ export const LANES = [
     { title: "Memory", series: ["rss"], format: value => formatWeight(value, { name: "bytes", microseconds: 0 }) },
 ];
 
-export const TIMELINE_HEIGHT = MARK_HEIGHT + LANES.length * LANE_HEIGHT + AXIS_HEIGHT;
+const LANE_HEIGHT = CHART_HEIGHT / LANES.length;
 
-/**
- * @param {CanvasRenderingContext2D} context
- * @param {Timeline} timeline
- * @param {number} index of the lane
- * @param {(time: number) => number} place
- */
-function drawLane(context, { points }, index, place) {
-    const { title, series, format } = LANES[index];
-    const { since: starts = [], until: ends } = points;
-    const bottom = MARK_HEIGHT + (index + 1) * LANE_HEIGHT;
-    const sums = starts.map((_, point) => series.reduce((sum, name) => sum + points[name][point], 0));
-    const peak = Math.max(0, ...sums);
-
-    context.textAlign = "left";
-    context.fillStyle = themeColor("ink");
-    context.fillText(title, 0, bottom - 23);
-    context.fillStyle = themeColor("dim");
-    context.fillText(peak > 0 ? `peak ${format(peak)}` : "none", 0, bottom - 9);
-
-    // Where points share a pixel, the highest shows. So each series covers those above it.
-    for (const name of peak > 0 ? [...series].reverse() : []) {
-        const heights = new Uint8Array(Math.ceil(place(Infinity)));
-        starts.forEach((start, point) => {
-            const height = Math.round(sums[point] / peak * (LANE_HEIGHT - 5));
-            const left = Math.round(place(start));
-            for (let x = Math.max(left, Math.round(place(ends[point])) - 1); x >= left; x--)
-                heights[x] = Math.max(heights[x], height);
-            sums[point] -= points[name][point];
-        });
-        context.fillStyle = themeColor(name);
-        heights.forEach((height, x) => height && context.fillRect(x, bottom - height, 1, height));
+export class Lanes {
+    /**
+     * @param {import("./api.js").Timeline} timeline
+     * @param {Range} span
+     * @param {number} width
+     */
+    constructor({ points }, span, width) {
+        this.points = points;
+        this.axis = new TimeAxis(span, width, 0);
+        const { since = [], until } = points;
+        /** Until a new span's points come, the old ones stand in. */
+        this.shown = [...since.keys()].filter(point => since[point] < span.until && until[point] > span.since);
     }
-    context.fillStyle = themeColor("line");
-    context.fillRect(GUTTER, bottom, context.canvas.width, 1);
-}
 
-/**
- * @param {CanvasRenderingContext2D} context
- * @param {Timeline} timeline
- * @param {import("./api.js").Range} span
- * @param {(time: number) => number} place
- */
-export function drawLanes(context, timeline, span, place) {
-    const right = place(span.until);
-    context.font = `11px ${themeColor("font")}`;
-    context.textBaseline = "middle";
-    context.textAlign = "center";
-    for (const { time, label } of ticks(span, Math.max(1, (right - GUTTER) / 90))) {
-        const x = Math.round(place(time));
-        context.fillStyle = themeColor("line");
-        context.fillRect(x, MARK_HEIGHT, 1, TIMELINE_HEIGHT - MARK_HEIGHT - AXIS_HEIGHT + 4);
+    /**
+     * @param {number} x
+     * @returns {import("./chart.js").Cell}
+     */
+    cellAt(x) {
+        const { points } = this;
+        const time = this.axis.timeAt(x);
+        const point = this.shown.find(index => points.since[index] <= time && time < points.until[index]);
+        if (point === undefined)
+            return { range: { since: time, until: time + 1 }, exact: false, readings: [] };
+        const readings = LANES.flatMap(({ title, series, format }) => series.filter(name => points[name][point] > 0)
+            .map(name => ({
+                series: name,
+                label: series.length > 1 ? `${title}: ${name}` : title,
+                value: format(points[name][point]),
+            })));
+        return { range: { since: points.since[point], until: points.until[point] }, exact: false, readings };
+    }
+
+    /**
+     * @param {Range} range
+     * @returns {import("./chart.js").Box[]}
+     */
+    boxes({ since, until }) {
+        return [{ left: this.axis.place(since), right: this.axis.place(until), top: CHART_TOP, bottom: CHART_BOTTOM }];
+    }
+
+    /** @param {CanvasRenderingContext2D} context */
+    draw(context) {
+        this.axis.draw(context, SECOND);
+        LANES.forEach((_, index) => this.drawLane(context, index));
+    }
+
+    /**
+     * @param {CanvasRenderingContext2D} context
+     * @param {number} index
+     */
+    drawLane(context, index) {
+        const { points, shown, axis } = this;
+        const { title, series, format } = LANES[index];
+        const bottom = CHART_TOP + (index + 1) * LANE_HEIGHT;
+        const sums = shown.map(point => series.reduce((sum, name) => sum + points[name][point], 0));
+        const peak = sums.reduce((a, b) => Math.max(a, b), 0);
+
+        // Without a gutter, the labels take the top of the lane.
+        const room = LANE_HEIGHT - (axis.isNarrow ? 16 : 5);
+        const [x, y] = axis.isNarrow ? [context.measureText(`${title}  `).width, bottom - 31] : [0, bottom - 11];
+        context.fillStyle = themeColor("ink");
+        context.fillText(title, 0, axis.isNarrow ? y : y - 14);
         context.fillStyle = themeColor("dim");
-        context.fillText(label, Math.min(x, right - context.measureText(label).width / 2), TIMELINE_HEIGHT - 6);
+        context.fillText(peak > 0 ? `peak ${format(peak)}` : "none", x, y);
+
+        // Where points share a pixel, the highest shows. So each series covers those above it.
+        for (const name of peak > 0 ? [...series].reverse() : []) {
+            const heights = new Uint8Array(Math.ceil(axis.right));
+            shown.forEach((point, at) => {
+                const height = Math.round(sums[at] / peak * room);
+                const left = Math.round(axis.place(points.since[point]));
+                for (let x = Math.max(left, Math.round(axis.place(points.until[point])) - 1); x >= left; x--)
+                    heights[x] = Math.max(heights[x], height);
+                sums[at] = Math.max(0, sums[at] - points[name][point]);
+            });
+            context.fillStyle = themeColor(name);
+            heights.forEach((height, x) => height && context.fillRect(x, bottom - height, 1, height));
+        }
+        context.fillStyle = themeColor("line");
+        context.fillRect(axis.left, bottom, axis.right, 1);
     }
-    LANES.forEach((_, index) => drawLane(context, timeline, index, place));
 }

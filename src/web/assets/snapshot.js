@@ -1,33 +1,14 @@
-// What every thread is doing now. Threads with the same stack are listed together.
+// What every thread was doing at one moment. Threads with the same stack are listed together.
 
 import { button, element } from "../../render/assets/dom.js";
 import { formatWeight } from "../../render/assets/units.js";
+import { saveFile } from "./download.js";
+import { Locks } from "./locks.js";
 import { formatTime } from "./time.js";
+import { countOf } from "./wording.js";
 
-/**
- * @typedef {object} Thread
- * @property {string} name
- * @property {number} tid
- * @property {string} state
- * @property {number} stack
- * @property {number} [waited_us]
- * @property {number} [waited_at_least_us]
- */
-
-/**
- * @typedef {object} Snapshot
- * @property {string} time
- * @property {Thread[]} threads
- * @property {{name: string, line?: string}[][]} stacks each with its outermost frame first
- */
-
-/**
- * @param {Thread[]} threads
- * @returns {string}
- */
-function countThreads({ length }) {
-    return `${length} thread${length === 1 ? "" : "s"}`;
-}
+/** @typedef {import("./locks.js").Thread} Thread */
+/** @typedef {import("./locks.js").Snapshot} Snapshot */
 
 /**
  * @param {Thread} thread
@@ -41,50 +22,57 @@ function describeThread({ name, tid, waited_us, waited_at_least_us }) {
 
 /**
  * @param {Snapshot} snapshot
+ * @param {Locks} locks
  * @param {Thread[]} group
  * @returns {HTMLElement}
  */
-function stackCard({ stacks }, group) {
-    const frames = stacks[group[0].stack].map(({ name, line = "" }) =>
+function stackCard({ stacks }, locks, group) {
+    const [{ tid, state, stack, lock }] = group;
+    const frames = stacks[stack].map(({ name, line = "" }) =>
         element("li", { class: name.endsWith("_[k]") ? "kernel" : "" },
             name, " ", element("small", { title: line }, line.replace(/.*\//, ""))));
-    return element("section", { class: "stack" },
-        element("h2", {}, countThreads(group), " ", element("span", { class: "tag" }, group[0].state)),
+    const waiters = locks.waiters.get(tid);
+    const role = locks.deadlocked.has(tid) ? "deadlocked" : waiters && `holds up ${countOf(waiters, "thread")}`;
+    return element("section", { class: role ? "stack culprit" : "stack" },
+        element("h2", {}, countOf(group.length, "thread"), " ", element("span", { class: "tag" }, state),
+            ...role ? [" ", element("span", { class: "tag role" }, role)] : []),
         element("p", {}, group.map(describeThread).join(", ")),
+        ...lock ? [element("p", { class: "lock" }, `Waiting for ${locks.describe(lock)}`)] : [],
         element("ol", {}, ...frames.reverse()));
 }
 
 /**
- * @param {string} name
- * @param {string} text
- */
-function saveText(name, text) {
-    const href = URL.createObjectURL(new Blob([text], { type: "text/plain" }));
-    element("a", { href, download: name }).click();
-    URL.revokeObjectURL(href);
-}
-
-/**
- * @param {import("./app.js").App} app
  * @param {Snapshot} snapshot
- * @returns {HTMLElement[]}
+ * @param {Locks} locks
+ * @returns {Thread[][]} an owner is in a group of its own
  */
-export function snapshotList(app, snapshot) {
+function groupThreads({ threads }, locks) {
     /** @type {Map<string, Thread[]>} */
     const groups = new Map();
-    for (const thread of snapshot.threads) {
-        const key = `${thread.state} ${thread.stack}`;
+    for (const thread of threads) {
+        const { state, stack, lock, tid } = thread;
+        const key = JSON.stringify([state, stack, lock, locks.waiters.has(tid) && tid]);
         const group = groups.get(key) || [];
         group.push(thread);
         groups.set(key, group);
     }
+    return [...groups.values()].sort((a, b) => locks.rank(a[0]) - locks.rank(b[0]) || b.length - a.length);
+}
 
-    const cards = element("div", { class: "stacks" },
-        ...[...groups.values()].sort((a, b) => b.length - a.length).map(group => stackCard(snapshot, group)));
-    const fileName = `${app.state.target}-${snapshot.time.replace(/[-:]|\.\d+/g, "")}.threads.txt`;
-    const heading = element("div", { class: "row" },
-        element("strong", {}, `${countThreads(snapshot.threads)} on ${formatTime(Date.parse(snapshot.time))}`),
-        button("Take another", "The process is not stopped", () => app.takeSnapshot()),
-        button("Download", "As text", () => saveText(fileName, `${cards.innerText}\n`)));
-    return [heading, cards];
+/**
+ * @param {string} target
+ * @param {Snapshot} snapshot
+ * @param {HTMLElement} control that leads to another snapshot
+ * @returns {HTMLElement}
+ */
+export function snapshotView(target, snapshot, control) {
+    const locks = new Locks(snapshot);
+    const cards = groupThreads(snapshot, locks).map(group => stackCard(snapshot, locks, group));
+    const body = element("div", {}, ...locks.summary(), element("div", { class: "stacks" }, ...cards));
+    const fileName = `${target}-${snapshot.time.replace(/[-:]|\.\d+/g, "")}.threads.txt`;
+    const title = `${countOf(snapshot.threads.length, "thread")} on ${formatTime(Date.parse(snapshot.time))}`;
+    const save = () => saveFile(fileName, new Blob([body.innerText, "\n"], { type: "text/plain" }));
+    return element("div", { class: "snapshot" },
+        element("div", { class: "row" }, element("strong", {}, title), control, button("Download", "As text", save)),
+        body);
 }

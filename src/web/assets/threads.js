@@ -17,23 +17,38 @@ export function withBar(target, part, whole) {
 
 /**
  * @param {import("./app.js").App} app
- * @param {import("./api.js").Profile | null} profile
- * @returns {HTMLElement[]}
+ * @returns {HTMLElement}
  */
-export function threadPanel(app, profile) {
+function threadTrail(app) {
     const { pool, thread } = app.state;
-    const trail = [button("All threads", "Every thread, merged by pool", () => app.go({ pool: "", thread: "" }))];
+    const trail = [button("All threads", "Every thread, merged by pool", () => {
+        if (app.state.pool || app.state.thread)
+            app.go({ pool: "", thread: "", zoom: "" });
+    })];
     if (pool)
-        trail.push(button(pool, "The threads of this pool", () => app.go({ thread: "" })));
+        trail.push(button(pool, "This pool's threads", () => app.state.thread && app.go({ thread: "", zoom: "" })));
     if (thread)
         trail.push(button(thread, "This thread alone", () => {}));
     trail[trail.length - 1].setAttribute("aria-current", "true");
+    return element("nav", { "aria-label": "Threads" }, ...trail);
+}
 
+/**
+ * @param {import("./app.js").App} app
+ * @returns {HTMLElement[]}
+ */
+export function threadPanel(app) {
+    const { profile, state: { target, pool, thread } } = app;
     const rows = !profile || thread ? [] : profile.threads.map(({ name, weight }) => {
         const hint = `${name}: ${formatWeight(weight, profile.flame.unit)}`;
-        const row = button("", hint, () => app.go(pool ? { thread: name, zoom: "" } : { pool: name, zoom: "" }));
+        const row = button("", hint, () => app.go({ [app.state.pool ? "thread" : "pool"]: name, zoom: "" }));
+        // Until the new list comes, a pool's name could be taken for a thread's.
+        row.disabled = app.replies.busy("profile");
         row.append(element("span", {}, name), element("small", {}, formatShare(weight, profile.top.total)));
         return withBar(row, weight, profile.top.total);
     });
-    return [element("nav", {}, ...trail), element("div", { class: "thread-list" }, ...rows)];
+    const hint = element("p", { class: "hint" }, "Threads with the same name count as one. To tell them apart, set ",
+        element("code", {}, "threads = tid"), " under ", element("code", {}, `[target ${target}]`), ".");
+    hint.hidden = !(pool || thread) || !profile || profile.threads.every(({ name }) => /.\/\d+$/.test(name));
+    return [threadTrail(app), element("div", { class: "thread-list" }, ...rows), hint];
 }

@@ -2,12 +2,13 @@
 
 /** @typedef {import("./api.js").Range} Range */
 
-export const MINUTE = 60e3;
+export const SECOND = 1e3;
+export const MINUTE = 60 * SECOND;
 export const HOUR = 60 * MINUTE;
 export const DAY = 24 * HOUR;
 
 const TICK_STEPS = [
-    ...[1, 2, 5, 15, 30].map(count => count * 1e3),
+    ...[1, 2, 5, 15, 30].map(count => count * SECOND),
     ...[1, 2, 5, 10, 15, 30].map(count => count * MINUTE),
     ...[1, 2, 3, 6, 12].map(count => count * HOUR),
     ...[1, 2, 7, 14, 28, 91, 364].map(count => count * DAY),
@@ -26,7 +27,7 @@ function formatDay(time) {
  * @param {boolean} seconds
  * @returns {string}
  */
-function formatClock(time, seconds) {
+export function formatClock(time, seconds) {
     return new Date(time).toTimeString().slice(0, seconds ? 8 : 5);
 }
 
@@ -43,7 +44,7 @@ export function formatTime(time) {
  * @returns {string}
  */
 export function formatRange({ since, until }) {
-    const seconds = since % MINUTE >= 1e3 || until % MINUTE >= 1e3;
+    const seconds = since % MINUTE >= SECOND || until % MINUTE >= SECOND;
     const lastDay = formatDay(until) === formatDay(since) ? "" : `${formatDay(until)}, `;
     return `${formatDay(since)}, ${formatClock(since, seconds)} – ${lastDay}${formatClock(until, seconds)}`;
 }
@@ -80,4 +81,43 @@ export function parseRange(text) {
  */
 export function rangeEnds(range) {
     return range ? [range.since, range.until].map(time => new Date(time).toISOString()) : ["", ""];
+}
+
+/**
+ * @param {Range | null} range
+ * @returns {string} as parseRange takes it
+ */
+export function rangeText(range) {
+    return range ? rangeEnds(range).join("/") : "";
+}
+
+/**
+ * @param {Range} a
+ * @param {Range} b
+ * @returns {boolean}
+ */
+export function overlaps(a, b) {
+    return a.since < b.until && b.since < a.until;
+}
+
+/**
+ * @param {Range} a
+ * @param {Range} b
+ * @returns {Range} from the start of the first to the end of the last
+ */
+export function joinRanges(a, b) {
+    return { since: Math.min(a.since, b.since), until: Math.max(a.until, b.until) };
+}
+
+/**
+ * @param {Range} range
+ * @param {number} length
+ * @param {Range} bounds which it keeps inside, as far as the range does
+ * @returns {Range} of that length, with the range in its middle
+ */
+export function rangeAround(range, length, bounds) {
+    const { since: first, until: last } = joinRanges(range, bounds);
+    const centred = Math.round(((range.since + range.until - length) / 2) / SECOND) * SECOND;
+    const since = Math.max(first, Math.min(centred, last - length));
+    return { since, until: Math.min(last, since + length) };
 }

@@ -1,39 +1,37 @@
 // The timeline: dragging over it chooses a range.
 
-import { button, element, freshContext, legendEntry, showNear } from "../../render/assets/dom.js";
+import { element, freshContext, legendEntry, showNear } from "../../render/assets/dom.js";
 import { onThemeChange } from "../../render/assets/theme.js";
-import { AXIS_HEIGHT, drawLanes, GUTTER, LANES, MARK_HEIGHT, TIMELINE_HEIGHT } from "./lanes.js";
-import { formatRange, formatTime } from "./time.js";
+import { TIMELINE_HEIGHT } from "./chart.js";
+import { Lanes } from "./lanes.js";
+import { incidentMarks } from "./marks.js";
+import { refill } from "./screen.js";
+import { formatRange, joinRanges, overlaps, parseRange, rangeText } from "./time.js";
 
-/** @typedef {import("./api.js").Range} Range */
+/** @typedef {import("./chart.js").Cell} Cell */
 
-export class TimelineChart {
-    /**
-     * @param {(range: Range, other: boolean) => void} onRange `other` if Shift was held
-     * @param {(name: string) => void} onIncident
-     */
-    constructor(onRange, onIncident) {
-        this.onRange = onRange;
-        this.onIncident = onIncident;
-        /** @type {import("./api.js").Timeline | null} */
-        this.timeline = null;
-        this.span = { since: 0, until: 1 };
-        this.width = 0;
-        /** @type {Record<string, Range | null>} by the class of its band */
-        this.ranges = {};
-        /** @type {number | null} */
-        this.dragStart = null;
+const THINNEST_BAND = 6;
 
-        this.canvas = element("canvas");
-        this.bands = element("div");
-        this.marks = element("div");
-        this.tooltip = element("div", { class: "tooltip", hidden: "" });
-        this.root = element("div", {
-            class: "timeline",
+export class TimelineView {
+    /** @param {import("./app.js").App} app */
+    constructor(app) {
+        this.app = app;
+        /** @type {Lanes | null} */
+        this.chart = null;
+        /** @type {unknown[]} what the chart was drawn from */
+        this.drawn = [];
+        /** @type {{from: Cell, to: Cell} | null} */
+        this.drag = null;
+
+        this.canvas = element("canvas", {
             tabindex: "0",
             role: "application",
-            "aria-label": "Timeline. The left and right arrows move the selection.",
-        }, this.canvas, this.bands, this.marks, this.tooltip);
+            "aria-label": "Timeline. The left and right arrows move the selection, and plus and minus zoom.",
+        });
+        this.bands = element("div");
+        this.marks = element("div", { role: "group", "aria-label": "Incidents" });
+        this.tooltip = element("div", { class: "tooltip", hidden: "" });
+        this.root = element("div", { class: "timeline" }, this.canvas, this.bands, this.marks, this.tooltip);
         this.root.style.height = `${TIMELINE_HEIGHT}px`;
         this.listen();
     }
@@ -41,142 +39,118 @@ export class TimelineChart {
     listen() {
         const { canvas } = this;
         canvas.addEventListener("pointerdown", event => {
-            if (event.button !== 0)
+            const cell = this.cellUnder(event);
+            if (event.button !== 0 || !cell)
                 return;
             canvas.setPointerCapture(event.pointerId);
-            this.dragStart = this.timeAt(event);
+            this.drag = { from: cell, to: cell };
         });
-        canvas.addEventListener("pointermove", event => {
-            this.setRanges({ dragged: this.dragged(event) });
-            this.describe(event);
-        });
+        canvas.addEventListener("pointermove", event => this.follow(event));
         canvas.addEventListener("pointerup", event => {
-            const range = this.dragged(event);
-            if (range)
-                this.onRange(range, event.shiftKey);
+            this.follow(event);
+            const dragged = this.dragged();
+            if (dragged)
+                this.app.chooseRange(dragged.range, { exact: dragged.exact, other: event.shiftKey });
         });
         canvas.addEventListener("lostpointercapture", () => {
-            this.dragStart = null;
-            this.setRanges({ dragged: null });
+            this.drag = null;
+            this.showBands();
         });
         canvas.addEventListener("pointerleave", () => { this.tooltip.hidden = true; });
-        this.root.addEventListener("keydown", event => this.step(event));
-        new ResizeObserver(() => this.draw()).observe(this.root);
-        onThemeChange(() => this.draw());
-    }
-
-    /**
-     * @param {import("./api.js").Timeline} timeline
-     * @param {Range} span
-     */
-    show(timeline, span) {
-        if (timeline === this.timeline && span.since === this.span.since && span.until === this.span.until)
-            return;
-        this.timeline = timeline;
-        this.span = span;
-        this.draw();
-    }
-
-    /**
-     * @param {number} time
-     * @returns {number} pixels from the left, kept inside the chart
-     */
-    place(time) {
-        const part = (time - this.span.since) / (this.span.until - this.span.since);
-        return GUTTER + Math.max(0, Math.min(1, part)) * (this.width - GUTTER);
+        canvas.addEventListener("keydown", event => this.handleKey(event));
+        new ResizeObserver(() => this.update()).observe(this.root);
+        onThemeChange(() => {
+            this.drawn = [];
+            this.update();
+        });
     }
 
     /**
      * @param {MouseEvent} event
-     * @returns {number}
+     * @returns {Cell | null}
      */
-    timeAt(event) {
-        const x = event.clientX - this.canvas.getBoundingClientRect().left - GUTTER;
-        const part = Math.max(0, Math.min(1, x / (this.width - GUTTER)));
-        return Math.round(this.span.since + part * (this.span.until - this.span.since));
+    cellUnder(event) {
+        const { left } = this.canvas.getBoundingClientRect();
+        return this.chart && this.chart.cellAt(event.clientX - left);
     }
 
-    /**
-     * @param {number} time
-     * @returns {number} the point that covers it, or -1
-     */
-    pointAt(time) {
-        if (!this.timeline)
-            return -1;
-        const { since = [], until } = this.timeline.points;
-        return since.findIndex((start, point) => start <= time && time < until[point]);
-    }
-
-    /**
-     * @param {MouseEvent} event
-     * @returns {Range | null} widened to whole points, so that a click gives one
-     */
-    dragged(event) {
-        if (this.dragStart === null || !this.timeline)
+    /** @returns {Cell | null} whole cells, so that a click gives one */
+    dragged() {
+        if (!this.drag)
             return null;
-        const since = Math.min(this.dragStart, this.timeAt(event), this.span.until - 1);
-        const until = Math.max(this.dragStart, this.timeAt(event), since + 1);
-        const [first, last] = [this.pointAt(since), this.pointAt(until - 1)];
-        const { points } = this.timeline;
-        return { since: first < 0 ? since : points.since[first], until: last < 0 ? until : points.until[last] };
-    }
-
-    /** @param {KeyboardEvent} event */
-    step(event) {
-        const range = this.ranges.selection;
-        const direction = ["ArrowLeft", "", "ArrowRight"].indexOf(event.key) - 1;
-        if (!range || Math.abs(direction) !== 1 || event.altKey)
-            return;
-        event.preventDefault();
-        const shift = direction * (range.until - range.since);
-        this.onRange({ since: range.since + shift, until: range.until + shift }, event.shiftKey);
+        const { from, to } = this.drag;
+        return { range: joinRanges(from.range, to.range), exact: from.exact || to.exact, readings: [] };
     }
 
     /** @param {MouseEvent} event */
-    describe(event) {
-        const point = this.pointAt(this.timeAt(event));
+    follow(event) {
+        const under = this.cellUnder(event);
+        if (this.drag && under) {
+            this.drag.to = under;
+            this.showBands();
+        }
+        const cell = this.dragged() || under;
         this.tooltip.hidden = true;
-        if (!this.timeline || (point < 0 && !this.ranges.dragged))
+        if (!cell || (!this.drag && cell.readings.length === 0))
             return;
-        const { points } = this.timeline;
-        const rows = LANES.flatMap(({ title, series, format }) => series.flatMap(name => {
-            const value = this.ranges.dragged ? 0 : points[name][point];
-            return value === 0 ? [] : element("tr", {},
-                element("th", {}, legendEntry(`var(--${name})`, series.length > 1 ? `${title}: ${name}` : title)),
-                element("td", {}, format(value)));
-        }));
-        const range = this.ranges.dragged || { since: points.since[point], until: points.until[point] };
-        this.tooltip.replaceChildren(element("strong", {}, formatRange(range)), element("table", {}, ...rows));
+        const rows = cell.readings.map(({ series, label, value }) =>
+            element("tr", {}, element("th", {}, legendEntry(`var(--${series})`, label)), element("td", {}, value)));
+        this.tooltip.replaceChildren(element("strong", {}, formatRange(cell.range)), element("table", {}, ...rows));
         showNear(this.tooltip, event.clientX, event.clientY);
     }
 
-    /** @param {Record<string, Range | null>} changes */
-    setRanges(changes) {
-        this.ranges = { ...this.ranges, ...changes };
-        this.bands.replaceChildren(...Object.entries(this.ranges).flatMap(([name, range]) => {
-            if (!range || range.until <= this.span.since || range.since >= this.span.until)
+    /** @param {KeyboardEvent} event */
+    handleKey(event) {
+        const { app } = this;
+        const action = new Map([
+            ["ArrowLeft", () => app.moveSelection(-1)],
+            ["ArrowRight", () => app.moveSelection(1)],
+            ["+", () => app.zoomIn()],
+            ["-", () => app.zoomOut()],
+        ]).get(event.key);
+        if (!action || event.altKey || event.ctrlKey || event.metaKey)
+            return;
+        event.preventDefault();
+        // Each step is a merge for the server and an entry in the history.
+        if (!event.repeat)
+            action();
+    }
+
+    showBands() {
+        const { app, chart } = this;
+        const dragged = this.dragged();
+        const baseline = parseRange(app.state.baseline);
+        const ranges = { baseline, selection: app.selection, dragged: dragged && dragged.range };
+        refill(this.bands, Object.entries(ranges).flatMap(([name, range]) => {
+            if (!chart || !range || !overlaps(range, chart.axis.span))
                 return [];
-            const left = Math.min(this.place(range.since), this.width - 4);
-            const right = this.width - this.place(range.until);
-            const band = element("div", { class: `band ${name}` });
-            band.style.inset = `${MARK_HEIGHT}px ${right}px ${AXIS_HEIGHT - 1}px ${left}px`;
-            return band;
+            return chart.boxes(range).map(({ left, right, top, bottom }) => {
+                const band = element("div", { class: `band ${name}` });
+                const [width, height] = [right - left, bottom - top].map(size => Math.max(size, THINNEST_BAND));
+                Object.assign(band.style, {
+                    left: `${Math.min((left + right - width) / 2, chart.axis.right - width)}px`,
+                    top: `${(top + bottom - height) / 2}px`,
+                    width: `${width}px`,
+                    height: `${height}px`,
+                });
+                return band;
+            });
         }));
     }
 
-    draw() {
-        this.width = this.root.clientWidth;
-        const context = freshContext(this.canvas, this.width, TIMELINE_HEIGHT);
-        if (!this.timeline)
+    update() {
+        const { timeline, span } = this.app;
+        const width = this.root.clientWidth;
+        if (!timeline || !span || width === 0)
             return;
-        drawLanes(context, this.timeline, this.span, time => this.place(time));
-        this.setRanges({});
-        const shown = this.timeline.incidents.filter(({ time }) => time >= this.span.since - 1e3);
-        this.marks.replaceChildren(...shown.flatMap(({ name, trigger, time }) => {
-            const mark = button("", `Incident ${trigger}, ${formatTime(time)}`, () => this.onIncident(name));
-            mark.className = "incident";
-            mark.style.left = `${this.place(time)}px`;
-            return time < this.span.until ? mark : [];
-        }));
+        const inputs = [timeline, rangeText(span), width];
+        if (!this.chart || inputs.some((input, index) => input !== this.drawn[index])) {
+            this.chart = new Lanes(timeline, span, width);
+            this.chart.draw(freshContext(this.canvas, width, TIMELINE_HEIGHT));
+            this.drawn = inputs;
+        }
+        const { axis } = this.chart;
+        refill(this.marks, incidentMarks(this.app, timeline.incidents, span, time => axis.place(time)));
+        this.showBands();
     }
 }

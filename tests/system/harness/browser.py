@@ -1,47 +1,50 @@
-"""Headless Chromium, and the flame graph viewer as a reader uses it."""
+"""Headless Chromium and Firefox, and the flame graph viewer as a reader uses it."""
 
+import json
 import os
+import re
 
 from selenium import webdriver
 from selenium.webdriver.chrome.service import Service
-from selenium.webdriver.common.action_chains import ActionChains
 from selenium.webdriver.common.by import By
 
 from . import host
+from .marionette import Marionette
+from .process import Process, environment
 from .wait import wait_for
 
-FLAGS = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync",
-         "--disable-background-networking", "--disable-component-update",
-         "--disable-dev-shm-usage", "--force-prefers-reduced-motion"]
+# Not the server's zone, nor a whole number of hours from it: UTC+5:30 all year.
+ZONE = {"TZ": "Asia/Kolkata"}
+WIDE = (1280, 800)
 ROW_HEIGHT = 18
+CHROMIUM_FLAGS = [
+    "--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync",
+    "--disable-background-networking", "--disable-component-update", "--disable-dev-shm-usage",
+    "--force-prefers-reduced-motion"]
+FIREFOX_PREFERENCES = {
+    "browser.download.alwaysOpenPanel": False,
+    "browser.download.folderList": 2,
+    "browser.newtabpage.enabled": False,
+    "browser.startup.page": 0,
+    "devtools.console.stdout.content": True,
+    "dom.ipc.processPrelaunch.enabled": False,
+    "dom.navigation.navigationRateLimit.count": 0,
+    "fission.autostart": False,
+    "layout.frame_rate": 10,  # it draws without a GPU, which is most of what it costs
+    "marionette.port": 0,
+    "network.dns.disabled": True,  # so it cannot call home
+    "ui.prefersReducedMotion": 1,
+}
 
 
 class Browser:
-    def __init__(self, directory):
-        self.downloads = directory / "downloads"
-        options = webdriver.ChromeOptions()
-        options.binary_location = str(host.tool("chromium"))
-        for flag in FLAGS + ["--no-sandbox"] * (os.geteuid() == 0):
-            options.add_argument(flag)
-        options.add_argument(f"--user-data-dir={directory / 'profile'}")
-        options.add_experimental_option(
-            "prefs", {"download.default_directory": str(self.downloads)})
-        options.set_capability("goog:loggingPrefs", {"browser": "SEVERE"})
-        self.driver = webdriver.Chrome(service=Service(str(host.tool("chromedriver"))),
-                                       options=options)
-        self.driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", {
-            "width": 1280, "height": 800, "deviceScaleFactor": 1, "mobile": False})
+    """A subclass has `driver`, `downloads`, `close`, `resize` and `errors`.
 
-    def close(self):
-        self.driver.quit()
+    The last gives the uncaught exceptions and policy violations since it was last called."""
 
     def open(self, url):
         self.driver.get("about:blank")
         self.driver.get(url)
-
-    def errors(self):
-        """Uncaught exceptions, refused requests and policy violations since the last call."""
-        return [entry["message"] for entry in self.driver.get_log("browser")]
 
     def run(self, script, *arguments):
         return self.driver.execute_script(script, *arguments)
@@ -65,16 +68,24 @@ class Browser:
         self.driver.find_element(By.XPATH, f"//*[local-name()='button'][.='{label}']").click()
 
     def press(self, *keys):
-        ActionChains(self.driver).send_keys(*keys).perform()
+        self._act("key", [{"type": action, "value": key}
+                          for key in "".join(keys) for action in ("keyDown", "keyUp")])
 
-    def mouse(self, action, x, y, held=False):
-        self.driver.execute_cdp_cmd("Input.dispatchMouseEvent", {
-            "type": f"mouse{action}", "x": x, "y": y, "clickCount": 1,
-            "button": "none" if action == "Moved" and not held else "left"})
+    def mouse(self, *steps):
+        """Each is "down", "up", or a point to move to."""
+        self._act("pointer", [
+            {"type": f"pointer{step.title()}", "button": 0} if isinstance(step, str) else
+            {"type": "pointerMove", "x": int(step[0]), "y": int(step[1]), "duration": 0}
+            for step in steps])
+
+    def _act(self, device, actions):
+        source = {"type": device, "id": device, "actions": actions}
+        self.driver.execute("actions", {"actions": [source]})
 
     def bounds(self, selector):
-        return self.run("return document.querySelector(arguments[0]).getBoundingClientRect()",
-                        selector)
+        return self.run(
+            "return document.querySelector(arguments[0]).getBoundingClientRect().toJSON()",
+            selector)
 
     def frame_place(self, across, depth, icicle=False):
         """The point in the flame graph's row `depth`, from 0 at the left to 1 at the right."""
@@ -85,13 +96,12 @@ class Browser:
 
     def hover_frame(self, *place, **options):
         """Returns the tooltip's text."""
-        self.mouse("Moved", *self.frame_place(*place, **options))
+        self.mouse(self.frame_place(*place, **options))
         self.driver.execute_async_script("requestAnimationFrame(arguments[0])")
         return self.text(".flame-tooltip")
 
     def click_frame(self, *place):
-        for action in ("Moved", "Pressed", "Released"):
-            self.mouse(action, *self.frame_place(*place))
+        self.mouse(self.frame_place(*place), "down", "up")
 
     def frame_color(self, *place):
         """Red, green, blue and opacity."""
@@ -100,3 +110,69 @@ class Browser:
             const box = canvas.getBoundingClientRect();
             return [...canvas.getContext("2d").getImageData(x - box.left, y - box.top, 1, 1).data]
             """, *self.frame_place(*place))
+
+
+class Chromium(Browser):
+    def __init__(self, directory):
+        self.downloads = directory / "downloads"
+        options = webdriver.ChromeOptions()
+        options.binary_location = str(host.tool("chromium"))
+        for flag in CHROMIUM_FLAGS + ["--no-sandbox"] * (os.geteuid() == 0):
+            options.add_argument(flag)
+        options.add_argument(f"--user-data-dir={directory / 'profile'}")
+        options.add_experimental_option(
+            "prefs", {"download.default_directory": str(self.downloads)})
+        options.set_capability("goog:loggingPrefs", {"browser": "SEVERE"})
+        service = Service(str(host.tool("chromedriver")), env=environment(ZONE))
+        self.driver = webdriver.Chrome(service=service, options=options)
+        self.resize(*WIDE)
+
+    def close(self):
+        self.driver.quit()
+
+    def resize(self, width, height):
+        self.driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", {
+            "width": width, "height": height, "deviceScaleFactor": 1, "mobile": False})
+
+    def errors(self):
+        """With the requests that failed, too."""
+        return [entry["message"] for entry in self.driver.get_log("browser")]
+
+
+class Firefox(Browser):
+    def __init__(self, directory):
+        self.downloads = directory / "downloads"
+        profile = directory / "profile"
+        profile.mkdir()
+        preferences = FIREFOX_PREFERENCES | {"browser.download.dir": str(self.downloads)}
+        (profile / "user.js").write_text("".join(
+            f"user_pref({json.dumps(pair)[1:-1]});\n" for pair in preferences.items()))
+        self._process = Process(
+            [host.tool("firefox-esr"), "--headless", "--marionette", "--profile", profile],
+            directory / "log", ZONE | {
+                "HOME": directory, "MOZ_REMOTE_ALLOW_SYSTEM_ACCESS": 1,
+                "MOZ_HEADLESS_WIDTH": 1500, "MOZ_HEADLESS_HEIGHT": 1100})
+        self._process.set_niceness(-5)  # on a loaded machine its tests would take many minutes
+        self._errors_given = 0
+        port = profile / "MarionetteActivePort"
+        self._marionette = Marionette(int(self._process.wait_for(
+            lambda: port.exists() and port.read_text(), "Marionette's port")))
+        self.driver = webdriver.Remote(self._marionette, options=webdriver.FirefoxOptions())
+        self.resize(*WIDE)
+
+    def close(self):
+        self._marionette.close()
+        self._process.kill()
+
+    def resize(self, width, height):
+        """Its window cannot be as narrow as a phone, so this sizes the page inside it."""
+        self._marionette.call("Marionette:SetContext", value="chrome")
+        self.run("""const [width, height] = [...arguments].map(size => `${size}px`);
+            Object.assign(gBrowser.selectedBrowser.style, {width, height})""", width, height)
+        self._marionette.call("Marionette:SetContext", value="content")
+        wait_for(lambda: self.run("return [innerWidth, innerHeight]") == [width, height], "a size")
+
+    def errors(self):
+        errors = re.findall(r"^JavaScript error: (?:http|file):.*", self._process.log, re.M)
+        given, self._errors_given = self._errors_given, len(errors)
+        return errors[given:]

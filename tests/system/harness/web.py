@@ -5,9 +5,10 @@ import contextlib
 import http.client
 import json
 import signal
+import socket
 import urllib.parse
 
-from . import build
+from . import build, host
 from .wait import TIMEOUT
 
 Reply = collections.namedtuple("Reply", "status headers body text")
@@ -20,6 +21,28 @@ def write_config(lab, web="", **settings):
     path.write_text("[stackd]\n" + "".join(f"{key} = {value}\n" for key, value in settings.items())
                     + f"[web]\n{web}\n")
     return path
+
+
+def nginx(lab, path, upstream):
+    """Starts a reverse proxy, and returns the address under which it has `upstream`."""
+    with socket.socket() as placeholder:  # so that nobody else takes the port meanwhile
+        placeholder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEPORT, 1)
+        placeholder.bind(("127.0.0.1", 0))
+        address = "%s:%d" % placeholder.getsockname()
+        folders = "".join(f"{kind}_temp_path nginx-{kind};\n"
+                          for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
+        (lab.dir / "nginx.conf").write_text(f"""
+            daemon off; master_process off; pid nginx.pid; error_log stderr; events {{}}
+            http {{
+                access_log off; {folders}
+                server {{
+                    listen {address} reuseport;
+                    location {path} {{ proxy_pass {upstream}; }}
+                }}
+            }}""")
+        server = lab.start(host.tool("nginx"), "-e", "stderr", "-p", lab.dir, "-c", "nginx.conf")
+        server.wait_for((lab.dir / "nginx.pid").exists, "it to listen")
+    return f"http://{address}{path}"
 
 
 class Site:
