@@ -3,9 +3,11 @@
 #include "config/value.h"
 #include "ctl/commands.h"
 #include "ctl/grid.h"
+#include "ctl/list_seconds.h"
 #include "ctl/output.h"
 #include "ctl/reading.h"
 #include "ctl/time_options.h"
+#include "source/cut_notes.h"
 #include "source/directory.h"
 #include "source/listing.h"
 #include "util/clock.h"
@@ -18,6 +20,7 @@ enum {
 struct lister {
     struct time_range range;
     bool utc;
+    bool exact;
     bool detailed;
     struct progress progress;
     struct observer observer;
@@ -35,8 +38,14 @@ static void lister_clear(struct lister *lister) {
 static int add_listing(struct lister *lister, const char *name, const char *path,
                        struct error *error) {
     VECTOR_RESERVE(&lister->listings, 1);
-    return listing_load(&lister->listings.items[lister->listings.count++], name, path,
-                        lister->range, lister->detailed, &lister->observer, error);
+    struct listing *listing = &lister->listings.items[lister->listings.count++];
+    int r = listing_load(listing, name, path, lister->range, lister->detailed, &lister->observer,
+                         error);
+    if (r >= 0 && lister->exact)
+        listing_load_seconds(listing);
+    else if (r >= 0)
+        hint_at_exact(&listing->catalog, name, PROFILE_TYPE(TYPE_WALL), lister->utc);
+    return r;
 }
 
 static int add_target(struct lister *lister, const char *name, struct error *error) {
@@ -129,14 +138,10 @@ static void add_window(struct grid *grid, const struct window_info *window, doub
 }
 
 static void print_windows(const struct listing *listing, bool utc) {
-    const struct window_info *first = listing->catalog.windows.items;
     double most_cpu = 100;
-    bool mixed = false;
-    VECTOR_FOREACH (window, &listing->catalog.windows) {
+    VECTOR_FOREACH (window, &listing->catalog.windows)
         most_cpu = fmax(most_cpu, window_info_cpu_percent(window));
-        mixed |=
-            !text_equal(window->host, first->host) || !text_equal(window->target, first->target);
-    }
+    bool mixed = catalog_is_mixed(&listing->catalog);
     CLEANUP(grid_clear) struct grid grid = {"lrrlrrrrrl"};
     grid_add_titles(&grid, "START|LENGTH|CPU||SLEEP|UNINT|STOP|RUNQ|RSS|");
     VECTOR_FOREACH (window, &listing->catalog.windows) {
@@ -157,12 +162,12 @@ static void print_incidents(const struct listing *listing, bool utc) {
     grid_print(&grid, stdout);
 }
 
-static void print_listing(struct listing *listing, bool utc) {
+static void print_listing(struct listing *listing, bool exact, bool utc) {
     text_make_printable(listing->name);
     if (listing->window_count > 0) {
         printf("%s: %zu window%s, %s\n\n", listing->name, listing->window_count,
                listing->window_count == 1 ? "" : "s", time_range_format(listing->found, utc).text);
-        print_windows(listing, utc);
+        (exact ? list_seconds_print : print_windows)(listing, utc);
     } else {
         struct error reason;
         catalog_explain_empty(&listing->catalog, listing->name, utc, &reason);
@@ -179,7 +184,7 @@ static void print_details(const struct lister *lister) {
     VECTOR_FOREACH (listing, &lister->listings) {
         if (listing > lister->listings.items)
             putchar('\n');
-        print_listing(listing, lister->utc);
+        print_listing(listing, lister->exact, lister->utc);
         windows += listing->window_count;
     }
     if (windows > 0)
@@ -207,8 +212,11 @@ int cmd_list(struct cli *cli) {
 
     const char *source = cli->arguments[0];
     CLEANUP(lister_clear)
-    struct lister lister = {time_options_range(cli, times.words, times.utc, "--"), times.utc};
-    lister.detailed = source || time_range_is_set(lister.range);
+    struct lister lister = {time_options_range(cli, times.words, times.utc, "--"), times.utc,
+                            times.exact};
+    if (lister.exact)
+        lister.range = time_range_in_seconds(lister.range);
+    lister.detailed = source || lister.exact || time_range_is_set(lister.range);
     lister.observer = progress_begin(&lister.progress);
     int status = source ? reading_load_config(cli, &(text_list){&source, 1}, &lister.config)
                         : cli_load_config(cli, &lister.config);
@@ -218,7 +226,9 @@ int cmd_list(struct cli *cli) {
     struct error error;
     if ((source ? add_source(&lister, source, &error) : add_all_targets(&lister, &error)) < 0)
         return cli_fail("%s", error.text);
-    if (as_json)
+    if (as_json && lister.exact)
+        list_seconds_print_json(lister.listings.items, lister.listings.count);
+    else if (as_json)
         print_json(&lister);
     else if (lister.listings.count == 0)
         cli_note("there are no targets, and no windows in %s; add a [target] to %s, as "

@@ -22,6 +22,7 @@ stackctl_SOURCES = \
 	src/ctl/grid.c src/ctl/grid.h \
 	src/ctl/held_command.c src/ctl/held_command.h \
 	src/ctl/main.c \
+	src/ctl/list_seconds.c src/ctl/list_seconds.h \
 	src/ctl/output.c src/ctl/output.h \
 	src/ctl/progress.c src/ctl/progress.h \
 	src/ctl/reading.c src/ctl/reading.h \

@@ -258,6 +258,14 @@ void catalog_clear(struct catalog *catalog) {
     clear_windows(&catalog->latecomers);
 }
 
+bool catalog_is_mixed(const struct catalog *catalog) {
+    const struct window_info *first = catalog->windows.items;
+    VECTOR_FOREACH (window, &catalog->windows)
+        if (!text_equal(window->host, first->host) || !text_equal(window->target, first->target))
+            return true;
+    return false;
+}
+
 int catalog_explain_empty(const struct catalog *catalog, const char *name, bool utc,
                           struct error *error) {
     struct time_range range = catalog->range;

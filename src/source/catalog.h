@@ -36,6 +36,9 @@ void catalog_finish(struct catalog *catalog);
 bool catalog_fall_back(struct catalog *catalog);
 void catalog_clear(struct catalog *catalog);
 
+/* Whether its windows are of more than one host or target. */
+bool catalog_is_mixed(const struct catalog *catalog);
+
 /* Counts a window as skipped, and warns unless many were already. */
 void catalog_skip(struct catalog *catalog, const char *path, const char *reason);
 /* Why `name`, which was added, gave no windows. Returns -ENODATA. */

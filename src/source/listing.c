@@ -67,12 +67,20 @@ int listing_load(struct listing *listing, const char *name, const char *path,
     return r < 0 ? r : load_incidents(listing, detailed ? range : (struct time_range){0}, error);
 }
 
+void listing_load_seconds(struct listing *listing) {
+    second_rows_load(&listing->catalog, listing->name, &listing->seconds);
+    listing->found = (struct time_range){0};
+    VECTOR_FOREACH (row, &listing->seconds)
+        time_range_extend(&listing->found, row->time);
+}
+
 void listing_clear(struct listing *listing) {
     free(TAKE(listing->name));
     free(TAKE(listing->path));
     VECTOR_FOREACH (incident, &listing->incidents)
         free(incident->name);
     VECTOR_CLEAR(&listing->incidents);
+    VECTOR_CLEAR(&listing->seconds);
     catalog_clear(&listing->catalog);
 }
 
@@ -91,9 +99,7 @@ static json_t *parts_to_json(const struct window_info *window) {
 }
 
 static json_t *window_to_json(const struct window_info *window) {
-    json_t *waits = window->has_states ? json_object() : NULL;
-    for (int state = 0; waits && state < WAIT_STATE_COUNT; state++)
-        json_object_set_new(waits, wait_state_names[state], json_weight(window->states[state]));
+    json_t *waits = window->has_states ? states_to_json(window->states) : NULL;
     return json_pack(
         "{so ss ss so so sb so so? so? sI so so}", "path", json_printable(window->path), "host",
         window->host, "target", window->target, "start", json_time(window->time.since), "end",

@@ -1,7 +1,8 @@
-/* What is on disk for one target or folder, from names and metadata alone. */
+/* What is on disk for one target or folder, from names and metadata, and if asked from the
+ * totals of its seconds. */
 #pragma once
 
-#include "source/catalog.h"
+#include "source/second_rows.h"
 
 struct incident {
     char *name;
@@ -16,6 +17,7 @@ struct listing {
     VECTOR(struct incident) incidents;
     bool detailed;
     struct catalog catalog; /* has the windows only if detailed */
+    second_row_list seconds;
 };
 
 /* A listing that is not `detailed` reads two metadata files, and ignores `range`. A folder that
@@ -23,6 +25,8 @@ struct listing {
 int listing_load(struct listing *listing, const char *name, const char *path,
                  struct time_range range, bool detailed, const struct observer *observer,
                  struct error *error);
+/* For a detailed listing of whole seconds: fills in `seconds`, and narrows `found` to them. */
+void listing_load_seconds(struct listing *listing);
 void listing_clear(struct listing *listing);
 
 /* stackctl(1) lists the members. */

@@ -1,17 +1,14 @@
 #include "source/load.h"
 
 #include <fcntl.h>
-#include <sys/param.h>
 #include <sys/stat.h>
 
-#include "config/value.h"
 #include "formats/time_text.h"
 #include "source/allocator_frames.h"
 #include "source/directory.h"
 #include "source/filter.h"
 #include "source/namer.h"
 #include "source/window_merge.h"
-#include "util/clock.h"
 #include "util/text.h"
 
 #define STANDARD_INPUT "standard input"
@@ -195,21 +192,6 @@ static int count_empty_windows(struct loader *loader) {
     return 0;
 }
 
-static void hint_at_exact(const struct loader *loader, const struct profile_type *type) {
-    struct time_range range = loader->catalog.range;
-    uint64_t until = range.until ?: MAX(range.since, clock_now(CLOCK_REALTIME));
-    uint64_t asked = MAX(until - range.since, USEC_PER_SEC);
-    uint64_t taken = loader->sum.found.until - loader->sum.found.since;
-    bool would_help = false;
-    VECTOR_FOREACH (window, &loader->catalog.windows)
-        would_help |= window_can_be_cut(window, type);
-    if (would_help && taken >= 2 * asked && taken - asked >= 2 * USEC_PER_SEC)
-        observer_warn(&loader->query->observer,
-                      "%s: took whole windows, %s; --exact takes only the %s asked for",
-                      loader->name, time_range_format(loader->sum.found, loader->query->utc).text,
-                      value_format_duration(asked / USEC_PER_SEC * USEC_PER_SEC).text);
-}
-
 static int load_windows(struct loader *loader, struct error *error) {
     const struct profile_type *type;
     int r = choose_type(loader, &type, error);
@@ -241,9 +223,9 @@ static int load_windows(struct loader *loader, struct error *error) {
             return r;
     }
     r = end_run(loader, &merge, error);
-    cutter_report(&loader->cutter, loader->name, type, &loader->query->observer);
+    cut_notes_report(&loader->cutter.notes, loader->name, type, &loader->query->observer);
     if (r >= 0 && loader->query->hints_exact && !loader->query->exact)
-        hint_at_exact(loader, type);
+        hint_at_exact(&loader->catalog, loader->name, type, loader->query->utc);
     return r;
 }
 

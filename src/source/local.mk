@@ -2,6 +2,7 @@ libstackd_a_SOURCES += \
 	src/source/allocator_frames.c src/source/allocator_frames.h \
 	src/source/baseline.c src/source/baseline.h \
 	src/source/catalog.c src/source/catalog.h \
+	src/source/cut_notes.c src/source/cut_notes.h \
 	src/source/dataset.c src/source/dataset.h \
 	src/source/directory.c src/source/directory.h \
 	src/source/filter.c src/source/filter.h \
@@ -10,6 +11,7 @@ libstackd_a_SOURCES += \
 	src/source/namer.c src/source/namer.h \
 	src/source/observer.c src/source/observer.h \
 	src/source/query.c src/source/query.h \
+	src/source/second_rows.c src/source/second_rows.h \
 	src/source/thread_name.c src/source/thread_name.h \
 	src/source/window_cut.c src/source/window_cut.h \
 	src/source/window_info.c src/source/window_info.h \

@@ -1,12 +1,7 @@
 #include "source/window_cut.h"
 
-#include <sys/param.h>
-
-#include "config/value.h"
 #include "formats/time_text.h"
 #include "source/window_seconds.h"
-
-static const double notable_undated_share = 0.1;
 
 struct share {
     size_t stack;
@@ -20,8 +15,6 @@ struct slice {
     int64_t to;
     double scale;
     VECTOR(struct share) shares;
-    double weight;
-    double undated;
 };
 
 static void slice_clear(struct slice *slice) {
@@ -46,26 +39,11 @@ static int read_slice(struct slice *slice, struct window_seconds *seconds,
         if (!window_seconds_has(seconds, kind))
             return -ENODATA;
         slice->scale = unit_ratio(part->unit, unit);
-        slice->weight += part->total * slice->scale;
-        slice->undated += (double)seconds->head->kinds[kind].undated * slice->scale;
         int r = window_seconds_each_line(seconds, kind, take_line, slice, error);
         if (r < 0)
             return r;
     }
     return 0;
-}
-
-static bool leave_whole(struct cutter *cutter, const struct window_info *window,
-                        const struct profile_type *type, int code, const struct error *error) {
-    if (window->seconds_path && code != -ENODATA) {
-        if (cutter->unreadable++ == 0)
-            cutter->first_failure = *error;
-    } else if (window->seconds_path || type->unit == UNIT_BYTES) {
-        cutter->without_type++;
-    } else {
-        cutter->without_seconds++;
-    }
-    return false;
 }
 
 static bool splits_step(struct time_range window, struct time_range part, uint64_t step) {
@@ -88,46 +66,15 @@ bool cutter_add(struct cutter *cutter, const struct window_info *window,
     int r = window_seconds_open(&seconds, window, &error);
     if (r >= 0)
         r = read_slice(&slice, &seconds, type, unit, &error);
-    if (r < 0)
-        return leave_whole(cutter, window, type, r, &error);
+    if (r < 0) {
+        cut_notes_add_whole(&cutter->notes, window, type, r, &error);
+        return false;
+    }
 
     VECTOR_FOREACH (share, &slice.shares)
         profile_add_weight(profile, share->stack, share->weight);
-    cutter->cut++;
-    cutter->weight += slice.weight;
-    cutter->undated += slice.undated;
-    if (splits_step(window->time, shared, seconds.head->step * USEC_PER_SEC))
-        cutter->longest_step = MAX(cutter->longest_step, seconds.head->step);
+    cut_notes_add_cut(&cutter->notes, seconds.head, type,
+                      splits_step(window->time, shared, seconds.head->step * USEC_PER_SEC));
     *taken = shared;
     return true;
-}
-
-static void report_whole(const struct observer *observer, const char *name, size_t count,
-                         const char *reason) {
-    if (count > 0)
-        observer_warn(observer, "%s: %zu %s taken whole, not cut to the second: %s", name, count,
-                      count == 1 ? "window was" : "windows were", reason);
-}
-
-void cutter_report(const struct cutter *cutter, const char *name, const struct profile_type *type,
-                   const struct observer *observer) {
-    CLEANUP(freep) char *of_type = xasprintf("no seconds are kept of --type %s", type->name);
-    report_whole(observer, name, cutter->without_seconds,
-                 "no seconds were recorded, as with detail = off or an older stackd");
-    report_whole(observer, name, cutter->without_type, of_type);
-    report_whole(observer, name, cutter->unreadable, cutter->first_failure.text);
-    if (cutter->longest_step > 1)
-        observer_warn(observer,
-                      "%s: the ends of the range are estimates, since detail was %s and weight is "
-                      "spread evenly over each such step",
-                      name, value_format_duration(cutter->longest_step * USEC_PER_SEC).text);
-    if (cutter->undated > cutter->weight * notable_undated_share)
-        observer_warn(observer,
-                      "%s: %.0f%% of the weight in the windows that were cut has no known second, "
-                      "and is spread evenly over its window",
-                      name, 100 * cutter->undated / cutter->weight);
-}
-
-bool window_can_be_cut(const struct window_info *window, const struct profile_type *type) {
-    return window->seconds_path && type->unit != UNIT_BYTES && window_info_holds(window, type);
 }

@@ -2,21 +2,12 @@
 #pragma once
 
 #include "formats/folded_read.h"
-#include "source/observer.h"
-#include "source/window_info.h"
+#include "source/cut_notes.h"
 
-/* Cuts the windows of one side of a query, and remembers what it could not do. */
+/* Cuts the windows of one side of a query. */
 struct cutter {
     struct time_range range; /* of whole seconds; zero cuts nothing */
-
-    size_t cut;
-    size_t without_seconds; /* these three count windows that were left whole */
-    size_t without_type;
-    size_t unreadable;
-    struct error first_failure;
-    uint32_t longest_step;
-    double weight; /* of the windows that were cut, before that */
-    double undated;
+    struct cut_notes notes;
 };
 
 /* If the range ends inside the window, adds its part of `type` to `profile`, which is `reader`'s
@@ -25,10 +16,3 @@ struct cutter {
 bool cutter_add(struct cutter *cutter, const struct window_info *window,
                 const struct profile_type *type, struct unit unit, struct folded_reader *reader,
                 struct profile *profile, struct time_range *taken);
-
-/* Says where the result for the source `name` is not exact. */
-void cutter_report(const struct cutter *cutter, const char *name, const struct profile_type *type,
-                   const struct observer *observer);
-
-/* Whether the window's metadata promises seconds of `type`. */
-bool window_can_be_cut(const struct window_info *window, const struct profile_type *type);

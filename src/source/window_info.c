@@ -214,3 +214,10 @@ double window_info_cpu_microseconds(const struct window_info *info) {
 double window_info_cpu_percent(const struct window_info *info) {
     return 100 * window_info_average_threads(info, window_info_cpu_microseconds(info));
 }
+
+json_t *states_to_json(const double states[WAIT_STATE_COUNT]) {
+    json_t *object = json_object();
+    for (int state = 0; state < WAIT_STATE_COUNT; state++)
+        json_object_set_new(object, wait_state_names[state], json_weight(states[state]));
+    return object;
+}

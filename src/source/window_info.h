@@ -55,3 +55,6 @@ double window_info_average_threads(const struct window_info *info, double micros
 double window_info_cpu_microseconds(const struct window_info *info);
 /* Of one core. */
 double window_info_cpu_percent(const struct window_info *info);
+
+/* An object of microseconds, by the state's name. */
+json_t *states_to_json(const double states[WAIT_STATE_COUNT]);

@@ -28,6 +28,7 @@ def complete(*words):
     (["top", "--type", "=", "o"], ["offcpu"]),
     (["top", "--by", "s"], ["site"]),
     (["top", "--no-s"], ["--no-scale"]),
+    (["list", "--exa"], ["--exact"]),
     (["export", "--format", "p"], ["pprof"]),
     (["export", "-o", ""], []),
 ])
