@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 #include <stdatomic.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 
 #include "config/config.h"
@@ -12,6 +13,7 @@
 enum {
     READER_THREADS = 4,
     WINDOWS_WORTH_THREADS = 200,
+    WINDOWS_IN_A_TURN = 100,
     MOST_KEPT_SECONDS = (64 << 20) / sizeof(struct second_load), /* of all targets; four weeks */
 };
 
@@ -174,17 +176,42 @@ void history_each_window(struct history *history, const char *name, struct time_
     pthread_mutex_unlock(&target->lock);
 }
 
+static void ignore_window(void *data UNUSED, const struct window_summary *window UNUSED,
+                          const struct second_load *loads UNUSED) {
+}
+
+/* The newest first, and a few at a time, so that a request never waits long for the target. */
+static void keep_seconds(struct history *history, const char *name, const summary_list *windows) {
+    for (size_t end = windows->count, start; end > 0 && !history->stopping; end = start) {
+        /* Half is left for the targets that someone looks at. */
+        if (history->kept_seconds > MOST_KEPT_SECONDS / 2)
+            return;
+        start = end - MIN(end, WINDOWS_IN_A_TURN);
+        struct time_range range = {windows->items[start].time.since,
+                                   windows->items[end - 1].time.until};
+        history_each_window(history, name, range, ignore_window, NULL);
+    }
+}
+
+static void warm_targets(struct history *history, const struct directory *folder,
+                         bool with_seconds) {
+    VECTOR_FOREACH (name, &folder->subfolders) {
+        summary_list windows = {0};
+        if (!history->stopping && target_has_folder(history->output_dir, *name))
+            history_read(history, *name, &windows, NULL);
+        if (with_seconds)
+            keep_seconds(history, *name, &windows);
+        VECTOR_CLEAR(&windows);
+    }
+}
+
 /* Whatever fails here fails again, and is reported, when it is asked for. */
 static void *warm_up(void *data) {
     struct history *history = data;
     CLEANUP(directory_clear) struct directory folder = {0};
     directory_scan(history->output_dir, &folder, NULL);
-    VECTOR_FOREACH (name, &folder.subfolders) {
-        summary_list windows = {0};
-        if (!history->stopping && target_has_folder(history->output_dir, *name))
-            history_read(history, *name, &windows, NULL);
-        VECTOR_CLEAR(&windows);
-    }
+    warm_targets(history, &folder, false);
+    warm_targets(history, &folder, true);
     return NULL;
 }
 

@@ -10,8 +10,6 @@ import statistics
 import subprocess
 import sys
 import time
-from contextlib import redirect_stdout
-from io import StringIO
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "system"))
@@ -50,17 +48,15 @@ def time_request(site, parameters):
     return 1000 * (site.process.cpu_seconds() - cpu), 1000 * wall, len(reply.body) / 1000
 
 
-def time_timeline(lab, parameters):
-    with redirect_stdout(StringIO()):
-        site = Site(lab, write_config(lab))
-    site.json("/api/targets/db/timeline", last="1m")  # waits until the metadata is read
-    first = time_request(site, parameters)
-    later = [statistics.median(each)
-             for each in zip(*(time_request(site, parameters) for _ in range(5)))]
-    rss = int(site.process.status("VmHWM")[0]) >> 10
-    site.stop()
-    return (f"first {first[0]:.0f} ms of CPU ({first[1]:.0f} by the clock), later {later[0]:.0f} "
-            f"({later[1]:.0f}); {first[2]:,.0f} kB; the server peaks at {rss} MiB")
+def time_timelines(lab):
+    site = Site(lab, write_config(lab))
+    site.json("/api/targets/db/timeline", step="auto")
+    print(f"reading the week: {site.process.cpu_seconds():.2f} s of CPU")
+    for name, parameters in TIMELINES.items():
+        rounds = [time_request(site, parameters) for _ in range(5)]
+        cpu, wall, size = map(statistics.median, zip(*rounds))
+        print(f"{name}: {cpu:.0f} ms of CPU, {wall:.0f} by the clock, {size:,.0f} kB")
+    print(f"the server peaks at {int(site.process.status('VmHWM')[0]) >> 10} MiB")
 
 
 def time_list(folder, *options):
@@ -75,8 +71,7 @@ def main():
     with Lab() as lab:
         folder = lab.dir / "output/db"
         write_week(folder)
-        for name, parameters in TIMELINES.items():
-            print(f"{name}: {time_timeline(lab, parameters)}")
+        time_timelines(lab)
         print(f"list, a day: {time_list(folder, '--until', f'@{START + 86400}')}")
         print(f"list, a week: {time_list(folder)}")
 
