@@ -62,6 +62,8 @@ int cmd_explain(struct cli *cli) {
     if (limit)
         report.limit = cli_number(cli, "-n", limit, 0, MOST_FINDINGS);
     struct time_range range = time_options_range(cli, times.words, times.utc, "--");
+    if (times.exact)
+        range = time_range_in_seconds(range);
 
     const char *source = cli->arguments[0];
     CLEANUP(freep) char *path = NULL;

@@ -12,8 +12,8 @@ static bool type_has_seconds(const struct profile_type *type) {
 }
 
 void cut_notes_add_whole(struct cut_notes *notes, const struct window_info *window,
-                         const struct profile_type *type, int code, const struct error *error) {
-    if (!type_has_seconds(type) || (window->seconds_path && code == -ENODATA))
+                         const struct profile_type *type, const struct error *error) {
+    if (!type_has_seconds(type))
         notes->without_type++;
     else if (!window->seconds_path)
         notes->without_seconds++;

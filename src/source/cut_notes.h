@@ -15,9 +15,9 @@ struct cut_notes {
     double undated[PROFILE_KIND_COUNT];
 };
 
-/* `code` and `error` are why the window's seconds of `type` could not be read. */
+/* `error` is why the window's seconds of `type` could not be read. */
 void cut_notes_add_whole(struct cut_notes *notes, const struct window_info *window,
-                         const struct profile_type *type, int code, const struct error *error);
+                         const struct profile_type *type, const struct error *error);
 /* For a window whose seconds of `type` were used. */
 void cut_notes_add_cut(struct cut_notes *notes, const struct seconds_head *head,
                        const struct profile_type *type, bool splits_step);

@@ -62,9 +62,8 @@ static void add_window(second_row_list *rows, const struct window_info *window,
     }
     CLEANUP(window_seconds_clear) struct window_seconds seconds = {0};
     struct error error;
-    int r = window_seconds_open(&seconds, window, &error);
-    if (r < 0) {
-        cut_notes_add_whole(notes, window, wall, r, &error);
+    if (window_seconds_open(&seconds, window, &error) < 0) {
+        cut_notes_add_whole(notes, window, wall, &error);
         VECTOR_PUSH(rows, whole_row(window));
         return;
     }

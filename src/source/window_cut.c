@@ -37,7 +37,8 @@ static int read_slice(struct slice *slice, struct window_seconds *seconds,
         if (!part->path || !profile_type_includes(type, PROFILE_TYPE(TYPE_OF_KIND(kind))))
             continue;
         if (!window_seconds_has(seconds, kind))
-            return -ENODATA;
+            return error_set(error, -EBADMSG, "%s: it has nothing of %s",
+                             seconds->window->seconds_path, profile_kind_name(kind));
         slice->scale = unit_ratio(part->unit, unit);
         int r = window_seconds_each_line(seconds, kind, take_line, slice, error);
         if (r < 0)
@@ -67,7 +68,7 @@ bool cutter_add(struct cutter *cutter, const struct window_info *window,
     if (r >= 0)
         r = read_slice(&slice, &seconds, type, unit, &error);
     if (r < 0) {
-        cut_notes_add_whole(&cutter->notes, window, type, r, &error);
+        cut_notes_add_whole(&cutter->notes, window, type, &error);
         return false;
     }
 

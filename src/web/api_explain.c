@@ -1,6 +1,7 @@
 /* What `stackctl explain --json` says of one target, one incident, or all targets. */
 #include "explain/explain.h"
 #include "explain/report.h"
+#include "formats/time_text.h"
 #include "util/clock.h"
 #include "util/json_value.h"
 #include "web/api_query.h"
@@ -57,6 +58,8 @@ unsigned handle_explain(struct request *request) {
     struct error error;
     int r = find_source(request, &path, &error)
                 ?: api_query_range(request, "", clock_now(CLOCK_REALTIME), &question.range, &error);
+    if (request_parameter(request, "exact"))
+        question.range = time_range_in_seconds(question.range);
     question.path = path;
     question.name = *request->target ? request->target : path;
     if (r >= 0)

@@ -116,6 +116,12 @@ def test_a_second_in_which_nothing_ran_says_so(db):
     assert (table["total"], table["base_total"]) == (1e6, 0)
 
 
+@pytest.mark.parametrize("command", ["top", "list", "explain"])
+def test_a_second_with_no_window_is_named(db, command):
+    assert "no window from 2027-01-15 08:05:00 to 08:05:01 UTC" in failure(
+        command, db, "--exact", "--at", f"@{START + 300}.5")
+
+
 @pytest.mark.parametrize("command", ["top", "list"])
 @pytest.mark.parametrize("times, asked", [
     (between(20, 23), "3s"), (("--at", f"@{START + 20}"), "1s"), (between(5, 55), None), ((), None),
@@ -150,6 +156,18 @@ def test_what_the_release_stored_is_taken_whole(kind, reason):
     assert "taken whole" in result.stderr and reason in result.stderr
 
 
+def test_memory_is_taken_whole_beside_seconds(db):
+    path = db / "20270115T080000Z.json"
+    metadata = json.loads(path.read_text())
+    path.with_suffix(".memory.folded").write_text("db;t;grow 4096\n")
+    metadata["profiles"]["memory"] = {"file": f"{path.stem}.memory.folded", "unit": "bytes",
+                                      "total": 4096}
+    path.write_text(json.dumps(metadata))
+    assert stackctl("top", db, "--type", "memory", *between(1, 2)).stderr == ""
+    result = stackctl("export", db, "--type", "memory", "--exact", *between(1, 2))
+    assert result.stdout == "db;t;grow 4096\n" and "no seconds are kept of gross" in result.stderr
+
+
 def edit_seconds(old, new):
     def edit(path):
         text = gzip.decompress(path.read_bytes())
@@ -171,6 +189,7 @@ def reverse_folded(path):
     (edit_seconds(b"\n0*20,90\n", b"\n0*21,90\n"), "rows of cpu do not add up"),
     (edit_seconds(b"rows,offcpu\n0*58", b"rows,offcpu\n0*57"), "rows of offcpu do not add up"),
     (edit_seconds(b"seconds,1,", b"seconds,2,"), "upgrade"),
+    (edit_seconds(b",cpu,", b",gpu,"), "it has nothing of cpu"),
     (reverse_folded, "was one edited?"),
 ])
 def test_damaged_seconds_leave_the_window_whole_and_counted_once(db, damage, cause):
