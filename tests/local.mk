@@ -7,3 +7,8 @@ if HAVE_CMOCKA
 check_PROGRAMS += $(unit_tests)
 TESTS = $(unit_tests)
 endif
+
+# make check-explain [STORIES='lock_table steady']
+.PHONY: check-explain
+check-explain: all workloads
+	STACKD_BUILD_DIR=$(abs_builddir) $(srcdir)/tests/system/explain_stories.py $(STORIES)

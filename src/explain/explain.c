@@ -3,19 +3,25 @@
 #include <sys/param.h>
 #include <sys/stat.h>
 
+#include "explain/cpu_changes.h"
 #include "explain/processes.h"
-#include "explain/subject.h"
+#include "explain/ranking.h"
+#include "explain/stalls.h"
+#include "explain/starvation.h"
 #include "formats/time_text.h"
 #include "source/catalog.h"
 #include "store/name.h"
 #include "util/clock.h"
-#include "util/compare.h"
 #include "util/text.h"
 
 /* What is usual is learned from this much more on either side of the range. */
 #define CONTEXT (600 * USEC_PER_SEC)
 /* A trigger fires some time after the trouble began. */
 #define INCIDENT_LEAD (60 * USEC_PER_SEC)
+
+enum {
+    FEW_SECONDS = 8
+};
 
 struct inquiry {
     const struct explain_request *request;
@@ -138,16 +144,39 @@ static struct subject *subject_of(struct inquiry *inquiry, const struct window_i
 }
 
 static int explain_subject(const struct subject *subject) {
+    CLEANUP(survey_clear) struct survey survey = {0};
+    int r = survey_run(&survey, subject);
+    if (r < 0)
+        return r;
+    if (survey.axis.count > 0 && survey.axis.count < FEW_SECONDS)
+        explanation_note(subject->explanation,
+                         "%s has only %zu s of windows, which is too little to know what is usual.",
+                         subject->source, survey.axis.count);
+    stalls_explain(subject, &survey);
+    starvation_explain(subject, &survey);
+    cpu_changes_explain(subject, &survey);
     processes_explain(subject);
     return 0;
 }
 
-static int compare_findings(const void *left, const void *right) {
-    const struct finding *a = left;
-    const struct finding *b = right;
-    return COMPARE(b->importance, a->importance)
-               ?: COMPARE(a->time.since, b->time.since)
-               ?: strcmp(a->source, b->source) ?: strcmp(a->summary, b->summary);
+static void note_limits(struct explanation *explanation) {
+    if (explanation->whole_windows > 0)
+        explanation_note(explanation,
+                         "Windows without seconds: %zu of %zu. Each was taken whole, so times in "
+                         "them are only as exact as the window, and short trouble may not show.",
+                         explanation->whole_windows, explanation->window_count);
+    if (explanation->windows_without_waits > 0)
+        explanation_note(explanation,
+                         "Windows without off-CPU time: %zu of %zu. No stall can show in them.",
+                         explanation->windows_without_waits, explanation->window_count);
+    if (explanation->unread_windows > 0)
+        explanation_note(explanation, "Windows that could not be read: %zu.",
+                         explanation->unread_windows);
+    if (explanation->unexamined > 0)
+        explanation_note(explanation,
+                         "Lesser episodes that were not looked into: %zu. A shorter range has "
+                         "room for them.",
+                         explanation->unexamined);
 }
 
 int explain_run(const struct explain_request *request, struct explanation *explanation,
@@ -167,8 +196,7 @@ int explain_run(const struct explain_request *request, struct explanation *expla
     VECTOR_FOREACH (subject, &inquiry.subjects)
         if (explain_subject(subject) < 0)
             return error_set(error, -ECANCELED, "cancelled");
-    finding_list *findings = &explanation->findings;
-    if (findings->count > 0)
-        qsort(findings->items, findings->count, sizeof(*findings->items), compare_findings);
+    findings_rank(&explanation->findings);
+    note_limits(explanation);
     return 0;
 }

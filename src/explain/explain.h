@@ -1,8 +1,9 @@
 /* Says what changed in a source, when, and why. Nothing here prints or keeps state.
  *
- * For each target, `survey` reads all windows into a few series, and `series` finds the episodes in
- * which one is far above its usual level. Only for those does `contrast` read whole stacks, from
- * which `stalls` and `cpu` judge them and find the cause. `processes` reads only metadata. */
+ * For each target, `survey` reads all windows into a few series, and `episodes` finds the episodes
+ * in which one is far above its usual level. Only for those does `contrast` read whole stacks, from
+ * which `stalls`, `starvation` and `cpu_changes` judge them and find the cause. `processes` reads
+ * only metadata. */
 #pragma once
 
 #include "explain/finding.h"

@@ -50,6 +50,7 @@ void finding_clear(struct finding *finding) {
     json_decref(finding->frames);
     json_decref(finding->processes);
     json_decref(finding->chain);
+    VECTOR_CLEAR(&finding->actors);
     free(finding->view.function);
     *finding = (struct finding){0};
 }

@@ -40,6 +40,7 @@ struct finding {
     json_t *frames;    /* the functions that the summary names */
     json_t *processes; /* likewise */
     json_t *chain;
+    VECTOR(uint64_t) actors; /* a hash of who did what, for each link where that is known */
     struct finding_view view;
 };
 
@@ -50,7 +51,10 @@ struct explanation {
     struct time_range time; /* of the windows in the range */
     size_t window_count;
     size_t whole_windows; /* those without seconds */
-    json_t *notes;        /* sentences on what the windows could not tell */
+    size_t windows_without_waits;
+    size_t unread_windows;
+    size_t unexamined; /* lesser episodes */
+    json_t *notes;     /* sentences on what the windows could not tell */
 };
 
 /* Adds a sentence to the summary. */

@@ -1,7 +1,25 @@
 libstackd_a_SOURCES += \
+	src/explain/activity.c src/explain/activity.h \
+	src/explain/candidates.c src/explain/candidates.h \
+	src/explain/chain.c src/explain/chain.h \
+	src/explain/contrast.c src/explain/contrast.h \
+	src/explain/cpu_changes.c src/explain/cpu_changes.h \
+	src/explain/cpu_rise.c src/explain/cpu_rise.h \
+	src/explain/episodes.c src/explain/episodes.h \
 	src/explain/explain.c src/explain/explain.h \
 	src/explain/finding.c src/explain/finding.h \
+	src/explain/incident_text.c src/explain/incident_text.h \
 	src/explain/memory_growth.c src/explain/memory_growth.h \
 	src/explain/processes.c src/explain/processes.h \
+	src/explain/ranking.c src/explain/ranking.h \
 	src/explain/report.c src/explain/report.h \
-	src/explain/subject.c src/explain/subject.h
+	src/explain/scene.c src/explain/scene.h \
+	src/explain/series.c src/explain/series.h \
+	src/explain/stalls.c src/explain/stalls.h \
+	src/explain/starvation.c src/explain/starvation.h \
+	src/explain/subject.c src/explain/subject.h \
+	src/explain/survey.c src/explain/survey.h \
+	src/explain/vocabulary.c src/explain/vocabulary.h \
+	src/explain/wait_groups.c src/explain/wait_groups.h \
+	src/explain/window_lines.c src/explain/window_lines.h \
+	src/explain/wording.c src/explain/wording.h

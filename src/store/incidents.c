@@ -24,6 +24,7 @@ static const char *const file_names[INCIDENT_FILE_COUNT] = {
     [INCIDENT_SNAPSHOT_END] = "threads-end.json",
     [INCIDENT_COUNTERS_START] = "counters-start.txt",
     [INCIDENT_COUNTERS_END] = "counters-end.txt",
+    [INCIDENT_EXPLANATION] = "explain.txt",
 };
 
 struct incident_name incident_name_format(struct window_stem stem, const char *trigger) {
@@ -151,7 +152,19 @@ void incidents_refresh(struct incidents *incidents, int target_fd, const char *n
     sort(incidents);
 }
 
-/* The window comes last, since writing it also syncs the folder. */
+/* It can be worked out again at any time, so the incident is kept without it. */
+static void add_explanation(int fd, const struct incident_files *incident, gid_t group,
+                            uint64_t *bytes) {
+    CLEANUP(freep) char *folder = xasprintf("/proc/self/fd/%d", fd);
+    CLEANUP(freep) char *text = incident->explain ? incident->explain(folder) : NULL;
+    if (!text)
+        return;
+    const char *name = file_names[INCIDENT_EXPLANATION];
+    if (text_file_write(fd, name, text, group, bytes) < 0)
+        unlinkat(fd, name, 0);
+}
+
+/* The window comes after the texts, since writing it also syncs the folder. */
 static int fill(int fd, const struct window *window, struct write_options options,
                 struct written_window *written) {
     uint64_t bytes = 0;
@@ -162,8 +175,10 @@ static int fill(int fd, const struct window *window, struct write_options option
             return r;
     }
     int r = window_write(fd, window, options, written);
-    if (r >= 0)
-        written->bytes += bytes;
+    if (r < 0)
+        return r;
+    add_explanation(fd, window->incident, options.group, &bytes);
+    written->bytes += bytes;
     return r;
 }
 

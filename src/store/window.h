@@ -18,6 +18,7 @@ enum incident_file {
     INCIDENT_SNAPSHOT_END,
     INCIDENT_COUNTERS_START,
     INCIDENT_COUNTERS_END,
+    INCIDENT_EXPLANATION, /* comes from `explain` below */
     INCIDENT_FILE_COUNT,
 };
 
@@ -26,6 +27,8 @@ struct incident_files {
     char *trigger;
     uint64_t fired;
     char *files[INCIDENT_FILE_COUNT]; /* the text of each, or NULL */
+    /* Called on the writer's thread once all else is in the folder. Returns text or NULL. */
+    char *(*explain)(const char *folder);
 };
 
 void incident_files_free(struct incident_files *incident);

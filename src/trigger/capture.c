@@ -1,5 +1,6 @@
 #include "trigger/capture.h"
 
+#include "explain/incident_text.h"
 #include "formats/snapshot_json.h"
 #include "formats/threads_write.h"
 #include "trigger/counters.h"
@@ -141,7 +142,8 @@ struct capture *capture_new(struct pool *pool, struct target *target,
                             capture_fn done, void *data) {
     struct capture *capture = NEW(struct capture);
     *capture = (struct capture){pool, target, done, data, NEW(struct incident_files)};
-    *capture->incident = (struct incident_files){xstrdup(config->name), fired};
+    *capture->incident = (struct incident_files){
+        .trigger = xstrdup(config->name), .fired = fired, .explain = incident_text};
     capture->incident->files[INCIDENT_TRIGGER] = format_json(cause, JSON_INDENT(1));
     json_decref(cause);
     timer_init(&capture->middle_timer, pool_loop(pool), on_middle, capture);

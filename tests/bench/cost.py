@@ -2,8 +2,8 @@
 """Usage: cost.py [ROW...], or `make bench`
 
 Measures what stackd costs, taking turns with its peers on the same workload. Rows: sample, switch,
-lock, strain, defaults, start, idle, growth. Prints medians with their ranges. If STACKD_BESIDE
-names the folder of another build, that takes its turn in each row.
+lock, strain, defaults, start, idle, growth, explain. Prints medians with their ranges. If
+STACKD_BESIDE names the folder of another build, that takes its turn in each row.
 Needs root, a quiet machine, the packages of `bootstrap check`, linux-perf and libbpf-tools.
 """
 import json
@@ -17,6 +17,7 @@ from contextlib import redirect_stdout
 from io import StringIO
 from shutil import rmtree
 
+from explain_day import explain
 from meters import (Cost, bpf_timing, builds, cost_of, cpu_of_children, empty_hooks, megabytes_of,
                     say, spread, wake_ups_of)
 from harness import Daemon, Lab, Process, Profile, build, java, merge, servers
@@ -228,7 +229,8 @@ def growth(_: Lab) -> None:
                 daemon.stop()
 
 
-ROWS = {row.__name__: row for row in [sample, switch, lock, strain, defaults, start, idle, growth]}
+ROWS = {row.__name__: row for row in [sample, switch, lock, strain, defaults, start, idle, growth,
+                                      explain]}
 
 if __name__ == "__main__":
     if set(sys.argv[1:]) - set(ROWS):

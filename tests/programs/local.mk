@@ -20,6 +20,7 @@ workloads = \
 	tests/programs/spin \
 	tests/programs/split \
 	tests/programs/stacks \
+	tests/programs/stalls \
 	tests/programs/strain \
 	tests/programs/stubs \
 	tests/programs/stuck \
@@ -44,7 +45,8 @@ tests/programs/%: tests/programs/%.cc $(workload_header)
 	@$(MKDIR_P) $(@D)
 	$(AM_V_GEN)$(CXX) $(WORKLOAD_FLAGS) -o $@ $<
 
-tests/programs/dead_mount tests/programs/stuck: $(srcdir)/tests/programs/fuse_file.h
+tests/programs/dead_mount tests/programs/stalls tests/programs/stuck: \
+		$(srcdir)/tests/programs/fuse_file.h
 
 .PHONY: workloads
 workloads: $(workloads)

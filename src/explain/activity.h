@@ -1,0 +1,78 @@
+/* What one line of a folded file says: who, where, and in which manner they ran or waited. */
+#pragma once
+
+#include "explain/vocabulary.h"
+#include "formats/input.h"
+#include "profile/selection.h"
+
+enum manner {
+    MANNER_RUNNING,
+    MANNER_READY,
+    MANNER_THROTTLED,
+    /* These always hold a thread up. */
+    MANNER_LOCK,
+    MANNER_IO,
+    MANNER_STOPPED,
+    /* These may, or may be how it waits for work. */
+    MANNER_TIMER,
+    MANNER_READ,
+    MANNER_EVENT, /* a condition, a semaphore or a poll */
+    MANNER_IDLE,
+};
+
+static inline bool manner_is_blocked(enum manner manner) {
+    return manner >= MANNER_LOCK;
+}
+
+static inline bool manner_is_ready(enum manner manner) {
+    return manner == MANNER_READY || manner == MANNER_THROTTLED;
+}
+
+/* The threads of one name, give or take a counter, in the processes of one name. */
+struct pool_name {
+    uint32_t process;
+    uint32_t thread; /* NO_NAME if stacks do not tell */
+};
+
+/* Code only, outermost first. */
+struct call_path {
+    uint32_t *frames;
+    size_t depth;
+};
+
+struct activity {
+    uint32_t process;
+    uint32_t thread;
+    struct pool_name pool;
+    struct call_path path;
+    enum manner manner;
+    /* Of a wait: the two innermost frames of the program's that are no mere wrappers, or NO_NAME.
+     */
+    uint32_t site;
+    uint32_t caller;
+};
+
+enum waker_kind {
+    WAKER_UNKNOWN,
+    WAKER_TASK,
+    WAKER_INTERRUPT,
+    WAKER_NONE_YET,
+};
+
+/* For a line of cpu, offcpu, or the first half of wakers. False for one that has no owner, such as
+ * [lost]; else the caller frees the path's frames. */
+bool activity_parse(struct vocabulary *vocabulary, struct span stack, bool has_threads,
+                    struct activity *activity);
+/* Shortens a line of wakers to its waiter, and for WAKER_TASK fills in `waker` likewise. */
+enum waker_kind activity_take_waker(struct vocabulary *vocabulary, struct span *stack,
+                                    bool has_threads, struct activity *waker);
+
+static inline bool pool_name_equal(struct pool_name a, struct pool_name b) {
+    return a.process == b.process && a.thread == b.thread;
+}
+
+/* Whether both wait in the same manner at the same site, in processes of one name. */
+bool activity_waits_alike(const struct activity *a, const struct activity *b);
+/* How many of their outermost frames two paths share. */
+size_t call_path_shared(struct call_path a, struct call_path b);
+bool call_path_has(struct call_path path, uint32_t frame);

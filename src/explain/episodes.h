@@ -1,0 +1,33 @@
+/* Finds where a series leaves its usual level: for a while, or for good. */
+#pragma once
+
+#include "explain/series.h"
+#include "profile/selection.h"
+
+/* How far above its usual level a series must be: both so many threads, and so many times. */
+struct rise_needed {
+    double threads;
+    double ratio;
+};
+
+struct episode {
+    struct time_range time;    /* estimated within its first and last second */
+    struct time_range seconds; /* all that it touches */
+    bool is_ongoing;
+    double usual;
+    double level;
+    double excess; /* seconds of threads' time above the usual */
+};
+
+typedef VECTOR(struct episode) episode_list;
+
+/* Each adds, in order of time, those that overlap `range`. */
+void episodes_find(const time_axis *axis, const series *steps, struct rise_needed needed,
+                   struct time_range range, episode_list *episodes);
+/* A shift may be downwards, and lasts until the next. */
+void episodes_find_shifts(const time_axis *axis, const series *steps, struct time_range range,
+                          episode_list *episodes);
+
+size_t episode_second_count(const struct episode *episode);
+/* The greatest excess first. */
+void episodes_sort(episode_list *episodes);

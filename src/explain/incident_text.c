@@ -1,0 +1,22 @@
+#include "explain/incident_text.h"
+
+#include "explain/explain.h"
+#include "explain/report.h"
+
+char *incident_text(const char *folder) {
+    struct explain_request request = {.name = "the incident",
+                                      .path = folder,
+                                      .utc = true,
+                                      .refuse_links = true,
+                                      .observer = &(struct observer){0}};
+    CLEANUP(explanation_clear) struct explanation explanation = {0};
+    char *text = NULL;
+    size_t size;
+    FILE *stream =
+        explain_run(&request, &explanation, NULL) < 0 ? NULL : open_memstream(&text, &size);
+    if (!stream)
+        return NULL;
+    report_write(&explanation, (struct report_options){.utc = true}, stream);
+    fclose(stream);
+    return text;
+}

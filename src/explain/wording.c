@@ -1,0 +1,209 @@
+#include "explain/wording.h"
+
+#include <math.h>
+#include <stdarg.h>
+#include <sys/param.h>
+#include <xxhash.h>
+
+#include "util/json_value.h"
+#include "util/text.h"
+
+enum {
+    LONGEST_FUNCTION = 100,
+    INNERMOST_NAMED = 2,
+    OUTERMOST_NAMED = 2,
+};
+
+PRINTF(2, 3) static void append(struct phrase *phrase, const char *format, ...) {
+    size_t length = strlen(phrase->text);
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(phrase->text + length, sizeof(phrase->text) - length, format, arguments);
+    va_end(arguments);
+}
+
+static size_t length_without_suffix(const char *name) {
+    bool has_suffix = text_ends_with(name, FRAME_SUFFIX_INLINED) ||
+                      text_ends_with(name, FRAME_SUFFIX_JIT) ||
+                      text_ends_with(name, FRAME_SUFFIX_KERNEL);
+    return strlen(name) - (has_suffix ? strlen(FRAME_SUFFIX_JIT) : 0);
+}
+
+static void append_function(struct wording wording, struct phrase *phrase, const char *before,
+                            uint32_t frame) {
+    const char *name = vocabulary_name(wording.vocabulary, frame);
+    size_t length = length_without_suffix(name);
+    finding_name_frame(wording.finding, name);
+    append(phrase, "%s%.*s%s", before, (int)MIN(length, LONGEST_FUNCTION), name,
+           length > LONGEST_FUNCTION ? "..." : "");
+}
+
+struct phrase wording_threads(struct wording wording, const struct activity *activity,
+                              double count) {
+    bool is_one = count < 1.5;
+    const char *process = vocabulary_name(wording.vocabulary, activity->process);
+    const char *thread =
+        vocabulary_name(wording.vocabulary, is_one ? activity->thread : activity->pool.thread);
+    bool is_named = thread && activity->pool.thread != activity->pool.process;
+    finding_name_process(wording.finding, process);
+    struct phrase phrase = {""};
+    if (!is_one)
+        append(&phrase, "%.0f %s%sthreads of ", count, is_named ? thread : "", is_named ? " " : "");
+    else if (is_named)
+        append(&phrase, "thread %s of ", thread);
+    else if (thread)
+        append(&phrase, "a thread of ");
+    append(&phrase, "%s", process);
+    return phrase;
+}
+
+typedef VECTOR(size_t) level_list;
+
+/* The levels of the program's named functions; for want of those, of any of its frames. */
+static void find_telling(struct vocabulary *vocabulary, struct call_path path, level_list *levels) {
+    static const unsigned unwanted[] = {HINT_PRIMITIVE | HINT_NAMELESS, 0};
+    for (size_t i = 0; i < COUNT_OF(unwanted) && levels->count == 0; i++)
+        for (size_t level = 0; level < path.depth; level++) {
+            struct name_traits traits = vocabulary_traits(vocabulary, path.frames[level]);
+            if (traits.role == ROLE_PROGRAM && !(traits.hints & unwanted[i]))
+                VECTOR_PUSH(levels, level);
+        }
+}
+
+/* What the program asked of the system, as its source spells it; or NULL. */
+static const char *find_call(struct wording wording, struct call_path path, size_t from) {
+    for (size_t level = from; level < path.depth; level++) {
+        struct name_traits traits = vocabulary_traits(wording.vocabulary, path.frames[level]);
+        const char *name = vocabulary_name(wording.vocabulary, path.frames[level]);
+        const char *system_call = traits.role == ROLE_KERNEL ? strstr(name, "_sys_") : NULL;
+        if (system_call)
+            return system_call + strlen("_sys_");
+        if (from == 0 || traits.role != ROLE_SYSTEM || traits.hints & HINT_NAMELESS)
+            continue;
+        name = text_after(name, "__GI_") ?: name;
+        name += strspn(name, "_");
+        return text_after(name, "libc_") ?: name;
+    }
+    return NULL;
+}
+
+struct phrase wording_path(struct wording wording, struct call_path path, struct call_path other) {
+    level_list levels = {0};
+    find_telling(wording.vocabulary, path, &levels);
+    size_t shared = call_path_shared(path, other);
+    size_t first = 0;
+    while (first + 1 < levels.count && levels.items[first] < shared)
+        first++;
+    struct phrase phrase = {""};
+    for (size_t i = first; i < levels.count; i++)
+        if (i < first + OUTERMOST_NAMED || i + INNERMOST_NAMED >= levels.count)
+            append_function(wording, &phrase, i > first ? " > " : "", path.frames[levels.items[i]]);
+    const char *call =
+        find_call(wording, path, levels.count ? levels.items[levels.count - 1] + 1 : 0);
+    if (call)
+        append(&phrase, levels.count > 0 ? " (%.*s)" : "%.*s", (int)length_without_suffix(call),
+               call);
+    else if (levels.count == 0)
+        append(&phrase, "%s", path.depth > 0 ? "the system's code" : "unknown code");
+    VECTOR_CLEAR(&levels);
+    return phrase;
+}
+
+/* The path up to the innermost call of `frame`. */
+static struct call_path path_through(struct call_path path, uint32_t frame) {
+    while (path.depth > 0 && path.frames[path.depth - 1] != frame)
+        path.depth--;
+    return path;
+}
+
+struct phrase wording_rise(struct wording wording, const struct cpu_rise *rise) {
+    struct call_path path = path_through(rise->typical->path, rise->hot);
+    struct call_path callers = path_through(path, rise->entry);
+    struct name_traits hot = vocabulary_traits(wording.vocabulary, rise->hot);
+    if (callers.depth > 0 && hot.role == ROLE_PROGRAM && !hot.hints) {
+        callers.depth--;
+        return wording_path(wording, path, callers);
+    }
+    struct phrase phrase = {""};
+    if (rise->entry != NO_NAME && rise->entry != rise->hot)
+        append_function(wording, &phrase, "", rise->entry);
+    append_function(wording, &phrase, *phrase.text ? " > " : "", rise->hot);
+    return phrase;
+}
+
+struct phrase wording_doing(struct wording wording, const struct link *link,
+                            struct call_path other) {
+    static const char *const verbs[] = {
+        [MANNER_RUNNING] = "ran",
+        [MANNER_READY] = "waited for a CPU in",
+        [MANNER_THROTTLED] = "waited out its CPU limit in",
+        [MANNER_LOCK] = "waited for a lock in",
+        [MANNER_IO] = "waited for I/O in",
+        [MANNER_STOPPED] = "stood still, stopped by a signal or a debugger, in",
+        [MANNER_TIMER] = "slept in",
+        [MANNER_READ] = "waited for input in",
+        [MANNER_EVENT] = "waited in",
+        [MANNER_IDLE] = "sat idle in",
+    };
+    bool has_rise = link->rise.typical && link->rise.hot != NO_NAME;
+    struct phrase phrase = {""};
+    append(&phrase, "%s %s", verbs[link->doing->manner],
+           (has_rise ? wording_rise(wording, &link->rise)
+                     : wording_path(wording, link->doing->path, other))
+               .text);
+    return phrase;
+}
+
+void wording_focus(struct wording wording, uint32_t frame) {
+    const char *name = vocabulary_name(wording.vocabulary, frame);
+    if (name)
+        wording.finding->view.function = xstrndup(name, length_without_suffix(name));
+}
+
+static json_t *name_to_json(struct wording wording, uint32_t name) {
+    return name == NO_NAME ? json_null()
+                           : json_printable(vocabulary_name(wording.vocabulary, name));
+}
+
+static json_t *stack_to_json(struct wording wording, const struct activity *activity) {
+    json_t *stack = activity ? json_array() : json_null();
+    for (size_t level = 0; activity && level < activity->path.depth; level++)
+        json_array_append_new(stack, name_to_json(wording, activity->path.frames[level]));
+    return stack;
+}
+
+static const char *activity_name(const struct activity *doing) {
+    return !doing                            ? NULL
+           : doing->manner == MANNER_IDLE    ? "idle"
+           : manner_is_ready(doing->manner)  ? "starved"
+           : doing->manner == MANNER_RUNNING ? "running"
+                                             : "waiting";
+}
+
+static uint64_t identity_of(struct wording wording, const struct link *link) {
+    const struct activity *doing = link->doing;
+    CLEANUP(freep)
+    char *text = xasprintf("%s;%s;%s;%d;%s", wording.finding->host, link->contrast->target,
+                           vocabulary_name(wording.vocabulary, doing->pool.process), doing->manner,
+                           vocabulary_name(wording.vocabulary, doing->site) ?: "");
+    return XXH3_64bits(text, strlen(text));
+}
+
+void wording_record_chain(struct wording wording, const struct chain *chain) {
+    wording.finding->chain = json_array();
+    for (const struct link *link = chain->links; link < chain->links + chain->count; link++) {
+        const struct activity *who = link->waking ?: link->doing;
+        json_array_append_new(
+            wording.finding->chain,
+            json_pack("{so? so so ss? so? so so}", "target",
+                      link->contrast ? json_printable(link->contrast->target) : NULL, "process",
+                      name_to_json(wording, who->process), "thread",
+                      name_to_json(wording, who->thread), "activity", activity_name(link->doing),
+                      "threads",
+                      link->doing ? json_weight(round(link->threads.during * 100) / 100) : NULL,
+                      "stack", stack_to_json(wording, link->doing), "waking_stack",
+                      stack_to_json(wording, link->waking)));
+        if (link->doing && link->contrast)
+            VECTOR_PUSH(&wording.finding->actors, identity_of(wording, link));
+    }
+}
