@@ -6,6 +6,7 @@
 
 /* Wakers give way before the stacks of waits and samples have to. */
 #define WAKER_ROOM_EIGHTHS 5
+#define SELF_INTERRUPT_PATIENCE_NS 50000000
 
 static long seek_interrupt(__u32 index, struct walk_context *context) {
     const struct kernel_code *code = &control.kernel_code;
@@ -67,15 +68,24 @@ static __noinline __u64 walk_user_part(struct waker_walk *here, void *context,
     return waker_walk_keep(here);
 }
 
+static __always_inline bool has_deferred(const struct waker_walk *here, struct task_struct *task,
+                                         __u64 now) {
+    return here->deferred == task->pid && now - here->began < SELF_INTERRUPT_PATIENCE_NS &&
+           walk_is_where_it_was(&here->walk, task);
+}
+
 static __always_inline __u64 find_waker(struct waker_walk *here, void *context,
                                         const struct thread *waiter,
-                                        const struct target_slot *target) {
+                                        const struct target_slot *target, __u64 now) {
     struct task_struct *task = bpf_get_current_task_btf();
     struct walk *walk = &here->walk;
-    if (here->deferred == task->pid && walk_is_where_it_was(walk, task))
-        return here->ticket;
+    /* The context lies on the kernel's stack, so an interrupt's or another caller's is elsewhere.
+     */
+    if (has_deferred(here, task, now))
+        return here->context == (__u64)context ? here->ticket : WAKER_UNKNOWN;
     here->deferred = 0;
-    here->began = waiter->woken;
+    here->context = (__u64)context;
+    here->began = now;
     here->target = target->id;
     here->buffer = active_buffer();
     if (buffer_is_past(&control.buffers[here->buffer & 1], WAKER_ROOM_EIGHTHS))
@@ -98,8 +108,8 @@ int on_waker(__u64 *arguments) {
     struct waker_walk *here = waker_walk_here();
     if (!target || !here)
         return 0;
-    __u64 began = waiter->woken;
-    waiter->waker = find_waker(here, arguments, waiter, target);
+    __u64 began = bpf_ktime_get_ns();
+    waiter->waker = find_waker(here, arguments, waiter, target, began);
     /* It has stayed blocked for the walk, which was no wait for a CPU. */
     waiter->waker_time = bpf_ktime_get_ns();
     WRITE_ONCE(waiter->woken, waiter->waker_time);

@@ -9,6 +9,7 @@ struct waker_walk {
     __u32 buffer;
     __s32 deferred; /* the waker whose walk is waiting for the CPU's interrupt to itself, or 0 */
     __u64 ticket;   /* the key that such a walk will have, since its hash is not known yet */
+    __u64 context;
     __u64 began;
     __u64 ended; /* the last walk of a user stack that held a lock */
     struct walk walk;

@@ -11,5 +11,6 @@ libstackd_a_SOURCES += \
 	src/naming/waker_stacks.c src/naming/waker_stacks.h \
 	src/naming/window_part.c src/naming/window_part.h
 
-unit_tests += tests/unit/test_stack_namer
+unit_tests += tests/unit/test_stack_namer tests/unit/test_waker_stacks
+tests_unit_test_waker_stacks_LDADD = $(unit_libs)
 tests_unit_test_stack_namer_LDADD = $(unit_libs)

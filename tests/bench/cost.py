@@ -2,7 +2,7 @@
 """Usage: cost.py [ROW...], or `make bench`
 
 Measures what stackd costs, taking turns with its peers on the same workload. Rows: sample, switch,
-lock, strain, defaults, start, idle, growth, explain. Prints medians with their ranges. If
+lock, strain, defaults, detail, start, idle, growth, explain. Prints medians with their ranges. If
 STACKD_BESIDE names the folder of another build, that takes its turn in each row.
 Needs root, a quiet machine, the packages of `bootstrap check`, linux-perf and libbpf-tools.
 """
@@ -176,6 +176,23 @@ def defaults(_: Lab) -> None:
             cost_at_defaults(lab, name, start(lab))
 
 
+def detail(lab: Lab) -> None:
+    """What seconds and wakers add, on MariaDB."""
+    server = servers.busy_mariadb(lab)
+    settings = {"with": {}, "without": {"profiles": "cpu, offcpu", "detail": "off"}}
+    costs: dict[str, list[Cost]] = defaultdict(list)
+    for _ in range(ROUNDS):
+        for name, keys in settings.items():
+            daemon = warm_daemon(lab, server, **keys)
+            time.sleep(1)
+            lab.stackctl("flush", daemon=daemon)
+            costs[name].append(percent_of(server, lambda: watch(lab, daemon, 15)[0]))
+            daemon.stop()
+    say_costs("% of MariaDB's CPU, with seconds and wakers and without", costs)
+    ratios = [on.total / off.total for on, off in zip(costs["with"], costs["without"])]
+    say(f"  ratio: {spread(ratios)}")
+
+
 def start(lab: Lab) -> None:
     """From exec to the first window's start, from when on its stacks are whole."""
     server = servers.mariadb(lab)
@@ -229,8 +246,8 @@ def growth(_: Lab) -> None:
                 daemon.stop()
 
 
-ROWS = {row.__name__: row for row in [sample, switch, lock, strain, defaults, start, idle, growth,
-                                      explain]}
+ROWS = {row.__name__: row for row in [
+    sample, switch, lock, strain, defaults, detail, start, idle, growth, explain]}
 
 if __name__ == "__main__":
     if set(sys.argv[1:]) - set(ROWS):

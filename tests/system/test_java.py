@@ -83,6 +83,13 @@ def test_stacks_pass_between_java_native_code_and_the_kernel(waiting):
     assert offcpu.thread(WINDOWS[0]).having("Waits$$Lambda.run_[j]", "Waits.park_[j]")
 
 
+def test_a_waker_has_its_java_frames_and_its_full_name(waiting):
+    _, _, daemon, _ = waiting
+    daemon.collect("t", "wakers", 1, "listener", ..., PARK, ..., "--", ...,
+                   method("java.util.concurrent.locks.LockSupport.unpark"), method("Waits.ring"),
+                   ..., "start_thread", ..., "the one who rings the bell", "java")
+
+
 def test_threads_have_their_full_names(waiting):
     lab, _, daemon, _ = waiting
 

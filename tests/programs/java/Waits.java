@@ -65,6 +65,13 @@ public class Waits {
         }
     }
 
+    static void ring(Thread listener) throws InterruptedException {
+        while (true) {
+            Thread.sleep(200);
+            LockSupport.unpark(listener);
+        }
+    }
+
     static Thread start(String name, Action action) {
         Thread thread = new Thread(() -> {
             try {
@@ -87,6 +94,8 @@ public class Waits {
             start("Window Aggregate (" + i + "/8)#0", Waits::park);
         start("Größe des Fensters → 窓 😀", Waits::park);
         start("socket", Waits::receive);
+        Thread listener = start("listener", Waits::park);
+        start("the one who rings the bell", () -> ring(listener));
         // Native code calls this one's initialiser.
         start("through native", () -> Class.forName("Waits$Stuck"));
 
