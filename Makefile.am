@@ -39,6 +39,7 @@ include src/runtime/local.mk
 include src/process/local.mk
 include src/kernel/local.mk
 include src/naming/local.mk
+include src/locks/local.mk
 include src/snapshot/local.mk
 include src/control/local.mk
 include src/kind/local.mk

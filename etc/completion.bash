@@ -50,7 +50,7 @@ _stackctl() {
     *,--type,*) _stackd_offer "$current" 'cpu offcpu wall wakers memory heap alloc large' ;;
     top,--by,*) _stackd_offer "$current" 'function site module thread process' ;;
     export,--format,*) _stackd_offer "$current" 'folded pprof speedscope' ;;
-    threads,--format,*) _stackd_offer "$current" 'text pmp folded' ;;
+    threads,--format,*) _stackd_offer "$current" 'text pmp folded json' ;;
     *,*,-*) _stackd_offer "$current" "$(_stackd_options "$program" "$command")" ;;
     trigger,*) _stackd_offer "$current" "$(_stackd_sections trigger "$config")" ;;
     explain,* | flame,* | top,* | graph,* | export,* | list,* | threads,*)

@@ -56,6 +56,7 @@ static const struct {
     [READING_RUNNING] = {"running", "threads", parse_count},
     [READING_UNINTERRUPTIBLE] = {"uninterruptible", "threads", parse_count},
     [READING_WAITING] = {"waiting", "threads", parse_count},
+    [READING_DEADLOCKS] = {"deadlocks", "deadlocks", parse_count},
     [READING_PSI_CPU] = {"psi.cpu", "percent", parse_percent, 100},
     [READING_PSI_IO] = {"psi.io", "percent", parse_percent, 100},
     [READING_PSI_MEMORY] = {"psi.memory", "percent", parse_percent, 100},
@@ -87,7 +88,7 @@ static int parse_reading(const char **rest, struct condition *condition, struct 
     return error_set(error, -EINVAL, "'%.80s' is not a reading%s", word,
                      suggestion_text(&suggestion,
                                      "; use cpu, rss, threads, running, uninterruptible, "
-                                     "waiting(REGEX), psi.cpu, psi.io or psi.memory"));
+                                     "waiting(REGEX), deadlocks, psi.cpu, psi.io or psi.memory"));
 }
 
 /* The expression may hold any sign, so it runs to the last parenthesis. */

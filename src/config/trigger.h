@@ -16,6 +16,7 @@ enum reading_kind {
     READING_RUNNING,
     READING_UNINTERRUPTIBLE,
     READING_WAITING,
+    READING_DEADLOCKS,
     READING_PSI_CPU,
     READING_PSI_IO,
     READING_PSI_MEMORY,
@@ -48,7 +49,7 @@ struct trigger_config {
 
 /* As `when` spells it. */
 const char *reading_name(enum reading_kind reading);
-/* "percent", "bytes" or "threads". */
+/* "percent", "bytes", "threads" or "deadlocks". */
 const char *reading_unit(enum reading_kind reading);
 
 extern const struct key_type key_type_condition; /* struct condition */

@@ -25,12 +25,14 @@ struct dumper {
 };
 
 static enum threads_format parse_format(const struct cli *cli, const char *name) {
-    static const char *const names[] = {
-        [THREADS_TEXT] = "text", [THREADS_PMP] = "pmp", [THREADS_FOLDED] = "folded"};
+    static const char *const names[] = {[THREADS_TEXT] = "text",
+                                        [THREADS_PMP] = "pmp",
+                                        [THREADS_FOLDED] = "folded",
+                                        [THREADS_JSON] = "json"};
     for (size_t format = 0; format < COUNT_OF(names); format++)
         if (strcasecmp(name, names[format]) == 0)
             return format;
-    cli_usage_error(cli, "--format is text, pmp or folded, not \"%s\"", name);
+    cli_usage_error(cli, "--format is text, pmp, folded or json, not \"%s\"", name);
 }
 
 /* Returns false if Ctrl-C came instead. */
@@ -118,7 +120,7 @@ int cmd_threads(struct cli *cli) {
     const char *path = NULL;
     const struct cli_option options[] = {
         {"pid", 'p', "PID", "read this process; needs root, not the daemon", .value = &pid},
-        {"format", 0, "FORMAT", "text (the default), pmp or folded", .value = &format},
+        {"format", 0, "FORMAT", "text (the default), pmp, folded or json", .value = &format},
         {"count", 'n', "COUNT", "sum this many snapshots", .value = &count},
         {"interval", 'i', "TIME", "pause between them; 1s by default", .value = &interval},
         {"output", 'o', "FILE", "write to FILE", .value = &path},

@@ -19,6 +19,7 @@ libstackd_a_SOURCES += \
 	src/formats/jemalloc_read.c \
 	src/formats/jeprof_raw_read.c \
 	src/formats/jstack_read.c \
+	src/formats/locks_write.c src/formats/locks_write.h \
 	src/formats/named_stack.c src/formats/named_stack.h \
 	src/formats/perf_line.c src/formats/perf_line.h \
 	src/formats/perf_script_read.c \

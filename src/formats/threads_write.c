@@ -3,6 +3,8 @@
 #include <math.h>
 
 #include "formats/folded_write.h"
+#include "formats/locks_write.h"
+#include "formats/snapshot_json.h"
 #include "formats/time_text.h"
 #include "profile/frame.h"
 #include "profile/unit.h"
@@ -20,6 +22,7 @@ struct group {
     size_t index;
     VECTOR(const struct snapshot_thread *) threads;
     VECTOR(const struct snapshot_stack *) stacks; /* with these names, perhaps at other lines */
+    struct lock_lines locks;
 };
 
 struct thread_groups {
@@ -41,6 +44,7 @@ void thread_groups_free(struct thread_groups *groups) {
     VECTOR_FOREACH (group, &groups->groups) {
         VECTOR_CLEAR(&group->threads);
         VECTOR_CLEAR(&group->stacks);
+        lock_lines_clear(&group->locks);
     }
     VECTOR_CLEAR(&groups->groups);
     profile_free(groups->profile);
@@ -118,13 +122,19 @@ static struct group *find_group(struct thread_groups *groups, const struct snaps
 
 void thread_groups_add(struct thread_groups *groups, struct snapshot *snapshot) {
     VECTOR_PUSH(&groups->snapshots, snapshot_ref(snapshot));
+    if (groups->format == THREADS_JSON)
+        return;
+    struct table index = snapshot_index(snapshot);
     VECTOR_FOREACH (thread, &snapshot->threads) {
         const struct snapshot_stack *stack = &snapshot->stacks.items[thread->stack];
         struct group *group = find_group(groups, thread, stack);
         VECTOR_PUSH(&group->threads, thread);
         if (group->stacks.count == 0 || group->stacks.items[group->stacks.count - 1] != stack)
             VECTOR_PUSH(&group->stacks, stack);
+        if (groups->format == THREADS_TEXT)
+            lock_lines_add(&group->locks, &index, thread);
     }
+    table_clear(&index, NULL);
 }
 
 static struct time_text time_of_first(const struct thread_groups *groups, const char *format) {
@@ -205,6 +215,7 @@ static void write_text_group(const struct thread_groups *groups, const struct gr
     write_waits(group, stream);
     fputs(first->unread ? "; the user stack could not be read\n" : "\n", stream);
     write_members(group, stream);
+    lock_lines_write(&group->locks, stream);
 
     struct profile_stack stack = profile_stack(groups->profile, group->index);
     for (size_t level = stack.depth - 1; level-- > 0;) {
@@ -224,6 +235,16 @@ static void write_text_heading(const struct thread_groups *groups, FILE *stream)
         fprintf(stream, "%zu thread%s", threads, threads == 1 ? "" : "s");
     fprintf(stream, " in %zu group%s, innermost frame first\n", groups->groups.count,
             groups->groups.count == 1 ? "" : "s");
+    locks_write_summary(groups->snapshots.items, snapshots, stream);
+}
+
+static void write_json(const struct thread_groups *groups, FILE *stream) {
+    VECTOR_FOREACH (snapshot, &groups->snapshots) {
+        json_auto_t *json = snapshot_to_json(*snapshot);
+        snapshot_json_add_frames(json);
+        json_dumpf(json, stream, JSON_COMPACT);
+        fputc('\n', stream);
+    }
 }
 
 static int compare_groups(const void *a, const void *b) {
@@ -237,6 +258,10 @@ static int compare_groups(const void *a, const void *b) {
 void thread_groups_write(const struct thread_groups *groups, FILE *stream) {
     if (groups->format == THREADS_FOLDED) {
         (void)folded_write_stream(groups->profile, stream);
+        return;
+    }
+    if (groups->format == THREADS_JSON) {
+        write_json(groups, stream);
         return;
     }
     if (groups->format == THREADS_PMP)

@@ -9,6 +9,7 @@ enum threads_format {
     THREADS_TEXT,
     THREADS_PMP,
     THREADS_FOLDED,
+    THREADS_JSON, /* not summed: each snapshot is one line */
 };
 
 struct thread_groups;

@@ -18,16 +18,21 @@ struct thread_scan {
     VECTOR(struct output) outputs;
 };
 
-static void run_scan(void *data) {
+static int iterate(const struct thread_scan_order *order, pid_t pid, struct output *output) {
     /* Iterators take no arguments, and there is one walk for them all. */
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&lock);
+    order->programs->control->iterating_for = order->snapshot;
+    int r = programs_iterate(order->iterator_fd, pid, &output->bytes, &output->size);
+    pthread_mutex_unlock(&lock);
+    return r;
+}
+
+static void run_scan(void *data) {
     struct thread_scan *scan = data;
     VECTOR_FOREACH (pid, &scan->pids) {
         struct output output;
-        pthread_mutex_lock(&lock);
-        scan->order.programs->control->iterating_for = scan->order.snapshot;
-        int r = programs_iterate(scan->order.iterator_fd, *pid, &output.bytes, &output.size);
-        pthread_mutex_unlock(&lock);
+        int r = iterate(&scan->order, *pid, &output);
         if (r >= 0)
             VECTOR_PUSH(&scan->outputs, output);
         else
@@ -81,4 +86,20 @@ void thread_scan_cancel(struct thread_scan *scan) {
         free(scan);
     else if (scan)
         scan->cancelled = true;
+}
+
+int thread_scan_calls(struct programs *programs, int iterator_fd, pid_t pid,
+                      void (*report)(void *data, const struct thread_report *report), void *data) {
+    struct thread_scan_order order = {.programs = programs,
+                                      .iterator_fd = iterator_fd,
+                                      .snapshot = SERIAL_CALLS_ONLY,
+                                      .report = report,
+                                      .data = data};
+    struct output output;
+    int r = iterate(&order, pid, &output);
+    if (r < 0)
+        return r;
+    deliver(&order, &output);
+    free(output.bytes);
+    return 0;
 }

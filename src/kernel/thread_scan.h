@@ -25,3 +25,8 @@ struct thread_scan_order {
 struct thread_scan *thread_scan_start(const struct thread_scan_order *order);
 /* Accepts NULL. */
 void thread_scan_cancel(struct thread_scan *scan);
+
+/* For a job on the pool, which must be counted in `programs->scans`. Reports the system call of
+ * each thread of a process, or of the host for 0, before it returns. */
+int thread_scan_calls(struct programs *programs, int iterator_fd, pid_t pid,
+                      void (*report)(void *data, const struct thread_report *report), void *data);

@@ -176,6 +176,7 @@ bool procfs_parse_mapping(const char *line, struct procfs_mapping *mapping) {
         strnlen(line, PERMISSIONS_WIDTH) < PERMISSIONS_WIDTH)
         return false;
     mapping->executable = line[2] == 'x';
+    mapping->shared = line[3] == 's';
     line += PERMISSIONS_WIDTH;
 
     uint64_t major;

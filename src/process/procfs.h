@@ -52,6 +52,7 @@ struct procfs_mapping {
     uint64_t device;
     uint64_t inode;
     bool executable;
+    bool shared;
     const char *path; /* the rest of the line */
 };
 

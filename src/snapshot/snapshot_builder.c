@@ -3,6 +3,7 @@
 #include <string.h>
 #include <xxhash.h>
 
+#include "locks/census.h"
 #include "util/clock.h"
 #include "util/compare.h"
 
@@ -30,14 +31,6 @@ struct snapshot_builder {
     struct table threads; /* by id */
     struct table stacks;  /* by hash */
     source_place_list places;
-};
-
-static const enum snapshot_state states[] = {
-    [CHARGE_CPU] = SNAPSHOT_STATE_RUNNING,
-    [CHARGE_SLEEP] = SNAPSHOT_STATE_SLEEP,
-    [CHARGE_UNINTERRUPTIBLE] = SNAPSHOT_STATE_UNINTERRUPTIBLE,
-    [CHARGE_STOPPED] = SNAPSHOT_STATE_STOPPED,
-    [CHARGE_RUNQUEUE] = SNAPSHOT_STATE_RUNQUEUE,
 };
 
 struct snapshot_builder *snapshot_builder_new(const struct name_sources *sources,
@@ -117,7 +110,7 @@ void snapshot_builder_add(struct snapshot_builder *builder, const struct thread_
         .tid = stack->tid,
         .process = xstrdup(spelled[PROCESS_FRAME].name),
         .name = xstrdup(spelled[THREAD_FRAME].name),
-        .state = states[state],
+        .state = census_state(state),
         .wait = wait_of(report),
         .waited = report->blocked / NSEC_PER_USEC,
         .unread = report->flags & REPORT_UNREAD,

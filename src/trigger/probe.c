@@ -88,12 +88,22 @@ static void on_snapshot(void *data, struct snapshot *snapshot) {
         on_read(probe, true);
 }
 
+static void on_deadlocks(void *data, struct snapshot *found) {
+    struct probe *probe = data;
+    probe->value = found ? (double)found->deadlocks.count : 0;
+    on_read(probe, !found);
+}
+
 void probe_read(struct probe *probe, struct target *target) {
     if (probe->busy)
         return;
     probe->busy = true;
     if (probe->has_pattern) {
         target_snapshot(target, 0, on_snapshot, probe);
+        return;
+    }
+    if (probe->reader.reading == READING_DEADLOCKS) {
+        target_snapshot(target, SNAPSHOT_DEADLOCKS_ONLY, on_deadlocks, probe);
         return;
     }
     probe->pids = roster_pids(target_roster(target));

@@ -23,7 +23,7 @@ from harness import Lab, Process  # noqa: E402
 
 ROUNDS = int(sys.argv[2]) if len(sys.argv) > 2 else 9
 PARKED = 998
-CONDITIONS = ["cpu > 900", "uninterruptible > 9", "waiting(absent) > 9"]
+CONDITIONS = ["cpu > 900", "uninterruptible > 9", "waiting(absent) > 9", "deadlocks > 0"]
 
 
 def longest_gap(crowd: Process) -> float:

@@ -9,6 +9,7 @@ workloads = \
 	tests/programs/known_stack \
 	tests/programs/lives \
 	tests/programs/loader \
+	tests/programs/locks \
 	tests/programs/memory \
 	tests/programs/moved \
 	tests/programs/odd \

@@ -12,6 +12,7 @@ from harness.page import Page  # noqa: E402
 
 def pytest_addoption(parser):
     parser.addoption("--kills", type=int, default=6, help="how often to kill -9 the daemon")
+    parser.addoption("--snapshots", type=int, default=25, help="how many to take of busy locks")
 
 
 def pytest_collection_modifyitems(config, items):

@@ -96,7 +96,8 @@ def test_a_function_that_has_inlined_its_callee_has_its_own_line(lab, inlines, l
 
 def test_text_gives_states_names_waits_and_lines(site):
     text = threads(site, "mixed").stdout
-    heading, first, *others = text.split("\n\n")
+    heading, deadlock, first, *others = text.split("\n\n")
+    assert deadlock.startswith("Deadlock of 2 threads:\n  deadlocked ")
     assert re.search(r": 26 threads in \d groups", heading)
     assert re.match(r"21 threads, sleep for [\d.]+ ?m?s.* or more\n  parker( \d+){12} and 9 more\n",
                     first)

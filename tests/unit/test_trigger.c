@@ -28,6 +28,7 @@ static void conditions_as_people_write_them(void **state UNUSED) {
         {READING_UNINTERRUPTIBLE, COMPARE_ABOVE, 0, NULL, "uninterruptible > 0"},
         {READING_WAITING, COMPARE_ABOVE, 20, "(a|b)<int>::c", "waiting((a|b)<int>::c) > 20"},
         {READING_WAITING, COMPARE_ABOVE, 2, "lock_wait", "waiting ( 'lock_wait' )>2 # (why)"},
+        {READING_DEADLOCKS, COMPARE_ABOVE, 0, NULL, "deadlocks > 0"},
         {READING_PSI_MEMORY, COMPARE_ABOVE, 10, NULL, "psi.memory > 10%"},
     };
     for (const struct condition *want = cases; want < cases + COUNT_OF(cases); want++) {

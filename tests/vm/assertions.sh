@@ -74,7 +74,8 @@ has_whole_snapshot() {
         grep -E '^trouble;parker;.*;live;park;.*pipe_read_\[k\];.*\[sleep\] 5$' /tmp/threads &&
         grep -E ';live;block;await_child;.*\[uninterruptible\] 1$' /tmp/threads &&
         grep -E ';live;deadlock;.*futex_wait.*\[sleep\] 2$' /tmp/threads &&
-        grep -E '^trouble;spinner;.*;live;spin[; ]' /tmp/threads
+        grep -E '^trouble;spinner;.*;live;spin[; ]' /tmp/threads &&
+        stackctl threads "$1" --format json | grep -E '"deadlocks":\[\[[0-9]+,[0-9]+\]\]' >/dev/null
 }
 
 # shellcheck disable=SC2034 # for the scenarios and checks
