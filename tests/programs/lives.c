@@ -47,8 +47,10 @@ FRAME static void fork_busy(char **arguments) {
     (void)arguments;
     say("ready");
     await_line();
-    if (fork() == 0)
+    if (fork() == 0) {
+        pin_stack(0);
         keep_busy(NULL);
+    }
     wait(NULL);
 }
 

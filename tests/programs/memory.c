@@ -219,6 +219,7 @@ int main(void) {
                  STEP(family), STEP(release),        STEP(threads_and_forks),
                  STEP(rhythm), STEP(populate),       STEP(huge_pages),
                  STEP(large),  STEP(flood),          STEP(confine)};
+    pin_stack(0);
     say("ready");
     for (char line[32]; fgets(line, sizeof(line), stdin) && strcmp(line, "exit\n") != 0;) {
         for (size_t i = 0; i < sizeof(steps) / sizeof(*steps); i++)

@@ -152,6 +152,8 @@ FRAME static void by_decoy_path(struct sleeper *sleeper) {
 FRAME static void *live(void *data) {
     struct sleeper *sleeper = data;
     name_thread(sleeper->name);
+    if (sleeper->change == copy_decoy)
+        pin_stack(0);
     (sleeper->change == copy_decoy ? by_decoy_path : by_own_path)(sleeper);
     return NULL;
 }

@@ -31,6 +31,7 @@ FRAME static void divide(double until) {
 
 int main(void) {
     char line[32];
+    pin_stack(0);
     say("ready");
     while (fgets(line, sizeof line, stdin)) {
         double start = seconds_of(CLOCK_THREAD_CPUTIME_ID);

@@ -205,6 +205,7 @@ static const struct {
 
 int main(int argc, char **argv) {
     MUST(argc == 2);
+    pin_stack(32 << 10);
     say("ready");
     for (size_t i = 0; i < sizeof shapes / sizeof *shapes; i++)
         if (strcmp(shapes[i].name, argv[1]) == 0)

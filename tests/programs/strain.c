@@ -2,6 +2,8 @@
  * For each line that it is sent, it prints how late its latest nap so far has ended. */
 #include "workload.h"
 
+#define LOCALS 600
+
 static double work, latest;
 static unsigned nap;
 
@@ -20,7 +22,7 @@ FRAME static void toil(void) {
 }
 
 FRAME static void descend(long depth) {
-    volatile char locals[600];
+    volatile char locals[LOCALS];
     locals[0] = 0;
     if (depth > 1)
         descend(depth - 1);
@@ -44,5 +46,7 @@ int main(int argc, char **argv) {
     work = strtod(argv[2], NULL) / 1e6;
     nap = (unsigned)strtoul(argv[3], NULL, 10);
     start_thread(report, NULL);
-    descend(strtol(argv[1], NULL, 10));
+    long depth = strtol(argv[1], NULL, 10);
+    pin_stack((size_t)depth * (LOCALS + 64));
+    descend(depth);
 }

@@ -50,6 +50,7 @@ FRAME static void extension(void) {
 
 int main(int argc, char **argv) {
     MUST(argc == 2);
+    pin_stack(0);
     if (strcmp(argv[1], "sleep") == 0)
         callback.native = nap;
     interpret(&(struct script){.functions = {"first", "second"}, .native = extension});

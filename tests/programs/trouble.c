@@ -164,6 +164,7 @@ static size_t memory_size;
 FRAME static void *live(void *data) {
     const struct habit *habit = data;
     name_thread(habit->thread_name);
+    pin_stack(0);
     sem_post(&named);
     while (!calm)
         habit->step();
@@ -211,6 +212,7 @@ int main(int argc, char **argv) {
     memory = mmap(NULL, 1 << 30, PROT_READ | PROT_WRITE,
                   MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     MUST(memory != MAP_FAILED && pipe(gate) == 0 && sem_init(&named, 0, 0) == 0);
+    pin_stack(0);
     for (int i = 1; i < argc; i++)
         obey(argv[i]);
     say("ready");

@@ -33,6 +33,12 @@ FRAME static void nap(unsigned microseconds) {
     usleep(microseconds);
 }
 
+/* Busy enough to be sampled, for a test that keeps it around for long. */
+FRAME static void dabble(unsigned rounds) {
+    spin(rounds);
+    nap(random() % 34000); /* uneven, so as not to fall into step with the sampler */
+}
+
 FRAME static void short_wait(unsigned microseconds) {
     usleep(microseconds);
 }
@@ -83,6 +89,7 @@ static struct habit {
     {"asleep", nap, 4000000000},        {"alternate-1ms", alternate, 1000},
     {"alternate-4ms", alternate, 4000}, {"hopper", hop, 1000},
     {"blocked", wait_for_vfork, 65536}, {"follower", follow_timer, 40000},
+    {"dabbler", dabble, 2000000},
 };
 
 static pthread_barrier_t named;
@@ -90,6 +97,7 @@ static pthread_barrier_t named;
 FRAME static void *live(void *data) {
     const struct habit *habit = data;
     name_thread(habit->name);
+    pin_stack(0);
     MUST(prctl(PR_SET_TIMERSLACK, 1) == 0);
     pthread_barrier_wait(&named);
     for (;;)
@@ -107,6 +115,7 @@ static struct habit *find_habit(const char *name) {
 
 int main(int argc, char **argv) {
     MUST(sched_getaffinity(0, sizeof allowed_cpus, &allowed_cpus) == 0);
+    pin_stack(0);
     pthread_barrier_init(&named, NULL, argc);
     for (int i = 1; i < argc; i++)
         start_thread(live, find_habit(argv[i]));

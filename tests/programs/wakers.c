@@ -120,6 +120,7 @@ static const struct role {
 FRAME static void *play(void *data) {
     const struct role *role = data;
     name_thread(role->name);
+    pin_stack(8 << 10);
     for (;;)
         role->step();
     return NULL;
@@ -152,6 +153,7 @@ int main(int argc, char **argv) {
     } else {
         sockets[0] = sockets[1] = open(argv[2], O_RDWR);
         name_thread(argv[1]);
+        pin_stack(0);
     }
     say("ready");
     for (;;) {

@@ -1,10 +1,12 @@
 /* What the workloads share. Each prints "ready" once it is set up, and runs until it is killed. */
 #pragma once
 
+#include <fcntl.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
+#include <sys/uio.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -49,6 +51,26 @@ static inline pthread_t start_thread(void *(*run)(void *), void *argument) {
     pthread_t thread;
     MUST(pthread_create(&thread, NULL, run, argument) == 0);
     return thread;
+}
+
+/* Keeps the kernel from moving the pages of the caller's stack, down to `depth` bytes below its
+ * frame. A page in transit cannot be read, so a test that wants every stack whole needs this.
+ * Compaction moves locked pages too, but not those that a pipe refers to. The pipe has room for a
+ * megabyte, and what does not fit stays movable. */
+__attribute__((noinline, unused)) static void pin_stack(size_t depth) {
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static int holder[2];
+    size_t margin = 2048; /* for the frames of libc at either end */
+    char *below = (char *)__builtin_alloca(depth + margin);
+    for (size_t at = 0; at < depth + margin; at += margin)
+        ((volatile char *)below)[at] = 0;
+
+    pthread_mutex_lock(&lock);
+    if (holder[1] == 0 && pipe2(holder, O_CLOEXEC) == 0)
+        fcntl(holder[1], F_SETPIPE_SZ, 1 << 20);
+    pthread_mutex_unlock(&lock);
+    struct iovec pages = {below, depth + 2 * margin};
+    vmsplice(holder[1], &pages, 1, SPLICE_F_NONBLOCK);
 }
 
 static inline double seconds_of(clockid_t clock) {

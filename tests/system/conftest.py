@@ -15,7 +15,22 @@ def pytest_addoption(parser):
     parser.addoption("--snapshots", type=int, default=25, help="how many to take of busy locks")
 
 
+def shares_a_run(item):
+    """Whether it uses a fixture that lasts until the end of its module."""
+    return any(definitions[-1].scope == "module"
+               for definitions in item._fixtureinfo.name2fixturedefs.values())
+
+
+def pytest_itemcollected(item):
+    if "browser" in item.fixturenames:
+        item.add_marker("browser")
+
+
+@pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(config, items):
+    # A shared run's busy workloads would otherwise spin through tests that have no use for them.
+    modules = list(dict.fromkeys(item.path for item in items))
+    items.sort(key=lambda item: (modules.index(item.path), shares_a_run(item)))
     if not build.has_failpoints():
         config.hook.pytest_deselected(items=[i for i in items if "failpoints" in i.keywords])
         items[:] = [i for i in items if "failpoints" not in i.keywords]

@@ -56,7 +56,7 @@ class Degraded:
 @pytest.fixture(scope="module")
 def degraded():
     with Lab() as lab:
-        sleepers = lab.workload("waits", "asleep", "nap-50ms", "sharer-a")
+        sleepers = lab.workload("waits", "asleep", "nap-50ms", "dabbler")
         targets = {"t": {"pid": sleepers.pid, "inlines": "no"},
                    "more": {"pid": lab.workload("waits", "asleep").pid, "inlines": "no"}}
         yield {feature: Degraded(lab, targets, feature) for feature in FAULTS}
@@ -92,8 +92,8 @@ def test_every_feature_has_a_fault(degraded):
 @pytest.mark.parametrize("feature", ["renames", "page tables", "off-CPU", "wait frames", "runtimes",
                                      "sleepers", "thread list", "heap"])
 def test_stacks_stay_whole(degraded, feature):
-    assert degraded[feature].daemon.collect("t", "cpu", 1, "live", "share_cpu").thread(
-        "sharer-a").whole().total
+    assert degraded[feature].daemon.collect("t", "cpu", 1, "live", "dabble").thread(
+        "dabbler").whole().total
     assert degraded[feature].windows("offcpu").having("nap-50ms", ..., "live", "nap").whole().total
 
 

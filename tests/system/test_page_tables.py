@@ -17,12 +17,17 @@ def test_a_stack_that_its_process_may_not_touch_is_read(lab):
 def test_a_stack_that_is_being_unmapped_is_read_right_or_cut_short(lab):
     daemon = lab.daemon({"t": {"pid": lab.workload("pages", "decoy", "churned").pid}},
                         inlines="no", kernel_stacks="no")
-    seen = thread_stacks(lab, "t", "-n", 150, "-i", "1ms", daemon=daemon)
-    assert seen.thread("decoy").whole().having("live", "by_decoy_path", "rest").total == 150
-    churned = seen.thread("churned")
-    assert churned.total == 150 and not churned.having("by_decoy_path")
-    assert 0 < churned.whole().total == churned.whole().having(*OWN_PATH).total
-    assert churned.having("[truncated]").total > 0
+
+    def look():
+        seen = thread_stacks(lab, "t", "-n", 150, "-i", "1ms", daemon=daemon)
+        assert seen.thread("decoy").whole().having("live", "by_decoy_path", "rest").total == 150
+        churned = seen.thread("churned")
+        assert churned.total == 150 and not churned.having("by_decoy_path")
+        assert churned.whole().total == churned.whole().having(*OWN_PATH).total
+        return 0 < churned.whole().total < 150
+
+    # While the thread that remaps it waits for a CPU, the stack stays as it is.
+    daemon.wait_for(look, "both whole stacks and truncated ones")
 
 
 @pytest.mark.parametrize("depth", [40, 1000])

@@ -8,7 +8,10 @@ from harness import HOOKS, Lab, assert_gapless, host, merge
 
 pytestmark = pytest.mark.statistical
 
-THREADS = ["spinner", "nap-200us", "nap-50ms", "asleep", "sharer-a", "sharer-b", "hopper"]
+STEADY = ["spinner", "nap-50ms", "asleep", "sharer-a", "sharer-b"]
+# The scheduler bills each wake-up some microseconds from before the thread runs. At thousands a
+# second that can exceed chance, and is then [lost], so these have a target of their own.
+RESTLESS = ["nap-200us", "hopper"]
 ALTERNATORS = ["alternate-1ms", "alternate-4ms"]
 QUANTUM = 1e6 / 99  # the default offcpu_resolution, which lies between 4 ms and 12 ms
 SPLIT_SECONDS = {4999: 1.3, 3001: 1.8, 499: 1.0}  # by frequency
@@ -62,7 +65,8 @@ def runs():
     """Ten windows of the same threads, from one daemon for each way to catch a wait."""
     with Lab() as lab:
         # Eight threads of a kind give 5,000 quanta within those ten windows.
-        targets = {"threads": {"pid": lab.workload("waits", *THREADS).pid, "frequency": 4999},
+        targets = {"threads": {"pid": lab.workload("waits", *STEADY).pid, "frequency": 4999},
+                   "restless": {"pid": lab.workload("waits", *RESTLESS).pid, "frequency": 4999},
                    "alternators": {"pid": lab.workload("waits", *ALTERNATORS * 8).pid}}
         daemons = {hook: lab.daemon(targets, env=env) for hook, env in HOOKS.items()}
         start = daemons["switch"].wait_windows("threads", since=0)[0].start
@@ -75,8 +79,8 @@ def runs():
         def gather(daemon):
             for name in ALTERNATORS:
                 daemon.collect("alternators", "offcpu", 5000 * QUANTUM, name, ..., "[sleep]")
-            daemon.wait_windows("threads", 10, since=start)
-            return SimpleNamespace(windows=daemon.windows("threads", since=start)[:10],
+            return SimpleNamespace(windows=daemon.wait_windows("threads", 10, since=start),
+                                   restless=daemon.wait_windows("restless", 10, since=start),
                                    alternators=daemon.profile("alternators", "offcpu"),
                                    stolen=stolen * 1e6)
         return {hook: gather(daemon) for hook, daemon in daemons.items()}
@@ -92,9 +96,13 @@ def accounted(window, thread):
     return round(on_cpu) + window["offcpu"].thread(thread).total
 
 
-@pytest.mark.parametrize("thread", THREADS)
+def windows_of(run, thread):
+    return run.restless if thread in RESTLESS else run.windows
+
+
+@pytest.mark.parametrize("thread", STEADY + RESTLESS)
 def test_on_and_off_cpu_time_fill_each_window(run, thread):
-    totals = [accounted(window, thread) for window in run.windows]
+    totals = [accounted(window, thread) for window in windows_of(run, thread)]
     assert totals == pytest.approx([window.microseconds for window in run.windows],
                                    abs=0.03e6 + run.stolen)
 
@@ -116,11 +124,12 @@ def test_alternating_waits_show_25_75(run, thread):
 
 def test_ten_windows_lose_nothing_and_count_nothing_twice(run):
     assert_gapless(run.windows)
+    assert_gapless(run.restless)
     assert merge(run.windows, "cpu").lost == 0
-    assert merge(run.windows, "offcpu").lost == 0
+    assert merge(run.windows + run.restless, "offcpu").lost == 0
     span = sum(window.microseconds for window in run.windows)
     asleep = sum(accounted(window, "asleep") for window in run.windows)
     assert asleep == pytest.approx(span, abs=1000)
-    for thread in THREADS:
-        total = sum(accounted(window, thread) for window in run.windows)
+    for thread in STEADY + RESTLESS:
+        total = sum(accounted(window, thread) for window in windows_of(run, thread))
         assert total == pytest.approx(span, abs=0.02 * span + 10 * run.stolen), thread

@@ -65,7 +65,7 @@ def test_it_holds_counters_and_no_secrets(fired):
         for name in ["loadavg", "meminfo", "vmstat", "diskstats", *own]:
             assert files[name] and "unavailable" not in files[name]
         assert "pressure/io" in files and "Threads:\t6\n" in text
-        assert files[own[-1]] == "open files: 5"
+        assert files[own[-1]] == "open files: 7"
     for file in fired.incident.path.iterdir():
         text = gzip.decompress(file.read_bytes()).decode() if file.suffix == ".gz" \
             else file.read_text()
