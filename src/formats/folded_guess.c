@@ -206,10 +206,17 @@ static bool ends_like_counter(char *line) {
            (count.text - line >= 2 && isblank((unsigned char)count.text[-2]));
 }
 
+/* In seconds or less since 1970, as Graphite and Prometheus write after a value. */
+static bool ends_in_timestamp(char *line) {
+    struct span count = last_part(line, SPAN_BLANKS);
+    return count.length >= strlen("1767603600") && count.length % 3 == 1 && count.text[0] == '1';
+}
+
 static enum look look_of(char *line) {
     if (!folded_format.claims(span_of(line)) || strstr(line, "\033["))
         return LOOK_FOREIGN;
     bool is_counter = ends_like_counter(line);
+    bool is_dated = ends_in_timestamp(line);
     /* A comparison of two profiles has two counts, and a table may have more. */
     int numbers = 0;
     while (numbers < 3 && cut_number(line))
@@ -221,9 +228,8 @@ static enum look look_of(char *line) {
     if (is_stack(line))
         return LOOK_STACK;
     enum look look = numbers == 3 ? LOOK_FOREIGN : look_of_name(line);
-    return is_counter && numbers == 1 && (look == LOOK_WORD || look == LOOK_IDENTIFIER)
-               ? LOOK_COUNTER
-               : look;
+    bool is_plain = look == LOOK_WORD || look == LOOK_IDENTIFIER;
+    return is_plain && (numbers == 1 ? is_counter : is_dated) ? LOOK_COUNTER : look;
 }
 
 /* Stacks of one frame are weak evidence, so nearly all else must fit. */

@@ -213,6 +213,8 @@ static void test_counters_are_no_stacks(void **state UNUSED) {
         "Ip6InReceives   \t20\nIp6InDelivers   \t19\n",
         "Aborted_clients\t0\nBytes_sent\t7\n",
         "requests_total 10\nresident_bytes 2\n",
+        "servers.web1.load 3 1767603600\nservers.web2.load 4 1767603600\n",
+        "queue.depth 0.5 1767603600000\n",
         "the 309\nof 210\nto 177\nor 138\nyou 106\nand 91\nwork 90\n",
     };
     for (size_t i = 0; i < COUNT_OF(texts); i++) {
