@@ -33,7 +33,7 @@ void runtime_names_give(struct runtime_names *names, struct runtime_frame *frame
 
     uint64_t hash = XXH3_64bits(names->text.items + start, names->text.count - start);
     uintptr_t known = (uintptr_t)table_get(&names->places, hash);
-    names->is_full = !known && names->text.count > RUNTIME_MAX_NAMES_BYTES;
+    names->is_full = !known && names->text.count > (names->room ?: RUNTIME_MAX_NAMES_BYTES);
     if (known || names->is_full)
         names->text.count = start;
     else

@@ -31,6 +31,7 @@ struct runtime_frame {
 struct runtime_names {
     VECTOR(char) text;
     struct table places; /* by the hash of a list */
+    size_t room;         /* for the text; 0 for the most that any may take */
     bool is_full;        /* no frame gets a name any more */
 };
 

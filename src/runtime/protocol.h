@@ -12,10 +12,16 @@
 /* In one order. */
 #define RUNTIME_MAX_FRAMES (1 << 18)
 
+/* What a worker may take of max_memory, in bytes. */
+struct runtime_shares {
+    uint64_t index; /* of a runtime's file */
+    uint64_t names; /* in this answer */
+};
+
 struct runtime_order {
     uint64_t frame_count;
     uint64_t is_alive;
-    uint64_t memory_share;
+    struct runtime_shares shares;
     struct {
         uint64_t is_new; /* a further descriptor comes for each of these, in order */
         struct runtime_library library;

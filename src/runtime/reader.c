@@ -187,13 +187,12 @@ static struct runtime_reply *ask_worker(struct runtime_reader *reader, struct pa
 }
 
 struct runtime_reply *runtime_reader_read(struct runtime_reader *reader, bool may_open,
-                                          size_t memory_share, runtime_frames *frames) {
+                                          struct runtime_shares shares, runtime_frames *frames) {
     if (clock_now(CLOCK_MONOTONIC) < reader->retry_at)
         return NULL;
     CLEANUP(parcel_clear)
-    struct parcel parcel = {.order = {.frame_count = frames->count, .memory_share = memory_share},
-                            .fds = {-1},
-                            .fd_count = 1};
+    struct parcel parcel = {
+        .order = {.frame_count = frames->count, .shares = shares}, .fds = {-1}, .fd_count = 1};
     if (may_open)
         look_at_process(reader, frames, &parcel);
     if (reader->worker.pidfd < 0 && parcel.fd_count == 1)

@@ -27,7 +27,7 @@ bool runtime_reader_is_alive(const struct runtime_reader *reader);
 /* Blocks. Sorts and names the frames, and logs what goes wrong. Returns NULL if no worker answered.
  * Unless it `may_open`, it takes the process for gone. */
 struct runtime_reply *runtime_reader_read(struct runtime_reader *reader, bool may_open,
-                                          size_t memory_share, runtime_frames *frames);
+                                          struct runtime_shares shares, runtime_frames *frames);
 /* Call on the loop after each read. Returns how soon to read again because a worker failed, or 0.
  */
 uint64_t runtime_reader_tidy(struct runtime_reader *reader, sd_event *loop);

@@ -23,7 +23,7 @@ static void start_runtimes(struct session *session, const struct runtime_order *
                            const int *fds) {
     for (size_t id = 0; id < RUNTIME_IDS; id++) {
         struct runtime_process *process = &session->processes[id];
-        process->memory_share = order->memory_share;
+        process->memory_share = order->shares.index;
         if (!order->runtimes[id].is_new)
             continue;
         if (session->states[id])
@@ -84,7 +84,7 @@ static int carry_out(struct session *session, const struct runtime_order *order,
     if (pread(exchange, frames, size, 0) != (ssize_t)size)
         return -EIO;
 
-    CLEANUP(runtime_names_clear) struct runtime_names names = {0};
+    CLEANUP(runtime_names_clear) struct runtime_names names = {.room = order->shares.names};
     for (size_t id = 0; id < RUNTIME_IDS; id++)
         if (session->states[id])
             run_runtime(session, id, order, frames, &names);

@@ -1,5 +1,6 @@
 #include "runtime/runtimes.h"
 
+#include <sys/param.h>
 #include <xxhash.h>
 
 #include "runtime/claims.h"
@@ -43,7 +44,7 @@ struct host {
     /* The job's own while there is one. */
     struct runtime_reader reader;
     bool may_open;
-    size_t memory_share;
+    struct runtime_shares shares;
     runtime_frames naming;
     struct runtime_reply *reply;
 };
@@ -56,6 +57,7 @@ struct runtimes {
     size_t hosts_with_files;
     bool limit_reported;
 
+    size_t frames_wanted; /* by all hosts, in this drain */
     size_t awaited;
     void (*done)(void *data);
     void *data;
@@ -85,11 +87,21 @@ static void host_free(struct host *host, sd_event *loop) {
 
 /* Jobs */
 
+/* Workers name their frames all at once, so they divide one room, by how many each has. */
+static struct runtime_shares shares_of(const struct host *host) {
+    const struct runtimes *runtimes = host->runtimes;
+    size_t for_indexes = MIN(memory_budget() / 4, FILE_INDEX_BYTES);
+    size_t for_names = memory_budget() / 8 / MAX(runtimes->frames_wanted, 1) * host->wanted.count;
+    return (struct runtime_shares){
+        .index = for_indexes / (runtimes->hosts_with_files + !host->has_file),
+        .names = MIN(MAX(for_names, RUNTIME_REPLY_ASSURED_BYTES), RUNTIME_MAX_NAMES_BYTES),
+    };
+}
+
 static void start_job(struct host *host) {
     host->state = JOB_RUNNING;
     host->may_open = !host->superseded;
-    size_t room = memory_budget() / 4 < FILE_INDEX_BYTES ? memory_budget() / 4 : FILE_INDEX_BYTES;
-    host->memory_share = room / (host->runtimes->hosts_with_files + !host->has_file);
+    host->shares = shares_of(host);
     host->naming = host->wanted;
     host->wanted = (runtime_frames){0};
     job_group_submit(host->runtimes->jobs, host);
@@ -97,8 +109,7 @@ static void start_job(struct host *host) {
 
 static void run_job(void *data) {
     struct host *host = data;
-    host->reply =
-        runtime_reader_read(&host->reader, host->may_open, host->memory_share, &host->naming);
+    host->reply = runtime_reader_read(&host->reader, host->may_open, host->shares, &host->naming);
 }
 
 static void on_drain_due(void *data) {
@@ -246,7 +257,10 @@ void runtimes_resolve(struct runtimes *runtimes, void (*done)(void *data), void 
     runtimes->done = done;
     runtimes->data = data;
     timer_unset(&runtimes->next_drain);
+    runtimes->frames_wanted = 0;
     struct host *host;
+    TABLE_FOREACH (host, &runtimes->hosts)
+        runtimes->frames_wanted += host->wanted.count;
     TABLE_FOREACH (host, &runtimes->hosts) {
         bool is_idle = host->state == JOB_NONE;
         host->awaited = host->state != JOB_OVERDUE &&

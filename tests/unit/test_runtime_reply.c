@@ -77,6 +77,15 @@ static void names_are_bounded_in_one_process_and_in_all(void **state UNUSED) {
     assert_non_null(runtime_reply_names(later, &frames[1]));
 }
 
+static void names_keep_to_the_room_that_a_worker_is_given(void **state UNUSED) {
+    CLEANUP(runtime_names_clear) struct runtime_names names = {.room = 16};
+    uint32_t first = give(&names, "eleven long", NULL);
+    assert_int_not_equal(first, 0);
+    assert_int_equal(give(&names, "eleven long", NULL), first);
+    assert_int_equal(give(&names, "more", NULL), 0);
+    assert_in_range(names.text.count, 1, names.room);
+}
+
 static void assert_only_first_is_named(const char *rest, size_t size, uint32_t place) {
     char text[2 * RUNTIME_MAX_NAME] = "\0ok\0";
     memcpy(text + 5, rest, size);
@@ -140,6 +149,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(lists_arrive_and_long_names_are_cut_between_characters),
         cmocka_unit_test(names_are_bounded_in_one_process_and_in_all),
+        cmocka_unit_test(names_keep_to_the_room_that_a_worker_is_given),
         cmocka_unit_test(bad_lists_give_no_names),
         cmocka_unit_test(findings_are_made_harmless),
         cmocka_unit_test(details_stay_plain_and_under_their_key),
