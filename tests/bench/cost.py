@@ -2,8 +2,9 @@
 """Usage: cost.py [ROW...], or `make bench`
 
 Measures what stackd costs, taking turns with its peers on the same workload. Rows: sample, switch,
-lock, strain, defaults, detail, start, idle, growth, explain. Prints medians with their ranges. If
-STACKD_BESIDE names the folder of another build, that takes its turn in each row.
+lock, strain, defaults, detail, start, idle, growth, explain, memory, week. Prints medians with
+their ranges. If STACKD_BESIDE names the folder of another build, that takes its turn in each row
+that it can run.
 Needs root, a quiet machine, the packages of `bootstrap check`, linux-perf and libbpf-tools.
 """
 import json
@@ -21,7 +22,9 @@ from explain_day import explain
 from meters import (Cost, bpf_timing, builds, cost_of, cpu_of_children, empty_hooks, megabytes_of,
                     say, spread, wake_ups_of)
 from harness import Daemon, Lab, Process, Profile, build, java, merge, servers
+from peak_memory import memory
 from switch_cost import switch
+from week_of_windows import week
 
 ROUNDS = 3
 
@@ -247,7 +250,7 @@ def growth(_: Lab) -> None:
 
 
 ROWS = {row.__name__: row for row in [
-    sample, switch, lock, strain, defaults, detail, start, idle, growth, explain]}
+    sample, switch, lock, strain, defaults, detail, start, idle, growth, explain, memory, week]}
 
 if __name__ == "__main__":
     if set(sys.argv[1:]) - set(ROWS):

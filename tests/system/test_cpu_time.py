@@ -34,9 +34,9 @@ class Measured:
                            for window in windows)
                        for weight in (lambda cpu: cpu.total, lambda cpu: cpu.lost))
         slack += 0.03 * self.seconds + 0.02
+        assert total == pytest.approx(self.seconds, abs=slack + host.stolen_seconds() - self.stolen)
         assert sum(window.metadata.get("cpu_time_us", 0) for window in windows) / 1e6 == (
             pytest.approx(self.seconds, abs=0.03 * self.seconds + 0.02)), target
-        assert total == pytest.approx(self.seconds, abs=slack + host.stolen_seconds() - self.stolen)
         return lost / total
 
 
@@ -53,9 +53,9 @@ def test_deep_stacks_at_a_high_rate_are_sampled_less_and_weigh_more(lab):
     deep.process.let_run(2)
     deep.stop()
     daemon.stop()
-    period = daemon.windows("t")[-1].metadata["longest_sample_us"] / 1e6
-    assert period > 2 / 9999
+    period = daemon.windows("t")[-1].metadata.get("longest_sample_us", 0) / 1e6
     assert deep.check(daemon, "t", chance(deep.seconds, period)) < 0.2
+    assert period > 2 / 9999
     cpu = daemon.profile("t").without("[lost]")
     assert cpu.share("_start", ..., "main", *["descend"] * 500, "toil") > 0.95
 
