@@ -1,8 +1,9 @@
 web_scripts = $(addprefix src/web/assets/, api.js replies.js time.js state.js paths.js wording.js \
-	screen.js download.js notices.js controls.js chart.js lanes.js marks.js timeline.js threads.js \
-	top.js locks.js snapshot.js counters.js incident.js layout.js app.js main.js)
+	screen.js download.js notices.js controls.js chart.js lanes.js heat.js marks.js threads.js \
+	top.js locks.js snapshot.js counters.js incident.js findings.js timeline.js layout.js app.js \
+	main.js)
 EXTRA_DIST += $(web_scripts) $(addprefix src/web/assets/, icon.svg index.html page.css)
-EXTRA_DIST += man/web.png tests/bench/page_speed.py
+EXTRA_DIST += man/web.png tests/bench/page_speed.py tests/bench/stall_page.py
 dist_man_MANS += man/stackd-web.8
 
 if HAVE_MICROHTTPD

@@ -24,7 +24,8 @@ def scene():
         waits, spin = lab.install("waits"), lab.install("spin")
         first = lab.workload(waits, "spinner", "nap-50ms", "nap-2500ms")
         daemon = lab.daemon(
-            {"app": {"exe": [waits, spin], "frequency": 499, "profiles": "cpu, offcpu, memory"}},
+            {"app": {"exe": [waits, spin], "frequency": 499, "profiles": "cpu, offcpu, memory",
+                     "detail": "off"}},  # so a drag takes whole windows, however long one gets
             {"trigger stall": {"target": "app", "capture": "1s"}})
         daemon.collect("app", "cpu", 20, "live", "spin")
         before = daemon.wait_windows("app", 2)
@@ -57,7 +58,7 @@ def drag(page, scene, windows):
 
 def test_the_page_opens_on_the_latest_stacks(page, scene):
     page.visit(scene.site.url)
-    assert page.attribute("select", "value") == ["app"]
+    assert page.attribute("header select", "value") == ["app"]
     assert page.matched("^outer$").startswith("Matched")
 
 
@@ -66,7 +67,8 @@ def test_an_incident_shows_its_cause_counters_threads_and_profile(page, scene):
     assert page.texts("header .segments")[0].startswith("On-CPU Off-CPU Mixed Memory")
     page.click_on(".incident[title^='Incident stall']")
     assert page.text(".cause").startswith("It was fired by hand.")
-    assert re.search(r"Target's threads (\d+) \1 .*Host's CPU user [\d.]+%", page.text(".counters"))
+    assert re.search(r"Target's threads (\d+) \1 .*Host's CPU (user|nice) [\d.]+%",
+                     page.text(".counters"))
     assert page.texts(".snapshot .segments button") == ["Start", "Middle", "End"]
     page.click("End")
     assert "nap-2500ms/" in page.text(".stacks")
@@ -162,7 +164,7 @@ def test_each_target_offers_its_own_kinds_and_names_stay_text(lab, page):
     page.visit(Site(lab, write_config(lab)).url)
     assert page.texts("header .segments:first-of-type")[0] == "On-CPU"
 
-    page.type_in("select", "db")
+    page.type_in("header select", "db")
     page.click("Top")
     assert page.texts(".top tbody button") == page.texts(".thread-list span") == [hostile]
     page.click("Heap")

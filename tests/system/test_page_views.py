@@ -116,7 +116,7 @@ def test_an_address_shows_the_same_range_when_there_are_newer_windows(lab, page)
 
     write(0)
     page.visit(Site(lab, write_config(lab)).url, tab="top")
-    page.type_in("select", "b")
+    page.type_in("header select", "b")
     write(20)
     page.reload()
     assert page.texts(".top tbody button") == ["minute0"]
@@ -129,7 +129,7 @@ def test_an_address_shows_the_same_range_when_there_are_newer_windows(lab, page)
 
 def test_changing_the_target_keeps_the_range(page, site):
     page.visit(site.url, range=minutes(4, 5), tab="top")
-    page.type_in("select", "web")
+    page.type_in("header select", "web")
     assert page.texts(".top tbody button") == ["minute4", "serve"]
 
 
@@ -253,13 +253,16 @@ def test_the_table_offers_the_groupings_of_top(page, site):
 
 def test_nothing_sticks_out_of_a_phones_screen(page, site):
     with page.resized(390, 800):
-        for state in ({"baseline": minutes(0, 1), "search": "sort"}, {"tab": "top"},
+        for state in ({"baseline": minutes(0, 1), "search": "sort"},
+                      {"baseline": minutes(0, 3), "tab": "top"},
                       {"incident": "20270115T081000Z-hot", "tab": "incident"}):
             page.visit(site.url, **state)
             assert page.run("""return [...document.querySelectorAll(".page *:not(.segments *)")]
                 .filter(part => part.checkVisibility() && part.getBoundingClientRect().right > 390)
                 .map(part => part.outerHTML.slice(0, 80))""") == []
             assert page.bounds(".panel")["width"] > 340
+            assert page.attribute(".top td", "scrollWidth") == \
+                page.attribute(".top td", "clientWidth"), "a figure is cut short"
 
 
 # All that a reader can see, with each canvas as a checksum.
@@ -308,7 +311,7 @@ def take_random_step(page, rng):
             page.press(text, "" if box == ".flame-search" else ENTER)
 
     def pick_target():
-        page.type_in("select", "db" if page.state["target"] == "web" else "web")
+        page.type_in("header select", "db" if page.state["target"] == "web" else "web")
 
     rng.choices([click, drag, zoom, type_in, pick_target], [12, 3, 3, 3, 1])[0]()
 

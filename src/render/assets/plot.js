@@ -51,6 +51,7 @@ export class Plot {
         this.range = animate ? start : end;
         if (!sameTree)
             this.scrolled = 0;
+        this.root.style.setProperty("--graph-height", `${tree.levels * ROW_HEIGHT}px`);
         this.fitSheet();
         if (animate)
             this.glide(start, end, performance.now());

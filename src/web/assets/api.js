@@ -10,6 +10,45 @@
  * @property {Mark[]} incidents oldest first
  */
 
+/**
+ * The timeline by the second. stackd-web(8) describes it.
+ * @typedef {object} Steps
+ * @property {number} since
+ * @property {number[]} covered milliseconds of each second
+ * @property {Range[]} spread where windows have no seconds
+ * @property {Record<string, number[]>} mean in thousandths of a thread
+ */
+
+/**
+ * stackctl(1) describes these three, under `explain`.
+ * @typedef {{findings: Finding[], notes: string[], warnings: string[]}} Explanation
+ */
+
+/**
+ * @typedef {object} Finding
+ * @property {string} start
+ * @property {string} end
+ * @property {boolean} ongoing
+ * @property {string} title
+ * @property {string} summary
+ * @property {number} occurrences
+ * @property {string[]} frames that the summary names
+ * @property {Link[]} chain the victims first
+ * @property {string} command
+ * @property {{exact: boolean} &
+ *     Record<"type" | "since" | "until" | "base_since" | "base_until" | "focus", string | null>} view
+ */
+
+/**
+ * @typedef {object} Link
+ * @property {string | null} process
+ * @property {string | null} thread
+ * @property {string | null} activity
+ * @property {number | null} threads
+ * @property {string[] | null} stack
+ * @property {string[] | null} waking_stack
+ */
+
 /** @typedef {{name: string, trigger: string, time: number}} Mark */
 
 /**

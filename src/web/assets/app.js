@@ -3,13 +3,14 @@
 import { Address } from "../../render/assets/address.js";
 import { targetPath } from "./api.js";
 import { download } from "./download.js";
+import { findingRange, findingState } from "./findings.js";
 import { PageLayout } from "./layout.js";
-import { downloadPath, profilePath, timelinePath } from "./paths.js";
+import { downloadPath, findingsPath, profilePath, secondsPath, timelinePath } from "./paths.js";
 import { Replies } from "./replies.js";
 import { betweenClicks, closeMenusWhenLeft } from "./screen.js";
 import { completions, corrections, extentOf, newest, NO_FILTERS, PLAIN_STATE } from "./state.js";
 import { spanRange, spanShowing } from "./state.js";
-import { parseRange, rangeAround, rangeText, SECOND } from "./time.js";
+import { overlaps, parseRange, rangeAround, rangeText, SECOND } from "./time.js";
 
 /** @typedef {import("./api.js").Range} Range */
 /** @typedef {import("./state.js").State} State */
@@ -64,6 +65,27 @@ export class App {
         return this.replies.good("incident");
     }
 
+    /** @returns {import("./api.js").Steps | null} */
+    get seconds() {
+        const reply = this.replies.good("seconds");
+        return reply && reply.steps;
+    }
+
+    /** @returns {import("./api.js").Finding[]} those in the span */
+    get findings() {
+        const { span } = this;
+        /** @type {import("./api.js").Explanation | null} */
+        const reply = this.replies.good("findings");
+        return reply && span ? reply.findings.filter(finding => overlaps(findingRange(finding), span)) : [];
+    }
+
+    /** @returns {import("./api.js").Finding | undefined} the one whose time is selected */
+    get finding() {
+        const { range, incident, type } = this.state;
+        const selected = incident ? [] : this.findings.filter(finding => findingState(finding).range === range);
+        return selected.find(({ view }) => view.type === type) || selected[0];
+    }
+
     /** @returns {Range | null} what the timeline shows */
     get span() {
         const extent = extentOf(this.timeline);
@@ -107,12 +129,15 @@ export class App {
         replies.need("timeline", this.state.target && timelinePath(this.state), this.state.target);
         if (this.state !== this.completed)
             this.address.amend(this.complete(this.state));
-        const { state } = this;
-        const { target, tab, incident, range } = state;
+        const { state, span } = this;
+        const { target, tab, incident, range, heat } = state;
         this.completed = this.timeline && range ? state : null;
 
         const wantsStacks = this.timeline && (range || incident) && tab !== "snapshot";
+        const hasWindows = span && this.timeline && this.timeline.extent;
         replies.need("timeline", target && timelinePath(state), target);
+        replies.need("seconds", span && hasWindows ? secondsPath(state, span) : "", `${target} ${heat}`);
+        replies.need("findings", span && hasWindows ? findingsPath(state, span) : "", target);
         replies.need("health", target && targetPath(target, "health"), target);
         replies.need("profile", wantsStacks ? profilePath(state) : "", target);
         replies.need("incident", target && incident && targetPath(target, "incident", { incident }), target + incident);
@@ -147,9 +172,18 @@ export class App {
         this.go({ ...NO_FILTERS, target, range: rangeText(this.selection), incident: "", zoom: "", search: "" });
     }
 
+    /** @returns {Partial<State>} for going to another time: drops what the selected finding set, not the reader */
+    withoutFinding() {
+        const { finding, state } = this;
+        const set = finding ? findingState(finding) : {};
+        const keys = /** @type {const} */ (["focus", "search", "baseline"]).filter(key => set[key] === state[key]);
+        const wasCompared = state.baseline && keys.includes("baseline");
+        return { ...Object.fromEntries(keys.map(key => [key, ""])), ...wasCompared && { dragging: "" } };
+    }
+
     /** @param {string} incident */
     openIncident(incident) {
-        this.go({ incident, tab: "incident", moment: PLAIN_STATE.moment, zoom: "" });
+        this.go({ ...this.withoutFinding(), incident, tab: "incident", moment: PLAIN_STATE.moment, zoom: "" });
     }
 
     /** @returns {string} the present tab, if it shows the selection */
@@ -162,12 +196,13 @@ export class App {
      * @param {{exact: boolean, other: boolean}} how `other` sets the range that a drag does not usually set
      */
     chooseRange(range, { exact, other }) {
-        const { state } = this;
         const tab = this.stacksTab();
-        if ((state.dragging === "baseline") !== other)
-            this.go({ tab, baseline: rangeText(range), exact: exact || state.exact });
-        else
-            this.go({ tab, range: rangeText(range), incident: "", exact: exact || (state.exact && !!state.baseline) });
+        if ((this.state.dragging === "baseline") !== other) {
+            this.go({ tab, baseline: rangeText(range), exact: exact || this.state.exact });
+            return;
+        }
+        const state = { ...this.state, ...this.withoutFinding(), tab, incident: "" };
+        this.go({ ...state, range: rangeText(range), exact: exact || (state.exact && !!state.baseline) });
     }
 
     /** @param {number} direction 1 or -1 */
@@ -214,14 +249,15 @@ export class App {
 
     async showLatest() {
         const { state } = this;
+        const others = { ...this.withoutFinding(), tab: this.stacksTab(), exact: false, incident: "" };
         const renewed = this.replies.renew("timeline");
-        this.askAgain("health");
+        this.askAgain("health", "findings");
         await renewed;
         const timeline = this.replies.good("timeline");
         if (this.state !== state || !timeline || !timeline.extent)
             return;
         const span = parseRange(state.span) ? "All" : state.span;
-        this.go({ tab: this.stacksTab(), range: rangeText(newest(timeline.extent)), exact: false, incident: "", span });
+        this.go({ ...others, range: rangeText(newest(timeline.extent)), span });
     }
 
     /** @param {string} format */

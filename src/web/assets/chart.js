@@ -10,7 +10,10 @@ import { ticks } from "./time.js";
  * @property {Range} range
  * @property {boolean} exact whether it is finer than a window
  * @property {{series: string, label: string, value: string}[]} readings
+ * @property {string} [note]
  */
+
+/** @typedef {{x: number, y: number}} Point from the canvas's top left */
 
 /** @typedef {{left: number, right: number, top: number, bottom: number}} Box */
 

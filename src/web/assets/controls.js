@@ -2,7 +2,8 @@
 
 import { button, element, setPressed } from "../../render/assets/dom.js";
 import { downloadPath } from "./paths.js";
-import { SPANS } from "./state.js";
+import { extentOf, HEAT_SERIES, LONGEST_HEAT_MAP, SPANS } from "./state.js";
+import { DAY } from "./time.js";
 import { typeLabel } from "./wording.js";
 
 /** @typedef {import("./app.js").App} App */
@@ -33,18 +34,81 @@ export function segments(name, choices, chosen, choose) {
 }
 
 /**
+ * @param {string} name
+ * @param {Iterable<string[]>} choices each a value and a label
+ * @param {string} chosen
+ * @param {(value: string) => void} choose
+ * @returns {HTMLElement} hidden while nothing is chosen
+ */
+function picker(name, choices, chosen, choose) {
+    const options = [...choices].map(([value, label]) =>
+        element("option", value === chosen ? { value, selected: "" } : { value }, label));
+    const select = element("select", { "aria-label": name }, ...options);
+    select.hidden = !chosen;
+    select.addEventListener("change", () => choose(select.value));
+    return select;
+}
+
+/**
  * @param {App} app
  * @returns {HTMLElement[]}
  */
 export function headerControls(app) {
     const { target, type } = app.state;
     const names = new Set([...app.site.targets, ...target ? [target] : []]);
-    const picker = element("select", { "aria-label": "Target" },
-        ...[...names].map(name => element("option", name === target ? { selected: "" } : {}, name)));
-    picker.hidden = names.size === 0;
-    picker.addEventListener("change", () => app.openTarget(picker.value));
     const types = (app.timeline ? app.timeline.types : []).map(({ name, title }) => [name, typeLabel(name), title]);
-    return [picker, segments("Type of profile", types, type, value => app.go({ type: value }))];
+    return [
+        picker("Target", names.entries(), target, name => app.openTarget(name)),
+        segments("Type of profile", types, type, value => app.go({ type: value })),
+    ];
+}
+
+/**
+ * @param {App} app
+ * @returns {HTMLElement[]}
+ */
+function compareControls(app) {
+    const { dragging } = app.state;
+    const compare = button("Compare", "Show the difference from another range (or Shift-drag)",
+        () => app.go({ dragging: app.state.dragging ? "" : "baseline", baseline: "", zoom: "" }));
+    setPressed(compare, dragging !== "");
+    const sets = segments("What a drag sets", [
+        ["baseline", "Drag baseline", "Dragging over the timeline sets the baseline"],
+        ["selection", "Drag selection", "Dragging over the timeline sets the selection"],
+    ], dragging, value => app.go({ dragging: value }));
+    sets.hidden = !dragging;
+    return [compare, sets];
+}
+
+/**
+ * @param {App} app
+ * @returns {HTMLElement[]}
+ */
+function heatControls(app) {
+    const toggle = button("Heat map", "Every second of up to a day: minutes across, and seconds down",
+        () => app.go({ heat: app.state.heat ? "" : "cpu" }));
+    setPressed(toggle, app.state.heat !== "");
+    return [toggle, picker("What the heat map shows", HEAT_SERIES, app.state.heat, heat => app.go({ heat }))];
+}
+
+/**
+ * @param {App} app
+ * @returns {HTMLElement[]}
+ */
+function spanControls(app) {
+    const { state, span } = app;
+    const extent = extentOf(app.timeline);
+    const length = span ? span.until - span.since : 0;
+    const allFits = !state.heat || !extent || extent.until - extent.since <= LONGEST_HEAT_MAP;
+    const zoomOut = button("Zoom out", "Show four times as much (−)", () => app.zoomOut());
+    zoomOut.disabled = state.span === "All" || (!allFits && length >= DAY);
+    const moves = element("span", { class: "segments" },
+        button("Latest", "Select the newest 15 minutes", () => app.showLatest()),
+        button("Zoom in", "Spread the selection over the timeline (+)", () => app.zoomIn()), zoomOut);
+    const names = [...SPANS.keys()].filter(name => allFits || name !== "All");
+    const shown = SPANS.has(state.span) ? state.span : names.find(name => SPANS.get(name) === length);
+    return [moves, segments("Length of the timeline", names.map(name => [name, name, "How much the timeline shows"]),
+        shown || "", name => app.chooseSpan(name))];
 }
 
 /**
@@ -52,27 +116,8 @@ export function headerControls(app) {
  * @returns {HTMLElement[]}
  */
 export function timelineControls(app) {
-    const { state, span } = app;
-    const compare = button("Compare", "Show the difference from another range (or Shift-drag)",
-        () => app.go({ dragging: app.state.dragging ? "" : "baseline", baseline: "", zoom: "" }));
-    setPressed(compare, state.dragging !== "");
-    const dragging = segments("What a drag sets", [
-        ["baseline", "Drag baseline", "Dragging over the timeline sets the baseline"],
-        ["selection", "Drag selection", "Dragging over the timeline sets the selection"],
-    ], state.dragging, value => app.go({ dragging: value }));
-    dragging.hidden = !state.dragging;
-
-    const zoomOut = button("Zoom out", "Show four times as much (−)", () => app.zoomOut());
-    zoomOut.disabled = state.span === "All";
-    const moves = element("span", { class: "segments" },
-        button("Latest", "Select the newest 15 minutes", () => app.showLatest()),
-        button("Zoom in", "Spread the selection over the timeline (+)", () => app.zoomIn()), zoomOut);
-    const names = [...SPANS.keys()];
-    const shown = SPANS.has(state.span) ? state.span :
-        names.find(name => span && SPANS.get(name) === span.until - span.since);
-    const spans = segments("Length of the timeline", names.map(name => [name, name, "How much the timeline shows"]),
-        shown || "", name => app.chooseSpan(name));
-    return [compare, dragging, element("span", { class: "spacer" }), moves, spans];
+    const spacer = element("span", { class: "spacer" });
+    return [...heatControls(app), ...compareControls(app), spacer, ...spanControls(app)];
 }
 
 /**
@@ -93,10 +138,13 @@ export function filterInput(app, key) {
  * @returns {HTMLElement}
  */
 export function tabControls(app) {
+    const { finding } = app;
+    const hasCause = app.state.tab === "cause" || (finding && finding.chain.length > 0);
     return segments("View", [
         ...app.state.incident ? [["incident", "Incident", "Why it fired, and what was saved"]] : [],
         ["flame", "Flame graph", "The selected stacks"],
         ["top", "Top", "The heaviest functions"],
+        ...hasCause ? [["cause", "Cause", "Who held up whom, with their stacks"]] : [],
         ["snapshot", "Threads now", "Take a snapshot of every thread's stack"],
     ], app.state.tab, tab => app.go({ tab }));
 }
@@ -123,6 +171,6 @@ export function downloadMenu(app) {
     const menu = element("details", { class: "menu download" },
         element("summary", {}, app.downloads.pending > 0 ? "Downloading…" : "Download"),
         element("div", {}, ...links, ...notes));
-    menu.hidden = app.profile === null || state.tab === "incident";
+    menu.hidden = app.profile === null || state.tab !== app.stacksTab();
     return menu;
 }

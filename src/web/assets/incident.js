@@ -86,11 +86,10 @@ export function incidentView(app, { trigger, snapshots, counters, warnings }) {
         describeCause(trigger),
         ...readingChart(trigger),
     ] : [element("h2", {}, app.state.incident), element("p", {}, "Why it fired was not saved.")];
-    return [
-        element("div", { class: "incident-cards" },
+    return [element("div", { class: "incident-parts" },
+        element("div", { class: "story" },
             element("section", { class: "card" }, ...why,
                 ...warnings.map(warning => element("p", { class: "banner" }, capitalised(warning)))),
-            element("section", { class: "card" }, element("h2", {}, "Counters"), ...counterView(counters))),
-        savedThreads(app, snapshots),
-    ];
+            savedThreads(app, snapshots)),
+        element("section", { class: "card" }, element("h2", {}, "Counters"), ...counterView(counters)))];
 }

@@ -3,15 +3,16 @@
 import { themeColor } from "../../render/assets/theme.js";
 import { formatNumber, formatWeight } from "../../render/assets/units.js";
 import { CHART_BOTTOM, CHART_HEIGHT, CHART_TOP, TimeAxis } from "./chart.js";
-import { SECOND } from "./time.js";
+import { joinRanges, overlaps, SECOND } from "./time.js";
 
 /** @typedef {import("./api.js").Range} Range */
+/** @typedef {import("./chart.js").Cell} Cell */
 
 /**
  * Each lane stacks its series from the bottom up. Those are also the names of their colours.
  * @type {{title: string, series: string[], format: (value: number) => string}[]}
  */
-export const LANES = [
+const LANES = [
     { title: "CPU", series: ["cpu"], format: value => `${formatNumber(value)} cores` },
     {
         title: "Waiting",
@@ -23,37 +24,95 @@ export const LANES = [
 
 const LANE_HEIGHT = CHART_HEIGHT / LANES.length;
 
-export class Lanes {
+/**
+ * @param {string} series
+ * @param {number} value
+ * @returns {Cell["readings"][0]}
+ */
+export function readingOf(series, value) {
+    const lane = LANES.find(each => each.series.includes(series)) || LANES[0];
+    const label = lane.series.length > 1 ? `${lane.title}: ${series}` : lane.title;
+    return { series, label, value: lane.format(value) };
+}
+
+/** Readings as columns, with the times that each is of. */
+class Points {
     /**
-     * @param {import("./api.js").Timeline} timeline
-     * @param {Range} span
-     * @param {number} width
+     * @param {Record<string, number[]>} columns
+     * @param {Range} span until a new span's points come, the old ones stand in
      */
-    constructor({ points }, span, width) {
-        this.points = points;
-        this.axis = new TimeAxis(span, width, 0);
-        const { since = [], until } = points;
-        /** Until a new span's points come, the old ones stand in. */
+    constructor(columns, span) {
+        const { since = [], until } = this.columns = columns;
         this.shown = [...since.keys()].filter(point => since[point] < span.until && until[point] > span.since);
     }
 
     /**
-     * @param {number} x
-     * @returns {import("./chart.js").Cell}
+     * @param {number} time
+     * @returns {{range: Range, values: Record<string, number>} | null}
      */
-    cellAt(x) {
-        const { points } = this;
+    at(time) {
+        const { since, until } = this.columns;
+        const point = this.shown.find(index => since[index] <= time && time < until[index]);
+        return point === undefined ? null : {
+            range: { since: since[point], until: until[point] },
+            values: Object.fromEntries(Object.entries(this.columns).map(([name, column]) => [name, column[point]])),
+        };
+    }
+}
+
+/**
+ * @param {import("./api.js").Steps} steps
+ * @returns {Record<string, number[]>} as the windows' points
+ */
+function secondColumns({ since, covered, mean }) {
+    // A reading over a sliver of a second would set the scale.
+    const steps = [...covered.keys()].filter(step => covered[step] >= SECOND / 2);
+    return Object.fromEntries([
+        ["since", steps.map(step => since + step * SECOND)],
+        ["until", steps.map(step => since + (step + 1) * SECOND)],
+        ...Object.entries(mean).map(([name, values]) => [name, steps.map(step => values[step] / 1e3)]),
+    ]);
+}
+
+export class Lanes {
+    /**
+     * @param {import("./api.js").Timeline} timeline
+     * @param {import("./api.js").Steps | null} steps of a second each, if the span is short enough
+     * @param {Range} span
+     * @param {number} width
+     */
+    constructor({ points }, steps, span, width) {
+        this.axis = new TimeAxis(span, width, 0);
+        this.windows = new Points(points, span);
+        this.seconds = new Points(steps ? secondColumns(steps) : {}, span);
+        this.spread = steps ? steps.spread : [];
+    }
+
+    /**
+     * @param {import("./chart.js").Point} point
+     * @returns {Cell}
+     */
+    cellAt({ x }) {
         const time = this.axis.timeAt(x);
-        const point = this.shown.find(index => points.since[index] <= time && time < points.until[index]);
-        if (point === undefined)
+        const whole = this.windows.at(time);
+        if (!whole)
             return { range: { since: time, until: time + 1 }, exact: false, readings: [] };
-        const readings = LANES.flatMap(({ title, series, format }) => series.filter(name => points[name][point] > 0)
-            .map(name => ({
-                series: name,
-                label: series.length > 1 ? `${title}: ${name}` : title,
-                value: format(points[name][point]),
-            })));
-        return { range: { since: points.since[point], until: points.until[point] }, exact: false, readings };
+        const isDivided = whole.range.until - whole.range.since >= 2 * SECOND &&
+            !this.spread.some(range => overlaps(range, { since: time, until: time + 1 }));
+        const second = isDivided ? this.seconds.at(time) : null;
+        const values = { ...whole.values, ...second && second.values };
+        const readings = LANES.flatMap(({ series }) => series).filter(name => values[name] > 0)
+            .map(name => readingOf(name, values[name]));
+        return { range: (second || whole).range, exact: second !== null, readings };
+    }
+
+    /**
+     * @param {import("./chart.js").Point} from
+     * @param {import("./chart.js").Point} to
+     * @returns {Range}
+     */
+    rangeBetween(from, to) {
+        return joinRanges(this.cellAt(from).range, this.cellAt(to).range);
     }
 
     /**
@@ -75,8 +134,9 @@ export class Lanes {
      * @param {number} index
      */
     drawLane(context, index) {
-        const { points, shown, axis } = this;
+        const { axis } = this;
         const { title, series, format } = LANES[index];
+        const { columns: points, shown } = series[0] in this.seconds.columns ? this.seconds : this.windows;
         const bottom = CHART_TOP + (index + 1) * LANE_HEIGHT;
         const sums = shown.map(point => series.reduce((sum, name) => sum + points[name][point], 0));
         const peak = sums.reduce((a, b) => Math.max(a, b), 0);

@@ -3,12 +3,13 @@
 import { button, element } from "../../render/assets/dom.js";
 import { FlameViewer } from "../../render/assets/viewer.js";
 import { downloadMenu, filterInput, headerControls, tabControls, timelineControls } from "./controls.js";
+import { causeView, findingBanner, findingList } from "./findings.js";
 import { incidentView } from "./incident.js";
 import { banners, panelNotice } from "./notices.js";
 import { refill } from "./screen.js";
 import { snapshotView } from "./snapshot.js";
 import { threadPanel } from "./threads.js";
-import { formatRange, parseRange } from "./time.js";
+import { formatRange, MINUTE, parseRange, SECOND } from "./time.js";
 import { TimelineView } from "./timeline.js";
 import { topTable } from "./top.js";
 import { countOf, inPageWords } from "./wording.js";
@@ -33,9 +34,9 @@ function captionChips({ state, profile, replies }) {
     if (!profile)
         return [];
     const { found, top, warnings } = profile;
-    const isCut = state.exact && found.until - found.since < 60e3;
+    const isCut = state.exact && found.until - found.since < 10 * MINUTE;
     const what = state.incident ? "incident" :
-        isCut ? countOf(Math.round((found.until - found.since) / 1e3), "second") : countOf(top.windows, "window");
+        isCut ? countOf(Math.round((found.until - found.since) / SECOND), "second") : countOf(top.windows, "window");
     const chips = [chip("selection", `${formatRange(found)} · ${what}`)];
     const baseline = parseRange(state.baseline);
     if (baseline) {
@@ -64,8 +65,11 @@ export class PageLayout {
         this.host = element("span", { class: "host" });
         this.banners = element("div", { class: "banners", role: "alert" });
         this.rangeControls = element("div", { class: "row range-controls" });
+        this.findings = element("div", { class: "finding-list" });
+        this.finding = element("div", { class: "banners" });
         this.overview = element("section", { class: "overview", "aria-label": "Time" },
-            element("div", { class: "charts" }, this.rangeControls, this.timeline.root));
+            element("div", { class: "charts" }, this.rangeControls, this.timeline.root),
+            element("section", { class: "findings" }, element("h2", {}, "Findings"), this.findings));
         this.tabs = element("div");
         this.caption = element("span", { class: "caption" });
         this.download = element("div");
@@ -79,20 +83,21 @@ export class PageLayout {
         this.root = element("main", { class: "page" },
             element("header", { class: "row" }, element("img", { src: "icon.svg", alt: "" }),
                 element("h1", {}, "stackd"), this.header, this.host),
-            this.banners, this.overview,
+            this.banners, this.overview, this.finding,
             element("div", { class: "row results" }, this.tabs, this.caption, this.download), this.columns);
     }
 
     /** @returns {HTMLElement[]} the present tab, unless that is the flame graph */
     sheetParts() {
         const { app } = this;
-        const { state: { tab, target }, profile, incident } = app;
+        const { state: { tab, target }, profile, incident, finding } = app;
         const snapshot = app.replies.good("snapshot");
         if (snapshot) {
             const another = button("Take another", "The process is not stopped", () => app.askAgain("snapshot"));
             return [snapshotView(target, snapshot, another)];
         }
         return tab === "top" && profile ? topTable(app, profile) :
+            tab === "cause" && finding ? causeView(finding) :
             tab === "incident" && incident ? incidentView(app, incident) : [];
     }
 
@@ -115,6 +120,7 @@ export class PageLayout {
         const busy = replies.busy("targets", "timeline", "profile", "incident", "snapshot");
         this.root.setAttribute("aria-busy", String(busy));
         this.banners.setAttribute("aria-busy", String(replies.busy("health") || app.downloads.pending > 0));
+        this.findings.setAttribute("aria-busy", String(replies.busy("findings")));
         this.host.textContent = site.host && `on ${site.host}`;
         // A reply must not undo what is being typed, but a step must.
         if (state !== this.shown)
@@ -125,6 +131,8 @@ export class PageLayout {
         refill(this.header, headerControls(app));
         refill(this.banners, banners(app));
         refill(this.rangeControls, timelineControls(app));
+        refill(this.findings, findingList(app));
+        refill(this.finding, findingBanner(app));
         refill(this.tabs, [tabControls(app)]);
         refill(this.download, [downloadMenu(app)]);
         refill(this.caption, captionChips(app));

@@ -100,7 +100,7 @@ function emptyNotice(app, selection) {
 export function panelNotice(app) {
     const { replies, selection, timeline } = app;
     const { target, tab, by, incident } = app.state;
-    const subject = tab === "snapshot" || tab === "incident" ? tab : "profile";
+    const subject = tab === "snapshot" || tab === "incident" ? tab : tab === "cause" ? "findings" : "profile";
     const failure = (!target && replies.failure("targets")) || (!timeline && replies.failure("timeline")) ||
         replies.failure(subject);
     const baseline = parseRange(app.state.baseline);
@@ -115,6 +115,8 @@ export function panelNotice(app) {
             failure.status === 400 && by && button("Group as usual", "Drop the grouping", () => app.go({ by: "" })),
         ]);
     }
+    if (tab === "cause" && timeline && !app.finding && !replies.busy("findings"))
+        return noticeOf("No finding is selected", ["Choose one beside the timeline."], []);
     if (replies.busy("targets", "timeline") || (timeline && (timeline.extent || incident || tab === "snapshot")))
         return [];
     return target ? noticeOf(`No windows of ${target} yet`, [
@@ -131,7 +133,8 @@ export function panelNotice(app) {
  * @returns {string[]} a headline and its details, or nothing if all is well
  */
 function describeHealth({ replies, state: { target } }) {
-    const failure = replies.failure("health") || replies.failure("timeline") || replies.failure("targets");
+    const failure = replies.failure("health") || replies.failure("timeline") || replies.failure("targets") ||
+        replies.failure("seconds");
     if (failure && failure.status !== 404)
         return ["This page is out of date.", inPageWords(failure.message)];
     /** @type {import("./api.js").Health | null} */

@@ -2,9 +2,12 @@
 
 import { targetPath } from "./api.js";
 import { SPANS } from "./state.js";
-import { parseRange, rangeEnds } from "./time.js";
+import { MINUTE, parseRange, rangeEnds } from "./time.js";
 
 /** @typedef {import("./state.js").State} State */
+
+/** Up to this span, the lanes show seconds. */
+const LONGEST_IN_SECONDS = 20 * MINUTE;
 
 /** What frames of the kernel and of runtimes end in. They are drawn without it. */
 export const ANY_SUFFIX = "(_\\[[kji]])?";
@@ -24,6 +27,34 @@ function allowSuffix(pattern) {
 export function timelinePath({ target, span }) {
     const [since, until] = rangeEnds(parseRange(span));
     return targetPath(target, "timeline", { since, until, last: Number.isFinite(SPANS.get(span)) && span });
+}
+
+/**
+ * @param {State} state
+ * @param {import("./api.js").Range} span
+ * @returns {string} nothing if the timeline shows whole windows
+ */
+export function secondsPath({ target, heat }, span) {
+    const [since, until] = rangeEnds(span);
+    const needed = heat || span.until - span.since <= LONGEST_IN_SECONDS;
+    return needed ? targetPath(target, "timeline", { since, until, step: "1s", series: heat }) : "";
+}
+
+/**
+ * Explaining reads every window. So a span that follows the newest one is rounded outwards, and the
+ * longer it is, the less often it is explained anew.
+ * @param {State} state
+ * @param {import("./api.js").Range} span
+ * @returns {string}
+ */
+export function findingsPath(state, span) {
+    const minutes = 2 ** Math.max(0, Math.round(Math.log2((span.until - span.since) / 100 / MINUTE)));
+    const unit = SPANS.has(state.span) ? minutes * MINUTE : 1;
+    const [since, until] = rangeEnds({
+        since: Math.floor(span.since / unit) * unit,
+        until: Math.ceil(span.until / unit) * unit,
+    });
+    return targetPath(state.target, "explain", { since, until });
 }
 
 /**

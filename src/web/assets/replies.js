@@ -2,7 +2,9 @@
 
 import { ask } from "./api.js";
 
-/** @typedef {"targets" | "health" | "timeline" | "findings" | "profile" | "incident" | "snapshot"} Subject */
+/**
+ * @typedef {"targets" | "health" | "timeline" | "seconds" | "findings" | "profile" | "incident" | "snapshot"} Subject
+ */
 
 /** These cost the server next to nothing, so one that takes this long will not come. */
 const PATIENCE = new Map([["targets", 20e3], ["health", 20e3]]);

@@ -21,6 +21,18 @@ function describeThread({ name, tid, waited_us, waited_at_least_us }) {
 }
 
 /**
+ * @param {{name: string, line?: string}[]} stack outermost first
+ * @param {string[]} [notable] names to set off
+ * @returns {HTMLElement} innermost first, as debuggers have it
+ */
+export function frameList(stack, notable = []) {
+    const frames = stack.map(({ name, line = "" }) => element("li", { class: name.endsWith("_[k]") ? "kernel" : "" },
+        notable.includes(name) ? element("mark", {}, name) : name, " ",
+        element("small", { title: line }, line.replace(/.*\//, ""))));
+    return element("ol", {}, ...frames.reverse());
+}
+
+/**
  * @param {Snapshot} snapshot
  * @param {Locks} locks
  * @param {Thread[]} group
@@ -28,9 +40,6 @@ function describeThread({ name, tid, waited_us, waited_at_least_us }) {
  */
 function stackCard({ stacks }, locks, group) {
     const [{ tid, state, stack, lock }] = group;
-    const frames = stacks[stack].map(({ name, line = "" }) =>
-        element("li", { class: name.endsWith("_[k]") ? "kernel" : "" },
-            name, " ", element("small", { title: line }, line.replace(/.*\//, ""))));
     const waiters = locks.waiters.get(tid);
     const role = locks.deadlocked.has(tid) ? "deadlocked" : waiters && `holds up ${countOf(waiters, "thread")}`;
     return element("section", { class: role ? "stack culprit" : "stack" },
@@ -38,7 +47,7 @@ function stackCard({ stacks }, locks, group) {
             ...role ? [" ", element("span", { class: "tag role" }, role)] : []),
         element("p", {}, group.map(describeThread).join(", ")),
         ...lock ? [element("p", { class: "lock" }, `Waiting for ${locks.describe(lock)}`)] : [],
-        element("ol", {}, ...frames.reverse()));
+        frameList(stacks[stack]));
 }
 
 /**

@@ -12,6 +12,14 @@ const LATEST = 15 * MINUTE;
 /** @type {Map<string, number>} each ends with the newest window */
 export const SPANS = new Map([["15m", 15 * MINUTE], ["1h", HOUR], ["6h", 6 * HOUR], ["24h", DAY], ["All", Infinity]]);
 
+/** The server gives up to 100,000 seconds at once. */
+export const LONGEST_HEAT_MAP = 27 * HOUR;
+
+/** What a heat map can show, and the labels. */
+export const HEAT_SERIES = new Map([
+    ["cpu", "CPU"], ["sleep", "Sleep"], ["uninterruptible", "Uninterruptible"], ["runqueue", "Run queue"],
+]);
+
 export const PLAIN_STATE = {
     target: "",
     type: "cpu",
@@ -103,7 +111,8 @@ export function corrections(state) {
         range: parseRange(state.range) ? state.range : "",
         span: SPANS.has(state.span) || parseRange(state.span) ? state.span : PLAIN_STATE.span,
         dragging: oneOf("dragging", "baseline", "selection") || (baseline && "selection"),
-        tab: oneOf("tab", "top", "snapshot", state.incident && "incident") || PLAIN_STATE.tab,
+        heat: HEAT_SERIES.has(state.heat) ? state.heat : "",
+        tab: oneOf("tab", "top", "cause", "snapshot", state.incident && "incident") || PLAIN_STATE.tab,
         sort: oneOf("sort", "total"),
         side: oneOf("side", "now", "baseline"),
         moment: oneOf("moment", "middle", "end"),
@@ -121,10 +130,13 @@ export function completions(state, timeline) {
         return {};
     const range = state.range || rangeText(newest(extent));
     const keepsType = state.incident || types.length === 0 || types.some(({ name }) => name === state.type);
-    const isFixed = state.incident || parseRange(state.span);
+    const shown = spanRange(state.span, extent);
+    const isTooLong = state.heat && shown.until - shown.since > LONGEST_HEAT_MAP;
+    const span = isTooLong ? "24h" : state.span;
+    const isFixed = (state.incident && !isTooLong) || parseRange(span);
     return {
         range,
         type: keepsType ? state.type : types[0].name,
-        span: isFixed ? state.span : spanShowing(state.span, parseRange(range), extent),
+        span: isFixed ? span : spanShowing(span, parseRange(range), extent),
     };
 }

@@ -2,13 +2,15 @@
 
 import { element, freshContext, legendEntry, showNear } from "../../render/assets/dom.js";
 import { onThemeChange } from "../../render/assets/theme.js";
-import { TIMELINE_HEIGHT } from "./chart.js";
+import { CHART_BOTTOM, TIMELINE_HEIGHT } from "./chart.js";
+import { findingRange } from "./findings.js";
+import { HeatMap } from "./heat.js";
 import { Lanes } from "./lanes.js";
 import { incidentMarks } from "./marks.js";
 import { refill } from "./screen.js";
-import { formatRange, joinRanges, overlaps, parseRange, rangeText } from "./time.js";
+import { formatRange, overlaps, parseRange, rangeText } from "./time.js";
 
-/** @typedef {import("./chart.js").Cell} Cell */
+/** @typedef {import("./chart.js").Point} Point */
 
 const THINNEST_BAND = 6;
 
@@ -16,11 +18,11 @@ export class TimelineView {
     /** @param {import("./app.js").App} app */
     constructor(app) {
         this.app = app;
-        /** @type {Lanes | null} */
+        /** @type {Lanes | HeatMap | null} */
         this.chart = null;
         /** @type {unknown[]} what the chart was drawn from */
         this.drawn = [];
-        /** @type {{from: Cell, to: Cell} | null} */
+        /** @type {{from: Point, to: Point} | null} */
         this.drag = null;
 
         this.canvas = element("canvas", {
@@ -29,9 +31,11 @@ export class TimelineView {
             "aria-label": "Timeline. The left and right arrows move the selection, and plus and minus zoom.",
         });
         this.bands = element("div");
+        this.findings = element("div");
         this.marks = element("div", { role: "group", "aria-label": "Incidents" });
         this.tooltip = element("div", { class: "tooltip", hidden: "" });
-        this.root = element("div", { class: "timeline" }, this.canvas, this.bands, this.marks, this.tooltip);
+        this.root = element("div", { class: "timeline" },
+            this.canvas, this.findings, this.bands, this.marks, this.tooltip);
         this.root.style.height = `${TIMELINE_HEIGHT}px`;
         this.listen();
     }
@@ -39,11 +43,10 @@ export class TimelineView {
     listen() {
         const { canvas } = this;
         canvas.addEventListener("pointerdown", event => {
-            const cell = this.cellUnder(event);
-            if (event.button !== 0 || !cell)
+            if (event.button !== 0)
                 return;
             canvas.setPointerCapture(event.pointerId);
-            this.drag = { from: cell, to: cell };
+            this.drag = { from: this.pointOf(event), to: this.pointOf(event) };
         });
         canvas.addEventListener("pointermove", event => this.follow(event));
         canvas.addEventListener("pointerup", event => {
@@ -67,35 +70,36 @@ export class TimelineView {
 
     /**
      * @param {MouseEvent} event
-     * @returns {Cell | null}
+     * @returns {Point}
      */
-    cellUnder(event) {
-        const { left } = this.canvas.getBoundingClientRect();
-        return this.chart && this.chart.cellAt(event.clientX - left);
+    pointOf(event) {
+        const { left, top } = this.canvas.getBoundingClientRect();
+        return { x: event.clientX - left, y: event.clientY - top };
     }
 
-    /** @returns {Cell | null} whole cells, so that a click gives one */
+    /** @returns {import("./chart.js").Cell | null} whole cells, so that a click gives one */
     dragged() {
-        if (!this.drag)
+        const { chart, drag } = this;
+        if (!chart || !drag)
             return null;
-        const { from, to } = this.drag;
-        return { range: joinRanges(from.range, to.range), exact: from.exact || to.exact, readings: [] };
+        const exact = chart.cellAt(drag.from).exact || chart.cellAt(drag.to).exact;
+        return { range: chart.rangeBetween(drag.from, drag.to), exact, readings: [] };
     }
 
     /** @param {MouseEvent} event */
     follow(event) {
-        const under = this.cellUnder(event);
-        if (this.drag && under) {
-            this.drag.to = under;
+        if (this.drag) {
+            this.drag.to = this.pointOf(event);
             this.showBands();
         }
-        const cell = this.dragged() || under;
+        const cell = this.dragged() || (this.chart && this.chart.cellAt(this.pointOf(event)));
         this.tooltip.hidden = true;
-        if (!cell || (!this.drag && cell.readings.length === 0))
+        if (!cell || (!this.drag && !cell.exact && cell.readings.length === 0))
             return;
         const rows = cell.readings.map(({ series, label, value }) =>
             element("tr", {}, element("th", {}, legendEntry(`var(--${series})`, label)), element("td", {}, value)));
-        this.tooltip.replaceChildren(element("strong", {}, formatRange(cell.range)), element("table", {}, ...rows));
+        this.tooltip.replaceChildren(element("strong", {}, formatRange(cell.range)), element("table", {}, ...rows),
+            cell.note || "");
         showNear(this.tooltip, event.clientX, event.clientY);
     }
 
@@ -138,19 +142,32 @@ export class TimelineView {
         }));
     }
 
+    /** @param {import("./chart.js").TimeAxis} axis */
+    underlineFindings(axis) {
+        refill(this.findings, this.app.findings.map(findingRange).map(({ since, until }) => {
+            const line = element("div", { class: "underline" });
+            const width = Math.max(axis.place(until) - axis.place(since), THINNEST_BAND);
+            const left = Math.min((axis.place(since) + axis.place(until) - width) / 2, axis.right - width);
+            Object.assign(line.style, { left: `${left}px`, width: `${width}px`, top: `${CHART_BOTTOM + 2}px` });
+            return line;
+        }));
+    }
+
     update() {
-        const { timeline, span } = this.app;
+        const { timeline, seconds, span, state: { heat }, replies } = this.app;
+        this.root.setAttribute("aria-busy", String(replies.busy("seconds")));
         const width = this.root.clientWidth;
         if (!timeline || !span || width === 0)
             return;
-        const inputs = [timeline, rangeText(span), width];
+        const inputs = [timeline, seconds, heat, rangeText(span), width];
         if (!this.chart || inputs.some((input, index) => input !== this.drawn[index])) {
-            this.chart = new Lanes(timeline, span, width);
+            this.chart = heat ? new HeatMap(seconds, heat, span, width) : new Lanes(timeline, seconds, span, width);
             this.chart.draw(freshContext(this.canvas, width, TIMELINE_HEIGHT));
             this.drawn = inputs;
         }
         const { axis } = this.chart;
         refill(this.marks, incidentMarks(this.app, timeline.incidents, span, time => axis.place(time)));
+        this.underlineFindings(axis);
         this.showBands();
     }
 }

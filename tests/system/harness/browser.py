@@ -1,26 +1,29 @@
 """Headless Chromium and Firefox, and the flame graph viewer as a reader uses it."""
 
+import contextlib
 import json
 import os
 import re
 
 from selenium import webdriver
+from selenium.common.exceptions import StaleElementReferenceException
 from selenium.webdriver.chrome.service import Service
 from selenium.webdriver.common.by import By
 
 from . import host
 from .marionette import Marionette
-from .process import Process, environment
-from .wait import wait_for
+from .process import Process
+from .wait import TIMEOUT, wait_for
 
 # Not the server's zone, nor a whole number of hours from it: UTC+5:30 all year.
 ZONE = {"TZ": "Asia/Kolkata"}
 WIDE = (1280, 800)
 ROW_HEIGHT = 18
+NICENESS = -5  # on a loaded machine the tests would take many minutes
 CHROMIUM_FLAGS = [
-    "--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync",
-    "--disable-background-networking", "--disable-component-update", "--disable-dev-shm-usage",
-    "--force-prefers-reduced-motion"]
+    "--remote-debugging-port=0", "--disable-gpu", "--disable-dev-shm-usage",
+    "--disable-background-networking", "--force-prefers-reduced-motion",
+    "--disable-ipc-flooding-protection"]  # which drops steps that follow each other quickly
 FIREFOX_PREFERENCES = {
     "browser.download.alwaysOpenPanel": False,
     "browser.download.folderList": 2,
@@ -38,7 +41,7 @@ FIREFOX_PREFERENCES = {
 
 
 class Browser:
-    """A subclass has `driver`, `downloads`, `close`, `resize` and `errors`.
+    """A subclass has `process`, `driver`, `downloads`, `close`, `resize` and `errors`.
 
     The last gives the uncaught exceptions and policy violations since it was last called."""
 
@@ -65,7 +68,15 @@ class Browser:
         wait_for(lambda: part in self.text(selector), f"{part!r} in {selector}")
 
     def click(self, label):
-        self.driver.find_element(By.XPATH, f"//*[local-name()='button'][.='{label}']").click()
+        self.click_on(f"//*[local-name()='button'][.='{label}']", By.XPATH)
+
+    def click_on(self, selector, by=By.CSS_SELECTOR):
+        def attempt():
+            # A page that polls can replace the element between finding it and clicking.
+            with contextlib.suppress(StaleElementReferenceException):
+                self.driver.find_element(by, selector).click()
+                return True
+        wait_for(attempt, f"{selector} to stay")
 
     def press(self, *keys):
         self._act("key", [{"type": action, "value": key}
@@ -115,20 +126,24 @@ class Browser:
 class Chromium(Browser):
     def __init__(self, directory):
         self.downloads = directory / "downloads"
+        # The whole browser draws its own window too, which makes each step cost far more.
+        self.process = Process(
+            [host.tool("/usr/lib/chromium/chromium-headless-shell"), *CHROMIUM_FLAGS,
+             *["--no-sandbox"] * (os.geteuid() == 0), f"--user-data-dir={directory / 'profile'}",
+             "about:blank"], directory / "log", ZONE)
+        self.process.set_niceness(NICENESS)
         options = webdriver.ChromeOptions()
-        options.binary_location = str(host.tool("chromium"))
-        for flag in CHROMIUM_FLAGS + ["--no-sandbox"] * (os.geteuid() == 0):
-            options.add_argument(flag)
-        options.add_argument(f"--user-data-dir={directory / 'profile'}")
-        options.add_experimental_option(
-            "prefs", {"download.default_directory": str(self.downloads)})
+        options.debugger_address = self.process.expect(r"listening on ws://(\S+?)/")[1]
         options.set_capability("goog:loggingPrefs", {"browser": "SEVERE"})
-        service = Service(str(host.tool("chromedriver")), env=environment(ZONE))
-        self.driver = webdriver.Chrome(service=service, options=options)
+        self.driver = webdriver.Chrome(service=Service(host.tool("chromedriver")), options=options)
+        self.driver.set_script_timeout(TIMEOUT)
+        self.driver.execute_cdp_cmd("Browser.setDownloadBehavior",
+                                    {"behavior": "allow", "downloadPath": str(self.downloads)})
         self.resize(*WIDE)
 
     def close(self):
         self.driver.quit()
+        self.process.kill()
 
     def resize(self, width, height):
         self.driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", {
@@ -147,22 +162,22 @@ class Firefox(Browser):
         preferences = FIREFOX_PREFERENCES | {"browser.download.dir": str(self.downloads)}
         (profile / "user.js").write_text("".join(
             f"user_pref({json.dumps(pair)[1:-1]});\n" for pair in preferences.items()))
-        self._process = Process(
+        self.process = Process(
             [host.tool("firefox-esr"), "--headless", "--marionette", "--profile", profile],
             directory / "log", ZONE | {
                 "HOME": directory, "MOZ_REMOTE_ALLOW_SYSTEM_ACCESS": 1,
                 "MOZ_HEADLESS_WIDTH": 1500, "MOZ_HEADLESS_HEIGHT": 1100})
-        self._process.set_niceness(-5)  # on a loaded machine its tests would take many minutes
+        self.process.set_niceness(NICENESS)
         self._errors_given = 0
         port = profile / "MarionetteActivePort"
-        self._marionette = Marionette(int(self._process.wait_for(
+        self._marionette = Marionette(int(self.process.wait_for(
             lambda: port.exists() and port.read_text(), "Marionette's port")))
         self.driver = webdriver.Remote(self._marionette, options=webdriver.FirefoxOptions())
         self.resize(*WIDE)
 
     def close(self):
         self._marionette.close()
-        self._process.kill()
+        self.process.kill()
 
     def resize(self, width, height):
         """Its window cannot be as narrow as a phone, so this sizes the page inside it."""
@@ -173,6 +188,6 @@ class Firefox(Browser):
         wait_for(lambda: self.run("return [innerWidth, innerHeight]") == [width, height], "a size")
 
     def errors(self):
-        errors = re.findall(r"^JavaScript error: (?:http|file):.*", self._process.log, re.M)
+        errors = re.findall(r"^JavaScript error: (?:http|file):.*", self.process.log, re.M)
         given, self._errors_given = self._errors_given, len(errors)
         return errors[given:]

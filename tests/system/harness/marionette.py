@@ -6,6 +6,8 @@ import itertools
 import json
 import socket
 
+from selenium.common.exceptions import StaleElementReferenceException
+
 from .wait import TIMEOUT
 
 COMMANDS = {
@@ -51,6 +53,8 @@ class Marionette:
         self._stream.write(b"%d:%s" % (len(message), message))
         self._stream.flush()
         _, _, error, result = self._receive()
+        if error and error["error"] == "stale element reference":
+            raise StaleElementReferenceException(error["message"])
         assert not error, f"{command}: {error['error']}: {error['message']}"
         return result
 

@@ -10,11 +10,13 @@ ENTER = "\ue007"
 GUTTER = 124  # pixels left of the timeline's charts
 CHART_TOP, CHART_HEIGHT = 20, 120
 
+# The page puts off drawing to a timer while the mouse is down, so the first look comes after that.
+# A canvas follows a change of layout, such as a banner's, only with the next frame.
 SETTLE = """
 const done = arguments[0];
 const check = () => document.querySelector(".page") && !document.querySelector("[aria-busy=true]")
-    ? done() : setTimeout(check, 10);
-check();
+    ? requestAnimationFrame(() => setTimeout(done)) : setTimeout(check, 10);
+setTimeout(check);
 """
 
 
@@ -77,7 +79,7 @@ class Page(contextlib.AbstractContextManager):
         self.settle()
 
     def click_on(self, selector):
-        self.find(selector).click()
+        self.browser.click_on(selector)
         self.settle()
 
     def type_in(self, selector, text):
