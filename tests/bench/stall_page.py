@@ -18,6 +18,8 @@ import zlib
 from datetime import datetime, timezone
 from pathlib import Path
 
+from page_speed import page_cpu, server_cpu
+
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "system"))
 from harness import Lab, read_windows, stories  # noqa: E402
 from harness.browser import Chromium  # noqa: E402
@@ -26,6 +28,9 @@ from harness.web import Site, write_config  # noqa: E402
 
 DAY = 24 * 60
 STALL_AGE = 600  # minutes before the newest window
+CULPRIT = "Item_func_sleep"
+ROUNDS = 3
+TIMELINE, FINDINGS, HEAT_MAP = ".band", ".finding-list button", ".timeline[aria-busy=false] .band"
 
 # Gives the page's own clock, which starts as it is opened.
 AWAIT = """
@@ -76,31 +81,46 @@ def multiply(recording, folder, minutes):
         copy_window(window, folder, 60 * (round((stall.start - window.start) / 60) - age))
 
 
-def seconds_until(page, selector):
-    return page.driver.execute_async_script(AWAIT, selector) / 1000
+def time_opening(page, site, selectors, fragment="", server_before=None):
+    """For each selector, the milliseconds until it matches: in all, of the server's CPU, and of the
+    CPU of the page's main thread."""
+    before = server_cpu(site) if server_before is None else server_before
+    page.open(site.url + fragment)
+    times = [(page.driver.execute_async_script(AWAIT, selector), server_cpu(site) - before,
+              page_cpu(page)) for selector in selectors]
+    page.settle()
+    return times
 
 
-def time_timeline(page, url):
-    page.open(url)
-    return seconds_until(page, ".band.selection")
+def report(what, rounds):
+    wall, server, page = map(statistics.median, zip(*rounds))
+    print(f"  {what:36} {wall:6.0f} ms; CPU: server {server:5.0f} ms, page {page:4.0f} ms",
+          flush=True)
+
+
+def click_to_culprit(page):
+    summaries = page.attribute(".finding-list button", "title")
+    rank = next(rank for rank, text in enumerate(summaries, 1) if CULPRIT in text)
+    page.click_on(f".finding-list button:nth-child({rank})")
+    page.click("Cause")
+    assert CULPRIT in page.text(".culprit ol"), page.text(".page")
+    print(f"  two clicks show {CULPRIT}, from finding {rank} of {len(summaries)}")
 
 
 def measure(page, recording, minutes):
     with Lab() as lab:
         shutil.copytree(recording, lab.dir / "recording")
         multiply(lab.dir / "recording", lab.dir / "output" / "mysql", minutes)
+        print(f"{minutes:,} windows")
         site = Site(lab, write_config(lab))
-        first = time_timeline(page, site.url)
-        later = statistics.median(time_timeline(page, site.url) for _ in range(5))
-        findings = seconds_until(page, ".finding-list button")
-        page.click_on(".finding-list button")
-        page.click("Cause")
-        assert "Item_func_sleep" in page.text(".culprit"), page.text(".page")
-        page.open(f"{site.url}#heat=cpu")
-        heat = seconds_until(page, ".timeline[aria-busy=false] .band")
-        print(f"{minutes:,} windows: the timeline shows in {first:.2f} s as the server starts, and "
-              f"later in {later:.2f} s; the findings in {findings:.2f} s; a day's heat map in "
-              f"{heat:.2f} s", flush=True)
+        stories.favoured(site.process)
+        report("timeline, as the server starts", time_opening(page, site, [TIMELINE], "", 0))
+        rounds = [time_opening(page, site, [TIMELINE, FINDINGS]) for _ in range(ROUNDS)]
+        for what, times in zip(("timeline, later", "findings"), zip(*rounds)):
+            report(what, times)
+        click_to_culprit(page)
+        report("a day's heat map",
+               [time_opening(page, site, [HEAT_MAP], "#heat=cpu")[0] for _ in range(ROUNDS)])
 
 
 def main():
@@ -110,6 +130,8 @@ def main():
             record(recording)
         browser = Chromium(lab.dir)
         lab.callback(browser.close)
+        stories.favoured(browser.process)
+        browser.driver.execute_cdp_cmd("Performance.enable", {"timeDomain": "threadTicks"})
         for minutes in (DAY, 7 * DAY):
             measure(Page(browser), recording, minutes)
 
