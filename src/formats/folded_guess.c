@@ -7,6 +7,7 @@
 #include "util/text.h"
 
 #define LETTERS "abcdefghijklmnopqrstuvwxyz"
+#define TIMESTAMP "1767603600"
 
 enum {
     MAX_THREAD_NAME = 15,
@@ -20,6 +21,7 @@ enum look {
     LOOK_WORDS,  /* or a whole number: as a frame may be, or a line of prose or of a table */
     LOOK_THREAD, /* such as GC Thread#0 */
     LOOK_COUNTER,
+    LOOK_LABEL, /* no function's name, though a thread's or a file's: /index.html, acr-nema */
     LOOK_WORD,
     LOOK_IDENTIFIER,
     LOOK_CODE, /* what only a frame is called */
@@ -136,8 +138,14 @@ static bool is_mostly_pairs(char *text) {
     return pairs >= 2 && pairs + 1 >= fields;
 }
 
+/* Seconds since 1970, as in the log of Nagios and the history of zsh. */
+static bool starts_with_marked_timestamp(const char *text) {
+    const char *digits = text_after(text, "[") ?: text_after(text, ": ");
+    return digits && strspn(digits, SPAN_DIGITS) == strlen(TIMESTAMP);
+}
+
 static bool is_log_entry(char *text) {
-    return starts_with_time(text) ||
+    return starts_with_time(text) || starts_with_marked_timestamp(text) ||
            (!has_marks_of_code(text) &&
             (has_log_level(text) || is_prose(text) || is_mostly_pairs(text)));
 }
@@ -171,6 +179,9 @@ static enum look look_of_identifier(char *name) {
     if (strchr(name, '_') && (is_among((struct span){name, strcspn(name, "_")}, counter_starts) ||
                               is_among(last_part(name, "_"), counter_ends)))
         return LOOK_COUNTER;
+    bool has_line = span_consists_of(last_part(name, ":"), SPAN_DIGITS);
+    if (name[0] == '/' || has_line || (strpbrk(name, "-,") && !strpbrk(name, "<(")))
+        return LOOK_LABEL;
     return name[1] && !name[1 + strspn(name + 1, LETTERS)] ? LOOK_WORD : LOOK_IDENTIFIER;
 }
 
@@ -209,11 +220,11 @@ static bool ends_like_counter(char *line) {
 /* In seconds or less since 1970, as Graphite and Prometheus write after a value. */
 static bool ends_in_timestamp(char *line) {
     struct span count = last_part(line, SPAN_BLANKS);
-    return count.length >= strlen("1767603600") && count.length % 3 == 1 && count.text[0] == '1';
+    return count.length >= strlen(TIMESTAMP) && count.length % 3 == 1 && count.text[0] == '1';
 }
 
 static enum look look_of(char *line) {
-    if (!folded_format.claims(span_of(line)) || strstr(line, "\033["))
+    if (!folded_format.claims(span_of(line)) || strstr(line, "\033[") || text_after(line, "; "))
         return LOOK_FOREIGN;
     bool is_counter = ends_like_counter(line);
     bool is_dated = ends_in_timestamp(line);
@@ -225,17 +236,22 @@ static enum look look_of(char *line) {
         return LOOK_WORDS;
     if (strchr(line, ';') && is_log_entry(line))
         return LOOK_LOG;
+    /* Graphite's tags, as in disk.used;host=web1. */
+    if (numbers == 2 && is_dated && strchr(line, ';') && strchr(last_part(line, ";").text, '=') &&
+        !has_marks_of_code(line))
+        return LOOK_COUNTER;
     if (is_stack(line))
         return LOOK_STACK;
     enum look look = numbers == 3 ? LOOK_FOREIGN : look_of_name(line);
-    bool is_plain = look == LOOK_WORD || look == LOOK_IDENTIFIER;
-    return is_plain && (numbers == 1 ? is_counter : is_dated) ? LOOK_COUNTER : look;
+    bool is_plain = look == LOOK_LABEL || look == LOOK_WORD || look == LOOK_IDENTIFIER;
+    return is_plain && (is_counter || (numbers == 2 && is_dated)) ? LOOK_COUNTER : look;
 }
 
 /* Stacks of one frame are weak evidence, so nearly all else must fit. */
 static enum folded_guess guess_by_names(const size_t counts[LOOK_COUNT], size_t lines) {
     size_t code = counts[LOOK_STACK] + counts[LOOK_CODE];
-    size_t names = code + counts[LOOK_IDENTIFIER] + counts[LOOK_WORD] + counts[LOOK_COUNTER];
+    size_t names = code + counts[LOOK_IDENTIFIER] + counts[LOOK_WORD] + counts[LOOK_LABEL] +
+                   counts[LOOK_COUNTER];
     if ((counts[LOOK_FOREIGN] + counts[LOOK_LOG]) * 10 > lines + (names >= 3 ? 10 : 0) ||
         names < counts[LOOK_WORDS] || names * 4 < counts[LOOK_THREAD])
         return GUESS_OTHER_TEXT;
@@ -243,11 +259,35 @@ static enum folded_guess guess_by_names(const size_t counts[LOOK_COUNT], size_t 
         return GUESS_COUNTERS;
     if ((code + counts[LOOK_THREAD]) * 20 >= lines)
         return GUESS_STACKS;
-    bool is_word_list = counts[LOOK_WORD] > MAX_PLAIN_WORDS && counts[LOOK_WORD] * 10 >= lines * 9;
+    if (counts[LOOK_WORDS] > 0 || counts[LOOK_LABEL] * 10 > lines)
+        return GUESS_OTHER_TEXT;
+    bool is_word_list = counts[LOOK_WORD] > MAX_PLAIN_WORDS && counts[LOOK_WORD] * 4 >= lines * 3;
     return is_word_list ? GUESS_COUNTERS : GUESS_BARE_NAMES;
 }
 
+static size_t count_semicolons(const char *text) {
+    size_t count = 0;
+    for (; (text = strchr(text, ';')); text++)
+        count++;
+    return count;
+}
+
+/* A row of titles, with no count, and then rows of just as many columns. */
+static bool is_table(struct span head) {
+    CLEANUP(freep) char *titles = span_take_line(&head);
+    size_t joints = titles ? count_semicolons(titles) : 0;
+    if (joints == 0 || titles[0] == '#' || folded_format.claims(span_of(titles)))
+        return false;
+    bool fits = true;
+    /* The head may end within its last line. */
+    for (char *row; fits && (row = span_take_line(&head)); free(row))
+        fits = !has_marks_of_code(row) && (count_semicolons(row) == joints || head.length == 0);
+    return fits;
+}
+
 enum folded_guess folded_guess(struct span head) {
+    if (is_table(head))
+        return GUESS_OTHER_TEXT;
     size_t counts[LOOK_COUNT] = {0};
     size_t lines = 0;
     for (char *line; (line = span_take_line(&head)); free(line)) {

@@ -33,6 +33,7 @@ static const struct {
     {"<!DOCTYPE", "this is a web page; give the profile that it was made from"},
     {"<!doctype", "this is a web page; give the profile that it was made from"},
     {"JAVA PROFILE ", "this is a Java heap dump, which holds objects and no profile"},
+    {"# To display the perf.data", "this is the output of perf report; give that of perf script"},
     {"# HELP ", "these are Prometheus metrics, not a profile"},
     {"{\"type\": \"attached_probes", "this is bpftrace's JSON; run it without -f json"},
     {"{\"type\": \"map", "this is bpftrace's JSON; run it without -f json"},

@@ -194,6 +194,12 @@ static void test_text_that_is_no_profile(void **state UNUSED) {
         "     12 main.c\n     30 util.c\n     42 total\n",
         "      2 Hello, world\n      1 Well, then\n",
         "abc1234 Fix the build (#12)\nabc1235 Fix it again (#13)\n",
+        "id;maker;model\n1;Acme;Anvil 15\n2;Bolt;Nut 8\n",
+        "/index.html 34\n/api/cart 7\n",
+        "base-files 341\nbash 7164\nca-certificates 384\n",
+        "main.c:12 340\nmain.c:14 22\n",
+        "Introduction 1\nGetting started 5\nIndex 99\n",
+        "; raised in version 2\nport 3\n",
         "worker 1234 says: hello\nworker 1235 says: bye\n",
     };
     for (size_t i = 0; i < COUNT_OF(texts); i++)
@@ -215,6 +221,8 @@ static void test_counters_are_no_stacks(void **state UNUSED) {
         "requests_total 10\nresident_bytes 2\n",
         "servers.web1.load 3 1767603600\nservers.web2.load 4 1767603600\n",
         "queue.depth 0.5 1767603600000\n",
+        "disk.used;host=web1 42 1767603600\n",
+        ".text   3408   4096\n.data     64  45696\n",
         "the 309\nof 210\nto 177\nor 138\nyou 106\nand 91\nwork 90\n",
     };
     for (size_t i = 0; i < COUNT_OF(texts); i++) {
@@ -237,6 +245,8 @@ static void test_logs_with_semicolons_are_no_stacks(void **state UNUSED) {
         "db;timeout;retrying after 30\ndb;timeout;retrying after 60\n",
         "shop;Could not reach the server 3\nshop;The queue is nearly full 90\n",
         "user=joe;action=login;status 200\nuser=ann;action=logout;status 204\n",
+        "[1767603600] SERVICE ALERT: web1;HTTP;OK;HARD;2;HTTP OK 200\n",
+        ": 1767603600:0;sleep 5\n: 1767603601:0;kill 1234\n",
         "cache;hit rate: 93\ncache;entries: 1200\n",
     };
     for (size_t i = 0; i < COUNT_OF(texts); i++)
@@ -269,6 +279,8 @@ static void test_folded_of_any_tool(void **state UNUSED) {
         "app;serve;ERROR 1\napp;serve;parse 3\n",
         "Pool Worker;Row::operator= 3\n",
         "block in each - a.rb:3;block (2 levels) in run - a.rb:9 1\n",
+        "pool-1-thread-1 3\nswapper 9\n",
+        "app;shard=4;Worker 1200000000\n",
         "main loop;do some work 3\nmain loop;wait for input 1\n",
         "request;load the user from disk 3\nrequest;render page 1\n",
     };
@@ -498,6 +510,7 @@ static void test_errors_say_what_was_found(void **state UNUSED) {
         {"main 0\n", "it holds no stacks"},
         {"Dear \033[31mreader\n", "unknown format, which begins \"Dear ?[31mreader\""},
         {"PERFILE2h", "this is a perf.data file"},
+        {"# To display the perf.data header info\n", "this is the output of perf report"},
         {"\x1f\x8b\x08", "the gzip data is cut short"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
