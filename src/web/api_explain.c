@@ -58,7 +58,7 @@ unsigned handle_explain(struct request *request) {
     struct error error;
     int r = find_source(request, &path, &error)
                 ?: api_query_range(request, "", clock_now(CLOCK_REALTIME), &question.range, &error);
-    if (request_parameter(request, "exact"))
+    if (request_flag(request, "exact"))
         question.range = time_range_in_seconds(question.range);
     question.path = path;
     question.name = *request->target ? request->target : path;

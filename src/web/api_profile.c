@@ -122,7 +122,7 @@ unsigned handle_download(struct request *request) {
 
     struct selection *selection = api_query.selection;
     struct flame_options options = {
-        .reverse = request_parameter(request, "reverse") != NULL,
+        .reverse = request_flag(request, "reverse"),
         .view =
             {
                 .zoom = request_parameter(request, "zoom"),

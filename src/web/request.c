@@ -3,6 +3,7 @@
 #include <poll.h>
 #include <stdarg.h>
 
+#include "config/value.h"
 #include "util/json_value.h"
 #include "util/text.h"
 
@@ -10,6 +11,15 @@ const char *request_parameter(const struct request *request, const char *name) {
     const char *value =
         MHD_lookup_connection_value(request->connection, MHD_GET_ARGUMENT_KIND, name);
     return value && value[0] ? value : NULL;
+}
+
+bool request_flag(const struct request *request, const char *name) {
+    const char *value = NULL;
+    if (MHD_lookup_connection_value_n(request->connection, MHD_GET_ARGUMENT_KIND, name,
+                                      strlen(name), &value, NULL) != MHD_YES)
+        return false;
+    bool is_set;
+    return !value || (value_parse_boolean(value, &is_set, NULL) < 0 ? *value != '\0' : is_set);
 }
 
 const char *request_header(const struct request *request, const char *name) {

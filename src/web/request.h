@@ -46,6 +46,8 @@ struct request {
 
 /* A decoded query parameter. NULL if it is absent or empty. */
 const char *request_parameter(const struct request *request, const char *name);
+/* Whether the parameter stands alone, or has a value that is neither empty nor a word for no. */
+bool request_flag(const struct request *request, const char *name);
 const char *request_header(const struct request *request, const char *name);
 /* Leaves `*number` as it is if the parameter is absent. */
 int request_number(const struct request *request, const char *name, double least, double most,

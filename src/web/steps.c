@@ -196,7 +196,7 @@ int steps_ask(const struct request *request, struct time_range range, struct tim
             time_range_clip((struct time_range){(uint64_t)all.first * USEC_PER_SEC,
                                                 ((uint64_t)all.first + all.count) * USEC_PER_SEC},
                             time_range_in_seconds(range));
-    new->peak = request_parameter(request, "peak") != NULL;
+    new->peak = request_flag(request, "peak");
     int r = read_series(request_parameter(request, "series"), &new->wanted, error)
                 ?: read_step(request, step, new, error);
     if (r < 0)

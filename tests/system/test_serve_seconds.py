@@ -48,6 +48,14 @@ def test_a_download_is_cut(site):
     assert reply.text == "db;t;lock;[sleep] 4000000\n"
 
 
+@pytest.mark.parametrize("flag, is_set", [
+    ("exact", True), ("exact=true", True), ("exact=", False), ("exact=0", False),
+    ("exact=false", False)])
+def test_a_flag_may_stand_alone_or_say_no(site, flag, is_set):
+    profile = site.json(f"{DB}profile?at=@{START + 3}&{flag}")
+    assert profile["top"]["total"] == (100 if is_set else 125)
+
+
 def test_a_window_that_cannot_be_cut_is_a_warning(site):
     profile = site.json(DB + "profile", exact=1, **between(31, 32))
     assert (profile["found"], profile["top"]["total"]) == (in_milliseconds(30, 40), 500)
