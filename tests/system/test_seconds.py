@@ -57,6 +57,7 @@ def run():
         daemon = lab.daemon(targets, {"trigger stall": {"target": "short", "capture": "1s"}},
                             interval="1d")
         wait_until(time.time() + 1.1)
+        daemon.collect("short", "offcpu", 1, "_start", ..., "main")  # the binaries have been read
 
         ordered = time.time()
         for crowd in crowds.values():

@@ -46,9 +46,9 @@ def run(runs, request):
 
 
 def wakers_of(profile, *path):
-    """The second halves of the waits at `path` that have ended."""
+    """The second halves of the sleeps at `path` that have ended. A page fault there is none."""
     wakers = Profile()
-    for stack, weight in profile.having(*path, ..., "--").stacks.items():
+    for stack, weight in profile.having(*path, ..., "[sleep]", "--").stacks.items():
         wakers.stacks[stack[stack.index("--") + 1:]] += weight
     ended = wakers.without("[still waiting]")
     known = ended.where(lambda stack: stack != ("[unknown]",))  # some hosts hide a rare event
@@ -68,7 +68,7 @@ def test_a_deep_waker_is_whole(run):
 
 
 def test_one_call_that_wakes_a_crowd_is_the_waker_of_all(run):
-    assert wakers_of(run.threads, "stand_in_crowd", "epoll_wait", ..., "[sleep]").share(
+    assert wakers_of(run.threads, "stand_in_crowd", "epoll_wait").share(
         "call_crowd", "play", "start_thread", ..., "caller", "wakers") > 0.95
 
 
