@@ -80,8 +80,8 @@ static void on_snapshot(void *data, struct snapshot *snapshot) {
 
 static void take_snapshot(void *data) {
     struct dumper *dumper = data;
-    target_snapshot(dumper->target, SNAPSHOT_RUNNING | (dumper->with_lines ? SNAPSHOT_LINES : 0),
-                    on_snapshot, dumper);
+    unsigned lines = dumper->with_lines ? SNAPSHOT_LINES : 0;
+    target_snapshot(dumper->target, SNAPSHOT_RUNNING | SNAPSHOT_LOCKS | lines, on_snapshot, dumper);
 }
 
 static void on_ready(void *data, struct target *target) {

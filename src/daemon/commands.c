@@ -137,7 +137,7 @@ static void run_threads(void *data, struct control_request *request, const json_
     struct target *target = target_asked_for(data, request, arguments);
     unsigned lines = json_is_true(json_object_get(arguments, "lines")) ? SNAPSHOT_LINES : 0;
     if (target)
-        target_snapshot(target, SNAPSHOT_RUNNING | lines, on_snapshot, request);
+        target_snapshot(target, SNAPSHOT_RUNNING | SNAPSHOT_LOCKS | lines, on_snapshot, request);
 }
 
 struct incident_wait {

@@ -64,7 +64,8 @@ static uint32_t only_process(const struct snapshot *snapshot) {
     return snapshot->threads.count > 0 ? snapshot->threads.items[0].pid : 0;
 }
 
-/* Its innermost frames outside the kernel. An outsider has none. */
+/* Its innermost frames outside the kernel. An outsider has none. Inlined ones are left out, or a
+ * library's would fill the line before the program's own. */
 static void write_place(const struct snapshot *snapshot, const struct snapshot_thread *thread,
                         FILE *stream) {
     if ((uintptr_t)thread - (uintptr_t)snapshot->threads.items >=
@@ -72,9 +73,12 @@ static void write_place(const struct snapshot *snapshot, const struct snapshot_t
         return;
     const struct snapshot_stack *stack = &snapshot->stacks.items[thread->stack];
     size_t shown = 0;
-    for (size_t level = stack->frames.count; level-- > 0 && shown < MAX_FRAMES_SHOWN;)
-        if (!text_ends_with(stack->frames.items[level].name, FRAME_SUFFIX_KERNEL))
-            fprintf(stream, "%s%s", shown++ ? " < " : "    in ", stack->frames.items[level].name);
+    for (size_t level = stack->frames.count; level-- > 0 && shown < MAX_FRAMES_SHOWN;) {
+        const char *name = stack->frames.items[level].name;
+        if (!text_ends_with(name, FRAME_SUFFIX_KERNEL) &&
+            !text_ends_with(name, FRAME_SUFFIX_INLINED))
+            fprintf(stream, "%s%s", shown++ ? " < " : "    in ", name);
+    }
     if (shown > 0)
         fputc('\n', stream);
 }
@@ -127,7 +131,9 @@ void locks_write_summary(struct snapshot *const *snapshots, size_t count, FILE *
     const struct snapshot *deadlocked = NULL;
     const struct snapshot *busiest = NULL;
     size_t most = 0;
+    bool is_incomplete = false;
     for (size_t i = 0; i < count; i++) {
+        is_incomplete |= snapshots[i]->locks_incomplete;
         if (snapshots[i]->deadlocks.count > 0)
             deadlocked = snapshots[i];
         struct bottleneck bottleneck = bottleneck_find(snapshots[i]);
@@ -140,6 +146,10 @@ void locks_write_summary(struct snapshot *const *snapshots, size_t count, FILE *
         write_deadlocks(deadlocked, stream);
     if (busiest)
         write_bottleneck(busiest, count > 1, stream);
+    if (is_incomplete)
+        fputs("\nLocks, owners or deadlocks may be missing: some memory could not be read, or the "
+              "search was cut short.\n",
+              stream);
 }
 
 void lock_lines_add(struct lock_lines *lines, const struct table *index,

@@ -89,9 +89,10 @@ json_t *snapshot_to_json(const struct snapshot *snapshot) {
     json_t *outsiders = json_array();
     VECTOR_FOREACH (thread, &snapshot->outsiders)
         json_array_append_new(outsiders, write_thread(thread));
-    return json_pack("{so so so so so so}", "time", json_time(snapshot->time), "threads", threads,
-                     "stacks", stacks, "outsiders", outsiders, "deadlocks",
-                     write_deadlocks(snapshot), "bottleneck", write_bottleneck(snapshot));
+    return json_pack("{so so so so so so sb}", "time", json_time(snapshot->time), "threads",
+                     threads, "stacks", stacks, "outsiders", outsiders, "deadlocks",
+                     write_deadlocks(snapshot), "bottleneck", write_bottleneck(snapshot),
+                     "locks_incomplete", snapshot->locks_incomplete);
 }
 
 void snapshot_json_add_frames(json_t *json) {
@@ -267,6 +268,7 @@ int snapshot_from_json(json_t *json, struct snapshot **snapshot, struct error *e
         return error_set(error, -EBADMSG, "it has no valid time");
 
     CLEANUP(snapshot_unrefp) struct snapshot *result = snapshot_new(time);
+    result->locks_incomplete = json_is_true(json_object_get(json, "locks_incomplete"));
     int r = 0;
     for (size_t i = 0; r == 0 && i < json_array_size(stacks); i++)
         r = read_stack(json_array_get(stacks, i), result, error);

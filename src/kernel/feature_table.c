@@ -59,7 +59,8 @@ const struct feature feature_table[FEATURE_COUNT] = {
         {
             .name = "page tables",
             .gives = "any thread's stack can be read, with no lock",
-            .loss = "threads that have not run since sampling began have no user frames",
+            .loss = "threads that have not run since sampling began have no user frames, and "
+                    "mutexes no owners",
             .advice = "a Xen guest should be PVH or HVM, not PV",
             .object = "page_tables",
             .programs = {"survey_tables", "try_tables"},

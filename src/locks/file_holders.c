@@ -215,6 +215,10 @@ struct file_holding file_holders_find(struct file_holders *holders, const struct
     return holding;
 }
 
+bool file_holders_are_partial(const struct file_holders *holders) {
+    return holders->is_partial;
+}
+
 bool file_holders_is_sole(struct file_holders *holders, const struct file_holding *holding) {
     if (holding->lock.class == FILE_LOCK_POSIX)
         return true;

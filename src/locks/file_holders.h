@@ -23,5 +23,7 @@ void file_holders_free(struct file_holders *holders);
 
 struct file_holding file_holders_find(struct file_holders *holders, const struct sighting *waiter,
                                       const struct lock_wait *wait);
+/* Whether the search of descriptors has run out of time or room. */
+bool file_holders_are_partial(const struct file_holders *holders);
 /* Whether no other process could release that lock. */
 bool file_holders_is_sole(struct file_holders *holders, const struct file_holding *holding);

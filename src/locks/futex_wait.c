@@ -94,6 +94,18 @@ static bool is_through_wrapper(const struct thread_call *call) {
            code_ends_with(call, of_go, sizeof(of_go) - 1);
 }
 
+static bool is_code_unread(const struct thread_call *call) {
+    return call->code[COUNT_OF(call->code) - 1] == UINT64_MAX;
+}
+
+bool futex_is_unread(const struct sighting *thread) {
+    const struct thread_call *call = &thread->call;
+    if (call->number != SYS_futex || !call->address)
+        return false;
+    const __u64 *word = call->memory + CALL_MEMORY_BEFORE / sizeof(*word);
+    return (word[0] & word[1]) == UINT64_MAX || is_code_unread(call);
+}
+
 static bool is_thread_id(uint32_t id) {
     return id > 0 && id <= MAX_THREAD_ID;
 }
@@ -232,7 +244,7 @@ static bool read_futex_wait(const struct sighting *thread, struct lock_wait *wai
     if (futex.command == FUTEX_LOCK_PI || futex.command == FUTEX_LOCK_PI2)
         return read_inheriting(call, wait);
     if ((futex.command != FUTEX_WAIT && futex.command != FUTEX_WAIT_BITSET) ||
-        is_through_wrapper(call))
+        is_code_unread(call) || is_through_wrapper(call))
         return false;
     wait->needs_glibc = true;
     if (call->address != call->arguments[0])

@@ -71,6 +71,8 @@ bool lock_wait_may_be_glibcs(const struct sighting *thread) {
 bool lock_wait_is_suspected(const struct sighting *thread) {
     if (thread->call.number == CALL_NONE)
         return false;
+    if (futex_is_unread(thread))
+        return true;
     for (const struct lock_reader *const *reader = lock_readers; *reader; reader++)
         if ((*reader)->suspects ? (*reader)->suspects(thread)
                                 : (*reader)->read(thread, &(struct lock_wait){0}))

@@ -44,5 +44,7 @@ bool lock_wait_read(const struct lock_reader *const *readers, const struct sight
                     bool may_wait, struct lock_wait *wait);
 /* False if the thread is known to be none of glibc's. */
 bool lock_wait_may_be_glibcs(const struct sighting *thread);
-/* Never blocks. */
+/* Whether it sleeps on a futex whose page, or that of its code, was swapped out or being moved. */
+bool futex_is_unread(const struct sighting *thread);
+/* Whether it may wait for a lock. Never blocks. */
 bool lock_wait_is_suspected(const struct sighting *thread);

@@ -13,6 +13,7 @@ struct owners {
     const struct census_source *source;
     struct table by_inner_id; /* within a process */
     struct table found;       /* ownerships of locks in memory, since many wait for one */
+    bool is_late;
 
     /* Only if an owner is not among those known. */
     bool has_looked_at_host;
@@ -48,6 +49,11 @@ void owners_free(struct owners *owners) {
     table_clear(&owners->processes, free);
     census_clear(&owners->host);
     free(owners);
+}
+
+static bool may_wait(struct owners *owners) {
+    owners->is_late |= !census_source_may_wait(owners->source);
+    return !owners->is_late;
 }
 
 static void count_thread(struct owners *owners, const struct sighting *thread) {
@@ -109,7 +115,7 @@ static struct ownership find_among_sharers(struct owners *owners, const struct s
     TABLE_FOREACH (thread, &owners->host.threads) {
         if (thread->call.inner_tid != inner_id)
             continue;
-        if (!census_source_may_wait(owners->source))
+        if (!may_wait(owners))
             return (struct ownership){0};
         if (thread->pid != waiter->pid && !shared_place_is_mapped(place, (pid_t)thread->tid))
             continue;
@@ -127,8 +133,7 @@ static struct ownership find_in_memory(struct owners *owners, const struct sight
                                        const struct lock_wait *wait) {
     struct shared_place place = {0};
     if (wait->scope == LOCK_MAYBE_SHARED &&
-        (!census_source_may_wait(owners->source) ||
-         !shared_place_find((pid_t)waiter->tid, wait->address, &place)))
+        (!may_wait(owners) || !shared_place_find((pid_t)waiter->tid, wait->address, &place)))
         return (struct ownership){0};
     if (!place.is_shared)
         return find_in_process(owners, waiter, wait->inner_owner);
@@ -139,7 +144,7 @@ static struct ownership find_in_memory(struct owners *owners, const struct sight
 /* The host comes first: a deadlock's proof needs each owner seen before its lock is. */
 static struct ownership find_on_file(struct owners *owners, const struct sighting *waiter,
                                      const struct lock_wait *wait) {
-    if (!census_source_may_wait(owners->source) || !look_at_host(owners))
+    if (!may_wait(owners) || !look_at_host(owners))
         return (struct ownership){0};
     if (!owners->files)
         owners->files = file_holders_new(owners->source, &owners->host);
@@ -173,6 +178,11 @@ struct ownership owners_find(struct owners *owners, const struct sighting *waite
         table_put(&owners->found, key, ownership);
     }
     return *ownership;
+}
+
+bool owners_are_incomplete(const struct owners *owners) {
+    return owners->is_late || (owners->has_looked_at_host && !owners->knows_host) ||
+           (owners->files && file_holders_are_partial(owners->files));
 }
 
 bool owners_is_sole(struct owners *owners, const struct ownership *ownership) {

@@ -23,5 +23,7 @@ DEFINE_CLEANUP(struct owners, owners_free)
 /* The caller frees the file's path. */
 struct ownership owners_find(struct owners *owners, const struct sighting *waiter,
                              const struct lock_wait *wait);
+/* Whether some search so far was cut short. */
+bool owners_are_incomplete(const struct owners *owners);
 /* Whether that is one thread, and no other could release the lock. */
 bool owners_is_sole(struct owners *owners, const struct ownership *ownership);

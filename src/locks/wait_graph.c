@@ -26,14 +26,15 @@ struct graph {
     struct table by_tid;
     node_list nodes;
     node_list cycles; /* the member of each that has the lowest ID */
+    bool is_incomplete;
 
     /* The latest look, taken a process at a time. */
     struct census again;
     struct table seen_again;
 };
 
-static bool read_wait(const struct graph *graph, const struct sighting *thread,
-                      struct lock_wait *wait) {
+static bool read_wait(struct graph *graph, const struct sighting *thread, struct lock_wait *wait) {
+    graph->is_incomplete |= futex_is_unread(thread);
     if (lock_wait_read(graph->readers, thread, census_source_may_wait(graph->source), wait) &&
         wait->needs_glibc && !lock_wait_may_be_glibcs(thread))
         *wait = (struct lock_wait){0};
@@ -184,6 +185,7 @@ static void sort_nodes(node_list *list) {
 
 static struct snapshot *describe_all(struct graph *graph) {
     struct snapshot *found = snapshot_new(clock_now(CLOCK_REALTIME));
+    found->locks_incomplete = graph->is_incomplete || owners_are_incomplete(graph->owners);
     sort_nodes(&graph->nodes);
     sort_nodes(&graph->cycles);
     VECTOR_FOREACH (node, &graph->nodes)
@@ -227,4 +229,5 @@ void wait_graph_merge(struct snapshot *snapshot, struct snapshot *found) {
     VECTOR_FOREACH (cycle, &found->deadlocks)
         VECTOR_PUSH(&snapshot->deadlocks, *cycle);
     VECTOR_CLEAR(&found->deadlocks);
+    snapshot->locks_incomplete = found->locks_incomplete;
 }

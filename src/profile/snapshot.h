@@ -76,6 +76,7 @@ struct snapshot {
     /* Threads of other processes that those wait behind. They have no stacks. */
     VECTOR(struct snapshot_thread) outsiders;
     VECTOR(snapshot_cycle) deadlocks;
+    bool locks_incomplete; /* some lock, owner or deadlock may be missing */
     unsigned references;
 };
 

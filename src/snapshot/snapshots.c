@@ -153,7 +153,9 @@ static void on_scanned(void *data) {
     table_clear(&snapshots->caught, NULL);
     struct taken *taken = snapshots->naming = NEW(struct taken);
     taken->snapshots = snapshots;
-    taken->search = lock_search_start(snapshots->searcher, &snapshots->calls, on_locks, taken);
+    if (snapshots->order.flags & SNAPSHOT_LOCKS)
+        taken->search = lock_search_start(snapshots->searcher, &snapshots->calls, on_locks, taken);
+    census_clear(&snapshots->calls);
     snapshots->drain_ticket = context->name_with_drain(context->owner, &snapshots->stacks);
 }
 

@@ -11,7 +11,8 @@
 enum snapshot_flag {
     SNAPSHOT_RUNNING = 1 << 0, /* also catch running threads, by a brief burst of sampling */
     SNAPSHOT_LINES = 1 << 1,
-    SNAPSHOT_DEADLOCKS_ONLY = 1 << 2, /* no snapshot, but a look by locks/deadlock_watch.h */
+    SNAPSHOT_LOCKS = 1 << 2,
+    SNAPSHOT_DEADLOCKS_ONLY = 1 << 3, /* no snapshot, but a look by locks/deadlock_watch.h */
 };
 
 /* `snapshot` is borrowed. It is NULL if its target is being freed. */

@@ -94,7 +94,7 @@ static void take_snapshot(struct capture *capture, enum moment moment) {
     unsigned lines = moment == START ? SNAPSHOT_LINES : 0;
     capture->slots[moment] = (struct snapshot_slot){capture, moment};
     capture->snapshots_awaited++;
-    target_snapshot(capture->target, SNAPSHOT_RUNNING | lines, on_snapshot,
+    target_snapshot(capture->target, SNAPSHOT_RUNNING | SNAPSHOT_LOCKS | lines, on_snapshot,
                     &capture->slots[moment]);
 }
 

@@ -10,7 +10,8 @@ static void read_as_call(const uint8_t *data, size_t size) {
         memcpy(&thread.call, data, size < sizeof(thread.call) ? size : sizeof(thread.call));
     struct lock_wait wait;
     bool waits = lock_wait_read(lock_readers, &thread, true, &wait);
-    if (waits != (wait.kind != NULL) || waits != lock_wait_is_suspected(&thread) ||
+    bool may_wait = waits || futex_is_unread(&thread);
+    if (waits != (wait.kind != NULL) || may_wait != lock_wait_is_suspected(&thread) ||
         wait.inner_owner > 1 << 22 || (wait.knows_range && wait.request.start > wait.request.end))
         abort();
 }

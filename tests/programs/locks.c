@@ -29,6 +29,7 @@ enum flag {
 struct lock {
     pthread_mutex_t mutex;
     pthread_rwlock_t rwlock;
+    pthread_cond_t condition;
     sem_t taken;
     char file[32];
     struct lock *next; /* in a ring */
@@ -82,6 +83,22 @@ static void take_and_exit(struct lock *lock) {
     take_mutex(lock);
     sem_post(&lock->taken);
     pthread_exit(NULL);
+}
+
+/* Takes the mutex once a waiter has given it up for a condition, and signals that. */
+static void *interrupt_condition(void *data) {
+    struct lock *lock = data;
+    name_thread("hold-signalled");
+    take_mutex(lock);
+    pthread_cond_signal(&lock->condition);
+    rest();
+    return NULL;
+}
+
+static void take_after_condition(struct lock *lock) {
+    take_mutex(lock);
+    start_thread(interrupt_condition, lock);
+    pthread_cond_wait(&lock->condition, &lock->mutex);
 }
 
 static void take_in_container(struct lock *lock) {
@@ -265,6 +282,10 @@ static void set_up_pair(const struct scene *scene) {
         start(scene, lock, "wait", queue, false);
 }
 
+static void set_up_waiter(const struct scene *scene) {
+    start(scene, new_lock(scene, 0), "wait", queue, false);
+}
+
 FRAME static void reach_for_next(const struct part *part) {
     part->scene->hold(part->lock);
     sem_post(&part->lock->taken);
@@ -275,11 +296,12 @@ FRAME static void reach_for_next(const struct part *part) {
 
 /* Each "ring-X" holds one lock and wants the next. Two bystanders want the first. */
 static void set_up_ring(const struct scene *scene) {
+    int count = scene->count;
     struct lock *locks[MAX_RING] = {new_lock(scene, 0)};
-    for (int i = 1; i < scene->count; i++)
+    for (int i = 1; i < count; i++)
         locks[i] = new_lock(scene, i);
-    for (int i = 0; i < scene->count; i++) {
-        locks[i]->next = locks[(i + 1) % scene->count];
+    for (int i = 0; i < count; i++) {
+        locks[i]->next = locks[(i + 1) % count];
         start(scene, locks[i], "ring", reach_for_next, scene->flags & APART);
     }
     sem_wait(&locks[0]->taken);
@@ -335,6 +357,7 @@ static const struct scene scenes[] = {
     PAIR("pi", take_mutex, take_mutex, .flags = INHERITS),
     PAIR("robust-pi", take_mutex, take_mutex, .flags = ROBUST | INHERITS),
     PAIR("timed", take_mutex, take_timed),
+    {.name = "signalled", .set_up = set_up_waiter, .wait = take_after_condition},
     PAIR("exited", take_and_exit, take_mutex),
     PAIR("shared", take_mutex, take_mutex, .flags = SHARED | APART),
     PAIR("shared-pi", take_mutex, take_mutex, .flags = SHARED | APART | INHERITS),

@@ -13,7 +13,7 @@ from harness.incident import incidents, trigger_status, wait_incidents
 # The scenes of tests/programs/locks.c, and the kind of lock in each.
 OWNED = {
     **dict.fromkeys(["plain", "crowd", "recursive", "checked", "adaptive", "robust", "timed",
-                     "shared", "contained"], "mutex"),
+                     "signalled", "shared", "contained"], "mutex"),
     **dict.fromkeys(["pi", "robust-pi", "shared-pi"], "pi-futex"),
     **dict.fromkeys(["reader", "writer", "shared-rw"], "rwlock"),
     **dict.fromkeys(["flock", "script"], "flock"),
@@ -25,6 +25,8 @@ DEADLOCKS = {"one": 1, "two": 2, "five": 5, "rw": 2, "inherit": 3, "apart": 2, "
 NO_DEADLOCKS = ["patient", "heirs"]
 BUSY = ["busy", "busy-pi", "busy-rw", "busy-shm", "busy-flock"]
 FUTEX = "202"
+UNREAD_FRAMES = {"[truncated]", "[locks]", "[libc.so.6]"}
+INCOMPLETE = "Locks, owners or deadlocks may be missing"
 
 
 def family(pid):
@@ -63,13 +65,12 @@ def snapshots(lab, *arguments, **options):
 
 
 def full_snapshot(lab, *arguments, **options):
-    """One that had the time to read /proc, which a loaded host may deny some."""
+    """A loaded host may deny one the time to read /proc or a binary, or be moving a page."""
     def take():
         [seen] = snapshots(lab, *arguments, **options)
-        locks = [each["lock"] for each in seen["threads"] + seen["outsiders"]
-                 if "lock" in each and each["name"] != "wait-read-held"]
-        return all(lock["owner"] or "owner_exited" in lock for lock in locks) and seen
-    return wait_for(take, "a snapshot with every owner")
+        frames = {frame for thread in seen["threads"] for frame in thread["frames"]}
+        return not seen["locks_incomplete"] and not frames & UNREAD_FRAMES and seen
+    return wait_for(take, "a complete snapshot")
 
 
 @pytest.fixture(scope="module")
@@ -138,18 +139,22 @@ def test_deadlocks_have_their_members_in_order_and_no_bystander(site):
 
 
 def test_text_has_cycles_first_and_then_the_longest_queue(site):
-    def text_of(target, unknown):
+    def text_of(target):
         def take():
             text = site.stackctl("threads", target, daemon=site.stackd).stdout
-            return text.count("unknown owner") == unknown and text
-        return wait_for(take, "a snapshot with every owner")
+            return not any(sign in text for sign in (INCOMPLETE, *UNREAD_FRAMES)) and text
+        return wait_for(take, "a complete snapshot")
 
-    _, *paragraphs = text_of("rings", unknown=0).split("\n\n")
+    text = text_of("rings")
+    assert "unknown owner" not in text
+    _, *paragraphs = text.split("\n\n")
     assert all(text.startswith("Deadlock of ") for text in paragraphs[:len(DEADLOCKS)])
+    assert all("reach_for_next" in text and "_[i]" not in text for text in paragraphs[:2])
     owner = site.rings.lock("five")["owner"]
     assert paragraphs[len(DEADLOCKS)].startswith(f"6 threads wait behind ring-five {owner} (sleep)")
 
-    text = text_of("pairs", unknown=1)
+    text = text_of("pairs")
+    assert text.count("unknown owner") == 1
     lock = site.pairs.lock("crowd")
     assert re.match(rf"9 threads wait behind hold-crowd {lock['owner']} \(sleep\)\n"
                     r"    in .*rest < hold < play", text.split("\n\n")[1])
@@ -164,7 +169,7 @@ def test_owners_are_found_after_a_stop(site):
                                  Path(f"/proc/{process.pid}/task").glob("*/stat")), "the stop")
     process.signal(signal.SIGCONT)
     settle(process)
-    [seen] = snapshots(site, "stopped", daemon=site.stackd)
+    seen = full_snapshot(site, "stopped", daemon=site.stackd)
     assert seen.lock("timed")["owner"] == seen.named("hold-timed")[0]["tid"]
     assert len(seen["deadlocks"]) == 1
 
@@ -255,5 +260,17 @@ def test_a_read_that_never_returns_costs_only_the_owners_beyond_a_process(lab):
     for seen in snapshots(lab, "t", "-n", 2, "-i", "1ms", daemon=daemon):
         assert seen.lock("plain")["owner"] == seen.named("hold-plain")[0]["tid"]
         assert len(seen["deadlocks"]) == 1
-        assert seen.lock("shared")["owner"] is None
+        assert seen.lock("shared")["owner"] is None and seen["locks_incomplete"]
+    assert INCOMPLETE in lab.stackctl("threads", "t", daemon=daemon).stdout
+    daemon.stop()
+
+
+@pytest.mark.failpoints
+def test_a_trigger_that_counts_threads_looks_for_no_owner(lab):
+    process = lab.workload("locks", "shared")
+    settle(process)
+    daemon = lab.daemon(
+        {"t": {"pid": process.pid}}, {"trigger many": {"target": "t", "when": "waiting(.) > 9"}},
+        interval="1h", env={"STACKD_FAILPOINTS": "lock-maps=abort"})
+    daemon.wait_for(lambda: trigger_status(lab, daemon, "many")["reading"], "a reading")
     daemon.stop()

@@ -63,6 +63,25 @@ static void a_futex_has_an_owner_only_if_every_field_agrees(void **state UNUSED)
             fail_msg("%s: the owner is %d", each->what, owner_in(each));
 }
 
+static void a_futex_whose_caller_cannot_be_read_has_no_owner(void **state UNUSED) {
+    struct sighting thread = {
+        .call = {.number = SYS_futex, .address = ADDRESS, .arguments = {ADDRESS, WAIT, 2}}};
+    memcpy((char *)thread.call.memory + CALL_MEMORY_BEFORE, (uint32_t[]){2, 0, 7, 1},
+           4 * sizeof(uint32_t));
+    struct lock_wait wait;
+    assert_true(lock_wait_read(lock_readers, &thread, true, &wait));
+    assert_false(futex_is_unread(&thread));
+
+    memset(thread.call.code, UINT8_MAX, sizeof(thread.call.code));
+    assert_false(lock_wait_read(lock_readers, &thread, true, &wait));
+    struct census threads = {0};
+    census_put(&threads, &thread);
+    CLEANUP(snapshot_unrefp)
+    struct snapshot *found = wait_graph_find(&threads, &(struct census_source){0}, lock_readers);
+    assert_true(found->locks_incomplete);
+    census_clear(&threads);
+}
+
 static void file_locks_block_by_class_mode_and_range(void **state UNUSED) {
     file_lock_list locks = {0};
     file_locks_parse("1:  -> POSIX  ADVISORY  READ 5 fe:00:13 10 19\n"
@@ -159,6 +178,7 @@ static void a_cycle_that_moves_at_either_look_is_no_deadlock(void **state UNUSED
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_futex_has_an_owner_only_if_every_field_agrees),
+        cmocka_unit_test(a_futex_whose_caller_cannot_be_read_has_no_owner),
         cmocka_unit_test(file_locks_block_by_class_mode_and_range),
         cmocka_unit_test(a_runtimes_locks_make_a_deadlock_too),
         cmocka_unit_test(a_cycle_that_moves_at_either_look_is_no_deadlock),

@@ -68,7 +68,8 @@ static void json_comes_back_byte_for_byte(void **state UNUSED) {
         "\"stacks\":[[],[{\"name\":\"main\",\"line\":\"m.c:1\"},{\"name\":\"read\"}]],"
         "\"outsiders\":[{\"pid\":20,\"tid\":20,\"process\":\"q\",\"name\":\"q\","
         "\"state\":\"sleep\",\"lock\":{\"kind\":\"flock\",\"path\":\"/a\",\"owner\":10}}],"
-        "\"deadlocks\":[[10,20]],\"bottleneck\":{\"owner\":10,\"waiters\":1}}";
+        "\"deadlocks\":[[10,20]],\"bottleneck\":{\"owner\":10,\"waiters\":1},"
+        "\"locks_incomplete\":true}";
     json_auto_t *json = json_loads(text, 0, NULL);
     CLEANUP(snapshot_unrefp) struct snapshot *snapshot = NULL;
     assert_int_equal(snapshot_from_json(json, &snapshot, NULL), 0);
