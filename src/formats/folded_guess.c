@@ -234,6 +234,9 @@ static enum look look_of(char *line) {
         numbers++;
     if (numbers == 1 && span_consists_of(span_of(line), SPAN_DIGITS))
         return LOOK_WORDS;
+    /* The result of a call, as strace shows it, or a setting. */
+    if (text_ends_with(line, " ="))
+        return LOOK_FOREIGN;
     if (strchr(line, ';') && is_log_entry(line))
         return LOOK_LOG;
     /* Graphite's tags, as in disk.used;host=web1. */

@@ -38,8 +38,10 @@ struct session {
 };
 
 /* A space outside brackets ends the name, unless more of it follows. Returns 0 if the brackets
- * stay open, or if a path follows at once, as in a sanitizer's report. */
+ * stay open, or if a path follows at once or stands for it, as in a sanitizer's report. */
 static size_t name_length(const char *text) {
+    if (text_after(text, "(/") || text_after(text, "(<unknown module>)"))
+        return 0;
     struct name_scanner scanner = {.name = text};
     for (; text[scanner.at]; name_scanner_step(&scanner)) {
         const char *here = text + scanner.at;

@@ -70,6 +70,10 @@ int java_threads_finish(struct java_threads *threads, struct error *error) {
     if (counts[JAVA_UNSTATED] > 0 && !state_counts(import, JAVA_UNSTATED))
         return error_set(error, -ENODATA,
                          "it does not say which threads run and which wait; leave out --type");
+    if (counts[JAVA_UNSTATED] + counts[JAVA_RUNNING] + counts[JAVA_WAITING] == 0)
+        return error_set(error, -ENODATA,
+                         "it has no live thread with frames as jstack writes them; if a log has "
+                         "put a prefix on each line, cut that off");
     if (profile_stack_count(import->profile) == 0)
         return error_set(error, -ENODATA,
                          "no thread counts as %s: %zu are RUNNABLE (--type cpu) and %zu are "

@@ -168,6 +168,10 @@ static void test_jstack(void **state UNUSED) {
     import = (struct import){.wanted = PROFILE_TYPE(TYPE_OFFCPU)};
     CLEANUP(freep) char *waits = convert(THREAD_DUMP, &import);
     assert_string_equal(waits, "say \"hi\";App.enter_[j];[sleep] 1\n");
+
+    assert_refuses("app | \"main\" #1\napp |    java.lang.Thread.State: RUNNABLE\n"
+                   "app | \tat App.spin(App.java:3)\n",
+                   "a prefix on each line");
 }
 
 static void test_text_that_is_no_profile(void **state UNUSED) {
@@ -200,11 +204,14 @@ static void test_text_that_is_no_profile(void **state UNUSED) {
         "main.c:12 340\nmain.c:14 22\n",
         "Introduction 1\nGetting started 5\nIndex 99\n",
         "; raised in version 2\nport 3\n",
+        "read(3, \"a;b\", 10) = 3\nwrite(1, \"x;y\", 3)   = 3\nclose(3) = 0\n",
         "worker 1234 says: hello\nworker 1235 says: bye\n",
     };
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         assert_refuses(texts[i], "unknown format");
     assert_refuses("    #0 0x4f12 in crash /src/a.c:3:4\n    #1 0x4f99 in main /src/a.c:9:1\n",
+                   "it holds no stacks");
+    assert_refuses("    #0 0x4f12 in crash (/src/a+0x4f12)\n    #1 0x4f99  (/src/a+0x4f99)\n",
                    "it holds no stacks");
     assert_picks((struct import){.is_named_folded = true}, "idle time 3\n", "idle time 3\n");
     assert_refuses("idle time 3\n", "give --type or end the file's name in .folded");
