@@ -24,6 +24,10 @@ static inline bool manner_is_blocked(enum manner manner) {
     return manner >= MANNER_LOCK;
 }
 
+static inline bool manner_holds_up(enum manner manner) {
+    return manner > MANNER_RUNNING && manner <= MANNER_STOPPED;
+}
+
 static inline bool manner_is_ready(enum manner manner) {
     return manner == MANNER_READY || manner == MANNER_THROTTLED;
 }

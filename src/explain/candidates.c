@@ -1,15 +1,23 @@
 #include "explain/candidates.h"
 
+#include <math.h>
+
 #include "util/compare.h"
+
+#define LONGEST_COUNTED 10 /* seconds */
 
 enum {
     MOST_OF_A_SERIES = 3
 };
 
-/* A lock or a disk surely held its threads up. Most other waits turn out to be idleness. */
+/* A lock or a disk surely held its threads up. Other waits may turn out to be idleness, which can
+ * last for hours, and gathers threads where some always wait. */
 static double promise_of(const struct candidate_episode *candidate) {
-    double excess = candidate->episode.excess;
-    return candidate->where->manner <= MANNER_STOPPED ? excess : excess / (1 + excess);
+    const struct episode *episode = &candidate->episode;
+    if (manner_holds_up(candidate->where->manner))
+        return episode->excess;
+    return fmin(episode->excess, LONGEST_COUNTED * episode->level) /
+           (1 + 100 * episode->usual / episode->level);
 }
 
 static int compare_candidates(const void *left, const void *right) {
@@ -28,14 +36,14 @@ void candidates_find(const struct subject *subject, const struct survey *survey,
             continue;
         episodes.count = 0;
         episodes_find(&survey->axis, &wait->threads, needed, subject->range, &episodes);
-        episodes_sort(&episodes);
         size_t occurrences = 0;
         VECTOR_FOREACH (episode, &episodes)
-            occurrences += episode_second_count(episode) > 2;
+            occurrences += episode_second_count(episode) > 2 ? 1 + episode->repeats : 0;
         for (size_t i = 0; i < episodes.count && i < MOST_OF_A_SERIES; i++) {
-            bool is_counted = episode_second_count(&episodes.items[i]) > 2;
-            VECTOR_PUSH(candidates, (struct candidate_episode){episodes.items[i], &wait->where,
-                                                               occurrences + !is_counted});
+            const struct episode *episode = &episodes.items[i];
+            size_t uncounted = episode_second_count(episode) > 2 ? 0 : 1 + episode->repeats;
+            VECTOR_PUSH(candidates, (struct candidate_episode){*episode, &wait->where,
+                                                               occurrences + uncounted});
         }
     }
     VECTOR_CLEAR(&episodes);

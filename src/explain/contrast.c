@@ -8,6 +8,7 @@
 
 /* So much of an episode, and of the time before it, is read. */
 #define LONGEST (60 * USEC_PER_SEC)
+#define LEAST_WORK 0.005 /* cores */
 
 struct loader {
     struct contrast *contrast;
@@ -18,11 +19,17 @@ struct loader {
     double unit;
 };
 
+/* What is usual must not have the episode's last repeat in it. */
+static uint64_t calm_before(const struct episode *episode) {
+    uint64_t taken = episode->seconds.until - episode->seconds.since + 2 * USEC_PER_SEC;
+    return episode->period > taken + USEC_PER_SEC ? MIN(episode->period - taken, LONGEST) : LONGEST;
+}
+
 struct contrast_times contrast_times_of(const struct episode *episode, bool with_wakers) {
     struct time_range seconds = episode->seconds;
     uint64_t edge = episode_second_count(episode) > 2 ? USEC_PER_SEC : 0;
     struct contrast_times times = {
-        .usual = {seconds.since - MIN(seconds.since, LONGEST), seconds.since},
+        .usual = {seconds.since - MIN(seconds.since, calm_before(episode)), seconds.since},
         .during = {seconds.since + edge, MIN(seconds.until - edge, seconds.since + LONGEST)},
     };
     if (with_wakers) {
@@ -107,6 +114,8 @@ static void read_window(struct loader *loader, const struct window_info *window)
         return;
     window_lines_open(&loader->window, window, NULL);
     if (has_levels) {
+        loader->contrast->lacks_seconds |=
+            !loader->window.seconds.head && time_range_overlaps(times.during, window->time);
         loader->covered.during += coverage_within(loader, times.during);
         loader->covered.usual += coverage_within(loader, times.usual);
         read_kind(loader, PROFILE_CPU, on_line);
@@ -148,4 +157,13 @@ void contrast_free(struct contrast *contrast) {
     VECTOR_CLEAR(&contrast->wake_ups);
     free(contrast->target);
     free(contrast);
+}
+
+bool contrast_has_other_work(const struct contrast *contrast, struct pool_name pool, uint32_t job) {
+    double cores = 0;
+    VECTOR_FOREACH (line, &contrast->lines)
+        if (line->activity.manner == MANNER_RUNNING && pool_name_equal(line->activity.pool, pool) &&
+            !call_path_has(line->activity.path, job))
+            cores += line->threads.usual;
+    return cores >= LEAST_WORK;
 }

@@ -37,6 +37,7 @@ struct contrast {
     char *target;
     struct vocabulary *vocabulary;
     bool has_wakers;
+    bool lacks_seconds; /* during the episode */
     VECTOR(struct contrast_line) lines;
     VECTOR(struct contrast_wake_up) wake_ups;
 };
@@ -56,3 +57,6 @@ struct contrast *contrast_new(struct vocabulary *vocabulary, const window_refs *
                               struct contrast_times times);
 void contrast_free(struct contrast *contrast);
 DEFINE_CLEANUP(struct contrast, contrast_free)
+
+/* Whether the pool usually runs anything but `job`, which may be NO_NAME. */
+bool contrast_has_other_work(const struct contrast *contrast, struct pool_name pool, uint32_t job);

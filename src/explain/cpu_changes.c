@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "explain/repeats.h"
 #include "explain/wording.h"
 #include "formats/time_text.h"
 #include "util/clock.h"
@@ -56,7 +57,8 @@ static bool is_reported(const struct subject *subject, const struct episode *epi
     VECTOR_FOREACH (finding, &subject->explanation->findings)
         if (sort == SORT_BURST && text_equal(finding->source, subject->source) &&
             (finding->kind == FINDING_CPU_SPIKE || finding->kind == FINDING_CPU_SHIFT) &&
-            is_near(episode->time.since, finding->time.since))
+            (is_near(episode->time.since, finding->time.since) ||
+             periods_match(episode->period, finding->period)))
             return true;
     return sort == SORT_SHIFT && (starts_at_finding(subject, episode, FINDING_CPU_SHIFT) ||
                                   starts_at_finding(subject, episode, FINDING_STALL));
@@ -77,16 +79,14 @@ static bool is_news(const struct subject *subject, const struct contrast *contra
 }
 
 static void say_total(struct finding *finding, struct levels cores, bool is_shift) {
-    struct duration_text length = duration_in_words(finding->time);
     if (is_shift)
         finding_say(finding,
                     "CPU use went from %.0f%% of a core to %.0f%%, and stayed there for %s%s.",
                     100 * cores.usual, 100 * cores.during, finding->is_ongoing ? "at least " : "",
-                    length.text);
+                    duration_in_words(finding->time).text);
     else
-        finding_say(finding, "For %s%s, CPU use was %.0f%% of a core, where %.0f%% is usual.",
-                    finding->is_ongoing ? "at least " : "", length.text, 100 * cores.during,
-                    100 * cores.usual);
+        finding_say(finding, "%s, CPU use was %.0f%% of a core, where %.0f%% is usual.",
+                    finding_opening(finding).text, 100 * cores.during, 100 * cores.usual);
 }
 
 static void say_function(struct wording wording, const struct cpu_rise *rise, bool falling) {
@@ -102,22 +102,32 @@ static void say_function(struct wording wording, const struct cpu_rise *rise, bo
 }
 
 /* An event loop that does not come back to its wait serves nobody meanwhile. */
-static void say_effects(struct finding *finding, const struct contrast *contrast,
-                        const struct cpu_rise *rise) {
-    struct levels all = {0};
-    struct levels elsewhere = {0};
+static bool blocks_other_work(const struct contrast *contrast, const struct cpu_rise *rise) {
+    if (rise->entry == NO_NAME ||
+        !contrast_has_other_work(contrast, rise->typical->pool, rise->entry))
+        return false;
+    double all = 0;
+    double elsewhere = 0;
     VECTOR_FOREACH (line, &contrast->lines) {
-        if (rise->entry == NO_NAME || !pool_name_equal(line->activity.pool, rise->typical->pool))
+        if (!pool_name_equal(line->activity.pool, rise->typical->pool))
             continue;
-        levels_add(&all, line->threads);
-        if (!call_path_has(line->activity.path, rise->entry))
-            levels_add(&elsewhere, line->threads);
+        all += line->threads.during;
+        elsewhere += call_path_has(line->activity.path, rise->entry) ? 0 : line->threads.during;
     }
-    if (all.usual > 0.5 && all.during < 1.5 && elsewhere.during < 0.05)
-        finding_say(finding, "That thread did nothing else meanwhile.");
+    return all < 1.5 && elsewhere < 0.05;
+}
+
+/* Returns whether there were any. */
+static bool say_effects(struct finding *finding, const struct contrast *contrast,
+                        const struct cpu_rise *rise) {
     double queued = levels_gain(total_of(contrast, MANNER_READY));
-    if (queued >= 1)
-        finding_say(finding, "%.1f more threads than usual waited for a CPU.", queued);
+    if (blocks_other_work(contrast, rise))
+        finding_say(finding, "Meanwhile that thread did none of its usual work.");
+    else if (queued >= 1)
+        finding_say(finding, "Meanwhile %.1f more threads than usual waited for a CPU.", queued);
+    else
+        return false;
+    return true;
 }
 
 static void examine(const struct subject *subject, struct survey *survey,
@@ -138,6 +148,8 @@ static void examine(const struct subject *subject, struct survey *survey,
     struct wording wording = {finding, &survey->vocabulary};
     double cores = fmax(fabs(episode->level - episode->usual), levels_gain(rise.cores));
     finding->is_ongoing = episode->is_ongoing;
+    finding->period = episode->period;
+    finding->occurrences += episode->repeats;
     finding->importance =
         cores *
         (is_shift ? SHIFT_IMPORTANCE : SPIKE_IMPORTANCE * fmin((double)seconds, LONGEST_COUNTED)) /
@@ -152,7 +164,7 @@ static void examine(const struct subject *subject, struct survey *survey,
     say_function(wording, &rise, falling);
     if (!rise.typical || falling)
         return;
-    say_effects(finding, contrast, &rise);
+    finding->is_routine = !say_effects(finding, contrast, &rise) && episode->period > 0;
     struct link link = {.contrast = contrast, .doing = rise.typical, .threads = rise.cores};
     wording_record_chain(wording, &(struct chain){.links = {link}, .count = 1});
 }
@@ -164,7 +176,6 @@ static void explain_sort(const struct subject *subject, struct survey *survey, e
     else
         episodes_find(&survey->axis, sort == SORT_TOTAL ? &survey->cpu : &survey->burst_cpu, needed,
                       subject->range, &episodes);
-    episodes_sort(&episodes);
     size_t examined = 0;
     VECTOR_FOREACH (episode, &episodes) {
         if (episode_second_count(episode) < 2 || is_reported(subject, episode, sort))

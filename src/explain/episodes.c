@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "explain/repeats.h"
 #include "formats/time_text.h"
 #include "util/clock.h"
 #include "util/compare.h"
@@ -130,6 +131,25 @@ static double bar_for(const struct search *search, struct stretch stride) {
     return fmax(quiet + search->needed.threads, quiet * search->needed.ratio);
 }
 
+static int compare_episodes(const void *left, const void *right) {
+    const struct episode *a = left;
+    const struct episode *b = right;
+    return COMPARE(b->excess, a->excess) ?: COMPARE(a->time.since, b->time.since);
+}
+
+static void sort(episode_list *episodes) {
+    if (episodes->count > 0)
+        qsort(episodes->items, episodes->count, sizeof(*episodes->items), compare_episodes);
+}
+
+static void keep_within(episode_list *episodes, struct time_range range) {
+    size_t kept = 0;
+    VECTOR_FOREACH (episode, episodes)
+        if (time_range_overlaps(range, episode->time))
+            episodes->items[kept++] = *episode;
+    episodes->count = kept;
+}
+
 void episodes_find(const time_axis *axis, const series *steps, struct rise_needed needed,
                    struct time_range range, episode_list *episodes) {
     if (series_peak(steps) <= needed.threads)
@@ -148,10 +168,14 @@ void episodes_find(const time_axis *axis, const series *steps, struct rise_neede
         while (follows_on(axis, stretch.end) && levels[stretch.end] > bar)
             stretch.end++;
         struct episode episode;
-        if (judge(&search, stretch, &episode) && time_range_overlaps(range, episode.time))
+        if (judge(&search, stretch, &episode))
             VECTOR_PUSH(episodes, episode);
         i = stretch.end - 1;
     }
+    repeats_mark(episodes);
+    keep_within(episodes, range);
+    sort(episodes);
+    repeats_fold(episodes);
 }
 
 struct shift {
@@ -238,19 +262,9 @@ void episodes_find_shifts(const time_axis *axis, const series *steps, struct tim
         i += !is_last && undoes(&shift[1], shift);
     }
     VECTOR_CLEAR(&shifts);
+    sort(episodes);
 }
 
 size_t episode_second_count(const struct episode *episode) {
     return (episode->seconds.until - episode->seconds.since) / USEC_PER_SEC;
-}
-
-static int compare_episodes(const void *left, const void *right) {
-    const struct episode *a = left;
-    const struct episode *b = right;
-    return COMPARE(b->excess, a->excess) ?: COMPARE(a->time.since, b->time.since);
-}
-
-void episodes_sort(episode_list *episodes) {
-    if (episodes->count > 0)
-        qsort(episodes->items, episodes->count, sizeof(*episodes->items), compare_episodes);
 }

@@ -16,18 +16,18 @@ struct episode {
     bool is_ongoing;
     double usual;
     double level;
-    double excess; /* seconds of threads' time above the usual */
+    double excess;   /* seconds of threads' time above the usual */
+    uint64_t period; /* at which its like comes back, or 0 */
+    size_t repeats;  /* others that it stands for */
 };
 
 typedef VECTOR(struct episode) episode_list;
 
-/* Each adds, in order of time, those that overlap `range`. */
+/* Fills an empty list with those that overlap `range`, the greatest first, and no repeats. */
 void episodes_find(const time_axis *axis, const series *steps, struct rise_needed needed,
                    struct time_range range, episode_list *episodes);
-/* A shift may be downwards, and lasts until the next. */
+/* Likewise. A shift may be downwards, and lasts until the next. */
 void episodes_find_shifts(const time_axis *axis, const series *steps, struct time_range range,
                           episode_list *episodes);
 
 size_t episode_second_count(const struct episode *episode);
-/* The greatest excess first. */
-void episodes_sort(episode_list *episodes);

@@ -196,7 +196,7 @@ int explain_run(const struct explain_request *request, struct explanation *expla
     VECTOR_FOREACH (subject, &inquiry.subjects)
         if (explain_subject(subject) < 0)
             return error_set(error, -ECANCELED, "cancelled");
-    findings_rank(&explanation->findings);
+    findings_rank(explanation);
     note_limits(explanation);
     return 0;
 }

@@ -82,3 +82,16 @@ struct duration_text duration_in_words(struct time_range time) {
         snprintf(words.text, sizeof(words.text), "%.1f h", seconds / 3600);
     return words;
 }
+
+struct duration_text finding_opening(const struct finding *finding) {
+    struct duration_text words;
+    struct duration_text length = duration_in_words(finding->time);
+    if (finding->period > 0)
+        snprintf(words.text, sizeof(words.text), "Every %.20s, for %.20s",
+                 duration_in_words((struct time_range){.until = finding->period}).text,
+                 length.text);
+    else
+        snprintf(words.text, sizeof(words.text), "For %s%.20s",
+                 finding->is_ongoing ? "at least " : "", length.text);
+    return words;
+}

@@ -31,6 +31,8 @@ struct finding {
     enum finding_kind kind;
     struct time_range time;
     bool is_ongoing; /* it had not ended when the windows did */
+    uint64_t period; /* at which it comes back, or 0 */
+    bool is_routine; /* it does, and keeps nothing else from running: a note will do */
     double importance;
     size_t occurrences; /* of its like in the whole range, itself included */
     char *host;
@@ -69,8 +71,10 @@ void explanation_note(struct explanation *explanation, const char *format, ...) 
 void explanation_clear(struct explanation *explanation);
 
 struct duration_text {
-    char text[32];
+    char text[80];
 };
 
 /* As roughly as people say it: "3 s", "12 min", "2.5 h". */
 struct duration_text duration_in_words(struct time_range time);
+/* How a summary opens: "For 3 s", "For at least 2 min", "Every 60 s, for 3 s". */
+struct duration_text finding_opening(const struct finding *finding);

@@ -12,9 +12,11 @@ libstackd_a_SOURCES += \
 	src/explain/memory_growth.c src/explain/memory_growth.h \
 	src/explain/processes.c src/explain/processes.h \
 	src/explain/ranking.c src/explain/ranking.h \
+	src/explain/repeats.c src/explain/repeats.h \
 	src/explain/report.c src/explain/report.h \
 	src/explain/scene.c src/explain/scene.h \
 	src/explain/series.c src/explain/series.h \
+	src/explain/stall_text.c src/explain/stall_text.h \
 	src/explain/stalls.c src/explain/stalls.h \
 	src/explain/starvation.c src/explain/starvation.h \
 	src/explain/subject.c src/explain/subject.h \

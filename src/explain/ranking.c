@@ -1,10 +1,15 @@
 #include "explain/ranking.h"
 
+#include <ctype.h>
 #include <math.h>
 
 #include "formats/time_text.h"
 #include "util/compare.h"
 #include "util/text.h"
+
+enum {
+    MOST_ROUTINES = 3
+};
 
 static int compare_findings(const void *left, const void *right) {
     const struct finding *a = left;
@@ -54,14 +59,29 @@ static bool tells(const struct finding *teller, const struct finding *told) {
            (share_culprit(teller, told) && teller < told && !leads_to(told, teller));
 }
 
-void findings_rank(finding_list *findings) {
+static void note_routines(struct explanation *explanation) {
+    size_t count = 0;
+    VECTOR_FOREACH (finding, &explanation->findings) {
+        if (!finding->is_routine)
+            continue;
+        if (count++ < MOST_ROUTINES)
+            explanation_note(explanation, "Routine in %s, and so left out: %c%s", finding->target,
+                             tolower((unsigned char)*finding->summary), finding->summary + 1);
+        finding_clear(finding);
+    }
+}
+
+void findings_rank(struct explanation *explanation) {
+    finding_list *findings = &explanation->findings;
     sort(findings);
     VECTOR_FOREACH (teller, findings)
         VECTOR_FOREACH (told, findings)
             if (teller != told && tells(teller, told)) {
                 teller->importance = fmax(teller->importance, told->importance);
+                teller->is_routine &= told->is_routine;
                 finding_clear(told);
             }
+    note_routines(explanation);
     size_t kept = 0;
     VECTOR_FOREACH (finding, findings)
         if (finding->summary)

@@ -3,4 +3,4 @@
 
 #include "explain/finding.h"
 
-void findings_rank(finding_list *findings);
+void findings_rank(struct explanation *explanation);

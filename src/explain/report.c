@@ -1,6 +1,7 @@
 #include "explain/report.h"
 
 #include <ctype.h>
+#include <math.h>
 
 #include "formats/time_text.h"
 #include "util/clock.h"
@@ -158,6 +159,10 @@ static json_t *finding_to_json(const struct finding *finding, struct report_opti
     json_object_set_new(json, "host", json_printable(finding->host));
     json_object_set_new(json, "target", json_printable(finding->target));
     json_object_set_new(json, "occurrences", json_integer((json_int_t)finding->occurrences));
+    json_object_set_new(json, "period_seconds",
+                        finding->period > 0
+                            ? json_integer(llround((double)finding->period / USEC_PER_SEC))
+                            : json_null());
     json_object_set_new(json, "frames", list_or_empty(finding->frames));
     json_object_set_new(json, "processes", list_or_empty(finding->processes));
     json_object_set_new(json, "chain", list_or_empty(finding->chain));

@@ -5,14 +5,15 @@
 #include "explain/candidates.h"
 #include "explain/wording.h"
 
-#define IMPORTANCE 3     /* of each second that a thread waited */
-#define LEAST_CORES 0.15 /* that a rival must have gained */
+#define IMPORTANCE 3        /* of each second that a thread waited */
+#define LEAST_RATIO_ALONE 3 /* with no rival to show for it */
+#define LEAST_CORES 0.15    /* that a rival must have gained */
 
 enum {
     MOST_EXAMINED = 6
 };
 
-static const struct rise_needed needed = {.threads = 0.3, .ratio = 3};
+static const struct rise_needed needed = {.threads = 0.3, .ratio = 2};
 
 static struct link rival_in(const struct contrast *contrast) {
     struct cpu_rise rise = cpu_rise_find(contrast, NULL, false);
@@ -58,21 +59,20 @@ static struct link find_victims(const struct contrast *contrast, struct pool_nam
     return victims;
 }
 
-static void say(struct wording wording, const struct link *victims, const struct link *rival,
-                const struct episode *episode) {
-    struct phrase who =
-        wording_threads(wording, victims->doing, ceil(victims->threads.during - 0.05));
+static void say(struct wording wording, const struct link *victims, const struct link *rival) {
+    double count = ceil(victims->threads.during - 0.05);
+    struct phrase who = wording_threads(wording, victims->doing, count);
     struct call_path beside = rival->doing ? rival->doing->path : (struct call_path){0};
     finding_say(wording.finding,
-                "For %s%s, %s could run but got no CPU, in %s: %.1f s of waiting a second, where "
-                "%.1f s is usual.",
-                episode->is_ongoing ? "at least " : "", duration_in_words(episode->time).text,
-                who.text, wording_path(wording, victims->doing->path, beside).text,
-                victims->threads.during, victims->threads.usual);
+                "%s, %s waited for a CPU %.0f%% of the time, where %.0f%% is usual, in %s.",
+                finding_opening(wording.finding).text, who.text,
+                fmin(100, 100 * victims->threads.during / count),
+                100 * victims->threads.usual / count,
+                wording_path(wording, victims->doing->path, beside).text);
     if (victims->doing->manner == MANNER_THROTTLED)
         finding_say(wording.finding, "Its cgroup's CPU limit held it back.");
     if (rival->doing) {
-        who = wording_threads(wording, rival->doing, 1);
+        who = wording_other_threads(wording, rival->doing, rival->threads.during, victims->doing);
         finding_say(wording.finding, "Meanwhile %s took %.0f%% of a core, and %s.", who.text,
                     100 * rival->threads.during,
                     wording_doing(wording, rival, victims->doing->path).text);
@@ -93,6 +93,8 @@ static void examine(const struct subject *subject, struct survey *survey,
         return;
     if (!rival.doing && victims.doing->manner == MANNER_READY)
         rival = find_rival_elsewhere(&scene);
+    if (!rival.doing && episode->level < LEAST_RATIO_ALONE * episode->usual)
+        return;
     struct chain chain = {.links = {victims, rival}, .count = rival.doing ? 2 : 1};
 
     struct finding *finding = subject_add_finding(subject, FINDING_STARVATION, episode->time);
@@ -102,7 +104,8 @@ static void examine(const struct subject *subject, struct survey *survey,
     finding->occurrences = candidate->occurrences;
     finding->view.type = PROFILE_TYPE(TYPE_OFFCPU);
     finding->view.function = xstrdup(FRAME_RUNQUEUE);
-    say(wording, &victims, &rival, episode);
+    finding->period = episode->period;
+    say(wording, &victims, &rival);
     wording_record_chain(wording, &chain);
 }
 

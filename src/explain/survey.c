@@ -173,6 +173,7 @@ static void keep_window(struct pass *pass) {
     struct share share = extend_axis(pass);
     if (share.first == share.end)
         return;
+    survey->whole_seconds += pass->lines.seconds.head ? 0 : share.end - share.first;
     add_to_series(pass, share, PROFILE_CPU, pass->cpu, &survey->cpu);
     add_to_series(pass, share, PROFILE_CPU, pass->burst_cpu, &survey->burst_cpu);
     struct sums *sums;

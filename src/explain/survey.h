@@ -14,6 +14,7 @@ struct wait_series {
 struct survey {
     struct vocabulary vocabulary;
     time_axis axis;
+    size_t whole_seconds; /* those of the axis that are in windows without seconds */
     series cpu;
     series burst_cpu; /* the part in stacks that were absent for much of their window */
     VECTOR(struct wait_series) waits; /* but for those that are idle by name */

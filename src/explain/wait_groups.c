@@ -70,7 +70,7 @@ static double loss_of(struct levels threads) {
 bool wait_group_is_held_up(const struct contrast *contrast, const wait_group_list *groups,
                            const struct wait_group *group, bool has_ended) {
     const struct activity *wait = &group->typical->activity;
-    if (wait->manner <= MANNER_STOPPED || wait->manner == MANNER_IDLE)
+    if (manner_holds_up(wait->manner) || wait->manner == MANNER_IDLE)
         return wait->manner != MANNER_IDLE;
 
     double gain = levels_gain(group->threads);

@@ -11,10 +11,9 @@
 enum {
     LONGEST_FUNCTION = 100,
     INNERMOST_NAMED = 2,
-    OUTERMOST_NAMED = 2,
 };
 
-PRINTF(2, 3) static void append(struct phrase *phrase, const char *format, ...) {
+void phrase_append(struct phrase *phrase, const char *format, ...) {
     size_t length = strlen(phrase->text);
     va_list arguments;
     va_start(arguments, format);
@@ -34,27 +33,35 @@ static void append_function(struct wording wording, struct phrase *phrase, const
     const char *name = vocabulary_name(wording.vocabulary, frame);
     size_t length = length_without_suffix(name);
     finding_name_frame(wording.finding, name);
-    append(phrase, "%s%.*s%s", before, (int)MIN(length, LONGEST_FUNCTION), name,
-           length > LONGEST_FUNCTION ? "..." : "");
+    phrase_append(phrase, "%s%.*s%s", before, (int)MIN(length, LONGEST_FUNCTION), name,
+                  length > LONGEST_FUNCTION ? "..." : "");
 }
 
-struct phrase wording_threads(struct wording wording, const struct activity *activity,
-                              double count) {
+struct phrase wording_other_threads(struct wording wording, const struct activity *activity,
+                                    double count, const struct activity *mentioned) {
     bool is_one = count < 1.5;
     const char *process = vocabulary_name(wording.vocabulary, activity->process);
     const char *thread =
         vocabulary_name(wording.vocabulary, is_one ? activity->thread : activity->pool.thread);
     bool is_named = thread && activity->pool.thread != activity->pool.process;
+    bool is_other = mentioned && pool_name_equal(mentioned->pool, activity->pool);
     finding_name_process(wording.finding, process);
     struct phrase phrase = {""};
+    if (!is_one && isfinite(count))
+        phrase_append(&phrase, "%.0f ", count);
     if (!is_one)
-        append(&phrase, "%.0f %s%sthreads of ", count, is_named ? thread : "", is_named ? " " : "");
+        phrase_append(&phrase, "%s%sthreads of ", is_named ? thread : "", is_named ? " " : "");
     else if (is_named)
-        append(&phrase, "thread %s of ", thread);
+        phrase_append(&phrase, "%sthread %s of ", is_other ? "another " : "", thread);
     else if (thread)
-        append(&phrase, "a thread of ");
-    append(&phrase, "%s", process);
+        phrase_append(&phrase, "%s thread of ", is_other ? "another" : "a");
+    phrase_append(&phrase, "%s", process);
     return phrase;
+}
+
+struct phrase wording_threads(struct wording wording, const struct activity *activity,
+                              double count) {
+    return wording_other_threads(wording, activity, count, NULL);
 }
 
 typedef VECTOR(size_t) level_list;
@@ -87,7 +94,8 @@ static const char *find_call(struct wording wording, struct call_path path, size
     return NULL;
 }
 
-struct phrase wording_path(struct wording wording, struct call_path path, struct call_path other) {
+static struct phrase path_in_words(struct wording wording, struct call_path path,
+                                   struct call_path other, bool with_call) {
     level_list levels = {0};
     find_telling(wording.vocabulary, path, &levels);
     size_t shared = call_path_shared(path, other);
@@ -96,17 +104,33 @@ struct phrase wording_path(struct wording wording, struct call_path path, struct
         first++;
     struct phrase phrase = {""};
     for (size_t i = first; i < levels.count; i++)
-        if (i < first + OUTERMOST_NAMED || i + INNERMOST_NAMED >= levels.count)
+        if (i == first || i + INNERMOST_NAMED >= levels.count)
             append_function(wording, &phrase, i > first ? " > " : "", path.frames[levels.items[i]]);
     const char *call =
         find_call(wording, path, levels.count ? levels.items[levels.count - 1] + 1 : 0);
-    if (call)
-        append(&phrase, levels.count > 0 ? " (%.*s)" : "%.*s", (int)length_without_suffix(call),
-               call);
-    else if (levels.count == 0)
-        append(&phrase, "%s", path.depth > 0 ? "the system's code" : "unknown code");
+    if (levels.count == 0)
+        phrase_append(&phrase, "%.*s", call ? (int)length_without_suffix(call) : LONGEST_FUNCTION,
+                      call
+                          ?: path.depth > 0 ? "the system's code"
+                                            : "unknown code");
+    else if (call && with_call)
+        phrase_append(&phrase, " (%.*s)", (int)length_without_suffix(call), call);
     VECTOR_CLEAR(&levels);
     return phrase;
+}
+
+struct phrase wording_path(struct wording wording, struct call_path path, struct call_path other) {
+    return path_in_words(wording, path, other, false);
+}
+
+/* That a wait went through a condition variable or a poll tells nothing. */
+static bool has_telling_call(struct vocabulary *vocabulary, const struct activity *wait) {
+    for (size_t level = 0; level < wait->path.depth; level++) {
+        struct name_traits traits = vocabulary_traits(vocabulary, wait->path.frames[level]);
+        if (traits.role != ROLE_PROGRAM && traits.hints & (HINT_LOCK | HINT_READ))
+            return true;
+    }
+    return wait->manner == MANNER_IO;
 }
 
 /* The path up to the innermost call of `frame`. */
@@ -147,17 +171,23 @@ struct phrase wording_doing(struct wording wording, const struct link *link,
     };
     bool has_rise = link->rise.typical && link->rise.hot != NO_NAME;
     struct phrase phrase = {""};
-    append(&phrase, "%s %s", verbs[link->doing->manner],
-           (has_rise ? wording_rise(wording, &link->rise)
-                     : wording_path(wording, link->doing->path, other))
-               .text);
+    phrase_append(&phrase, "%s %s", verbs[link->doing->manner],
+                  (has_rise ? wording_rise(wording, &link->rise)
+                            : path_in_words(wording, link->doing->path, other,
+                                            has_telling_call(wording.vocabulary, link->doing)))
+                      .text);
     return phrase;
 }
 
-void wording_focus(struct wording wording, uint32_t frame) {
-    const char *name = vocabulary_name(wording.vocabulary, frame);
-    if (name)
+void wording_focus(struct wording wording, const struct activity *wait) {
+    level_list levels = {0};
+    find_telling(wording.vocabulary, wait->path, &levels);
+    if (levels.count > 0 && wait->site != NO_NAME) {
+        const char *name =
+            vocabulary_name(wording.vocabulary, wait->path.frames[levels.items[levels.count - 1]]);
         wording.finding->view.function = xstrndup(name, length_without_suffix(name));
+    }
+    VECTOR_CLEAR(&levels);
 }
 
 static json_t *name_to_json(struct wording wording, uint32_t name) {

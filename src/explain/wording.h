@@ -4,19 +4,25 @@
 #include "explain/chain.h"
 
 struct phrase {
-    char text[512];
+    char text[2048];
 };
+
+/* What does not fit is cut off. */
+void phrase_append(struct phrase *phrase, const char *format, ...) PRINTF(2, 3);
 
 struct wording {
     struct finding *finding;
     struct vocabulary *vocabulary;
 };
 
-/* "thread flusher of shop"; or for several, "6 worker threads of shop". */
+/* "thread flusher of shop"; or for several, "6 worker threads of shop". An infinite count is
+ * left out. */
 struct phrase wording_threads(struct wording wording, const struct activity *activity,
                               double count);
-/* "handle > book_order (pthread_mutex_lock)": where the path leaves `other`, which may be empty,
- * and where it ends. */
+/* Says "another" of one that is in the same pool as `mentioned`. */
+struct phrase wording_other_threads(struct wording wording, const struct activity *activity,
+                                    double count, const struct activity *mentioned);
+/* "handle > book_order": where the path leaves `other`, which may be empty, and where it ends. */
 struct phrase wording_path(struct wording wording, struct call_path path, struct call_path other);
 /* "evalCommand > luaV_execute", for a rise that has a hot function. */
 struct phrase wording_rise(struct wording wording, const struct cpu_rise *rise);
@@ -24,7 +30,7 @@ struct phrase wording_rise(struct wording wording, const struct cpu_rise *rise);
 struct phrase wording_doing(struct wording wording, const struct link *link,
                             struct call_path other);
 
-/* Makes the finding's view focus on that frame, unless it is NO_NAME. */
-void wording_focus(struct wording wording, uint32_t frame);
+/* Makes the finding's view focus on the innermost function that the words for a wait name. */
+void wording_focus(struct wording wording, const struct activity *wait);
 /* Gives the finding its chain. */
 void wording_record_chain(struct wording wording, const struct chain *chain);

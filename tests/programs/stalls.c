@@ -11,7 +11,6 @@
 
 #include <semaphore.h>
 #include <string.h>
-#include <sys/resource.h>
 
 enum {
     TROUBLE_SECONDS = 3,
@@ -101,10 +100,11 @@ static void run_pool(char *path) {
 
 FRAME static void *mix_audio(void *unused) {
     name_thread("mixer");
-    MUST(setpriority(PRIO_PROCESS, (id_t)gettid(), 19) == 0);
+    /* Unlike a nice value, this outlasts a change to the whole process's. */
+    MUST(sched_setscheduler(0, SCHED_IDLE, &(struct sched_param){0}) == 0);
     for (;;) {
-        BURN(1000000);
-        usleep(1000);
+        BURN(200000);
+        usleep(2000);
     }
     return unused;
 }

@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 import shlex
 from datetime import datetime
 
@@ -117,8 +118,7 @@ def test_the_text(tmp_path):
 1. Stall in shop at 2026-05-28 20:28:10 UTC
    For 3 s, 8 worker threads of shop waited for a lock in work > handle
    (pthread_mutex_lock). The wait was ended by thread janitor of shop, from
-   compact (pthread_mutex_unlock). Meanwhile that thread waited for I/O in
-   compact (fsync).
+   compact. Meanwhile that thread waited for I/O in compact (fsync).
    $ stackctl top ./shop --type wakers --exact --since 2026-05-28T20:28:10Z \
 --until 2026-05-28T20:28:13Z --focus handle
 """
@@ -153,6 +153,9 @@ def test_the_chain_crosses_targets(tmp_path):
         assert [link["target"] for link in found["chain"]] == ["app", "shop", "shop"]
         assert chain(found)[2] == ("janitor", "waiting", "fsync")
         assert "query" in shown_by(found)
+        assert found["summary"].split(". ")[2:] == [
+            "Meanwhile that thread waited for a lock in handle (pthread_mutex_lock), behind thread "
+            "janitor of shop, which waited for I/O in compact (fsync)."]
 
 
 @pytest.mark.parametrize("wait", ["next;pthread_cond_wait", "next;recv", "next;epoll_wait"])
@@ -191,6 +194,38 @@ def test_the_worst_comes_first_and_a_range_keeps_its_context(tmp_path):
         assert [times(found) for found in findings(tmp_path, *words)] == [(100, 104)]
 
 
+def every_minute(level, length=3):
+    return [(second, second + length, level) for second in range(20, 600, 60)]
+
+
+@pytest.mark.parametrize("job", ["sort_rows", "fsync;[uninterruptible]"])
+def test_a_scheduled_job_that_harms_nobody_is_only_a_note(tmp_path, job):
+    answer = explain(record(tmp_path, [
+        (f"{WORKER};handle", 0.2), (f"{WORKER};export", 0, (230, 242, 1.5)),
+        (f"{JANITOR};compact;{job}", 0, *every_minute(1))], 600))
+    assert [times(found) for found in answer["findings"]] == [(230, 242)]
+    [note] = answer["notes"]
+    assert "every 60 s, for 3 s" in note and "compact" in note
+
+
+@pytest.mark.parametrize("lines", [
+    [(LOCKED, 0, *every_minute(4))],
+    [("kv;kv;main;get", 0.1, *every_minute(0)), ("kv;kv;main;eval", 0, *every_minute(1))]])
+def test_a_scheduled_job_that_does_harm_is_one_finding(tmp_path, lines):
+    [found] = findings(record(tmp_path, lines, 600))
+    assert (found["period_seconds"], found["occurrences"]) == (60, 10)
+    assert found["summary"].startswith("Every 60 s, for 3 s, ")
+
+
+def test_idleness_does_not_crowd_out_a_stall(tmp_path):
+    lulls = [(f"shop;pool-{name};start_thread;next;pthread_cond_wait;[sleep]", 1, (100, 160, 9))
+             for name in "abcdefghijklmnopqrstuvwxyz"]
+    [found] = findings(record(tmp_path, [
+        (f"{WORKER};handle;render", 0.5, (70, 73, 0)), (IDLE, 7.5, (70, 73, 0)),
+        (f"{WORKER};handle;borrow;sem_wait;[sleep]", 0, (70, 73, 8)), *lulls], 600))
+    assert times(found) == (70, 73)
+
+
 @pytest.mark.parametrize("usual", [0.05, 1])
 def test_a_spike_names_its_function_even_on_a_full_core(tmp_path, usual):
     [found] = findings(record(tmp_path, [("kv;kv;main;loop;command;get", usual, (70.5, 73.5, 0)),
@@ -223,19 +258,28 @@ def test_starvation_names_who_ran(tmp_path, rival, target):
     assert "mix" in shown_by(found)
 
 
+def test_a_thread_that_always_queues_is_starved_only_by_a_rival(tmp_path):
+    lines = [(f"{WORKER};mix;[runqueue]", 0.4, (70, 74, 1))]
+    assert findings(record(tmp_path / "alone", lines)) == []
+    [found] = findings(record(tmp_path / "both", [*lines, (f"{JANITOR};reindex", 0, (70, 74, 1))]))
+    assert found["kind"] == "starvation" and "reindex" in found["frames"]
+
+
 def test_a_cpu_limit_is_named(tmp_path):
     [found] = findings(record(tmp_path, [(f"{WORKER};[throttled];[runqueue]", 0, (70, 75, 2))]))
     assert "CPU limit" in found["summary"]
 
 
 def test_windows_without_seconds_are_taken_whole_and_said_to_be(tmp_path):
-    record(tmp_path, pool_stalled(300, 360), 600)
+    record(tmp_path, pool_stalled(320, 323), 600)
     for path in tmp_path.glob("*.json"):
         metadata = json.loads(path.read_text())
         del metadata["seconds"]
         path.write_text(json.dumps(metadata))
     answer = explain(tmp_path)
     assert [times(found) for found in answer["findings"]] == [(300, 360)]
+    assert re.match(r"Within 60 s, worker threads of shop waited .*, for about 2[45] s in all",
+                    answer["findings"][0]["summary"])
     assert answer["windows_without_seconds"] == 10 and "without seconds" in answer["notes"][0]
 
 
