@@ -13,12 +13,16 @@ enum {
 
 static struct call_path split(struct vocabulary *vocabulary, struct span text) {
     VECTOR(uint32_t) frames = {0};
+    bool is_managed = false;
     VECTOR_RESERVE(&frames, 1 + text.length / 16);
     for (const char *at = text.text, *end; at <= span_end(text); at = end + 1) {
         end = memchr(at, ';', (size_t)(span_end(text) - at)) ?: span_end(text);
         VECTOR_PUSH(&frames, vocabulary_add(vocabulary, at, (size_t)(end - at)));
+        size_t length = strlen(FRAME_SUFFIX_JIT);
+        is_managed |=
+            (size_t)(end - at) > length && !memcmp(end - length, FRAME_SUFFIX_JIT, length);
     }
-    return (struct call_path){frames.items, frames.count};
+    return (struct call_path){frames.items, frames.count, is_managed};
 }
 
 static void take_owners(struct vocabulary *vocabulary, bool has_thread, struct activity *activity) {
@@ -39,7 +43,7 @@ static const char *innermost(const struct vocabulary *vocabulary, struct call_pa
 static void find_site(struct vocabulary *vocabulary, struct activity *activity) {
     for (size_t level = activity->path.depth; level-- > 0 && activity->caller == NO_NAME;) {
         uint32_t frame = activity->path.frames[level];
-        struct name_traits traits = vocabulary_traits(vocabulary, frame);
+        struct name_traits traits = call_path_traits(vocabulary, activity->path, level);
         if (traits.role == ROLE_PROGRAM && !(traits.hints & HINT_PRIMITIVE))
             *(activity->site == NO_NAME ? &activity->site : &activity->caller) = frame;
     }
@@ -53,7 +57,8 @@ static enum manner manner_of_sleep(struct vocabulary *vocabulary, struct call_pa
         struct name_traits traits = vocabulary_traits(vocabulary, path.frames[level]);
         bool is_own = traits.role == ROLE_PROGRAM;
         *(is_own ? &own : &below) |= traits.hints;
-        seen += is_own && !(traits.hints & (HINT_PRIMITIVE | HINT_NAMELESS));
+        seen += call_path_traits(vocabulary, path, level).role == ROLE_PROGRAM &&
+                !(traits.hints & (HINT_PRIMITIVE | HINT_NAMELESS));
     }
     if (below & HINT_LOCK)
         return MANNER_LOCK;
@@ -61,6 +66,8 @@ static enum manner manner_of_sleep(struct vocabulary *vocabulary, struct call_pa
         return MANNER_IO;
     if ((below | own) & HINT_IDLE)
         return MANNER_IDLE;
+    if (below & HINT_CHILD)
+        return MANNER_CHILD;
     if (below & (HINT_TIMER | HINT_READ))
         return below & HINT_TIMER ? MANNER_TIMER : MANNER_READ;
     return own & HINT_LOCK ? MANNER_LOCK : MANNER_EVENT;
@@ -137,6 +144,18 @@ enum waker_kind activity_take_waker(struct vocabulary *vocabulary, struct span *
 
 bool activity_waits_alike(const struct activity *a, const struct activity *b) {
     return a->pool.process == b->pool.process && a->manner == b->manner && a->site == b->site;
+}
+
+struct name_traits call_path_traits(struct vocabulary *vocabulary, struct call_path path,
+                                    size_t level) {
+    struct name_traits traits = vocabulary_traits(vocabulary, path.frames[level]);
+    if (!path.is_managed || traits.role >= ROLE_SYSTEM)
+        return traits;
+    while (level > 0 && vocabulary_traits(vocabulary, path.frames[level]).is_inlined)
+        level--;
+    if (!vocabulary_traits(vocabulary, path.frames[level]).is_managed)
+        traits.role = ROLE_SYSTEM;
+    return traits;
 }
 
 size_t call_path_shared(struct call_path a, struct call_path b) {

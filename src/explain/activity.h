@@ -16,6 +16,7 @@ enum manner {
     /* These may, or may be how it waits for work. */
     MANNER_TIMER,
     MANNER_READ,
+    MANNER_CHILD,
     MANNER_EVENT, /* a condition, a semaphore or a poll */
     MANNER_IDLE,
 };
@@ -42,6 +43,7 @@ struct pool_name {
 struct call_path {
     uint32_t *frames;
     size_t depth;
+    bool is_managed; /* some of the frames are */
 };
 
 struct activity {
@@ -77,6 +79,9 @@ static inline bool pool_name_equal(struct pool_name a, struct pool_name b) {
 
 /* Whether both wait in the same manner at the same site, in processes of one name. */
 bool activity_waits_alike(const struct activity *a, const struct activity *b);
+/* A frame's traits in its place: the native code around managed frames is their runtime's. */
+struct name_traits call_path_traits(struct vocabulary *vocabulary, struct call_path path,
+                                    size_t level);
 /* How many of their outermost frames two paths share. */
 size_t call_path_shared(struct call_path a, struct call_path b);
 bool call_path_has(struct call_path path, uint32_t frame);

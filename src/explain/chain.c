@@ -142,7 +142,7 @@ static struct candidate find_running(const struct link *link) {
 static void settle(struct link *link, struct candidate best) {
     link->doing = best.doing;
     link->threads = best.threads;
-    link->rise = (struct cpu_rise){.entry = NO_NAME, .hot = NO_NAME};
+    link->rise = (struct cpu_rise){.entry = NO_NAME, .trunk = NO_NAME, .hot = NO_NAME};
     if (!best.doing || manner_is_blocked(best.doing->manner))
         return;
     struct cpu_rise rise = cpu_rise_find(link->contrast, best.doing, false);
@@ -167,6 +167,12 @@ static void find_meanwhile(const struct chain *chain, struct link *link) {
     settle(link, best);
 }
 
+/* By name, or because it waits in the loop around the victims' work. */
+static bool looks_idle(const struct activity *wait, const struct activity *victim) {
+    return wait->manner == MANNER_IDLE ||
+           (wait->manner == MANNER_EVENT && call_path_has(victim->path, wait->site));
+}
+
 /* With no waker to go by: the one thing in the victims' process that was as new as their wait. */
 static struct link find_suspect(const struct chain *chain) {
     const struct link *victims = &chain->links[0];
@@ -176,8 +182,8 @@ static struct link find_suspect(const struct chain *chain) {
     wait_groups_collect(link.contrast, NULL, &groups);
     VECTOR_FOREACH (group, &groups) {
         const struct activity *wait = &group->typical->activity;
-        if (wait->pool.process == victims->doing->pool.process && wait->manner != MANNER_IDLE &&
-            group->threads.usual < group->threads.during / 4 &&
+        if (wait->pool.process == victims->doing->pool.process &&
+            !looks_idle(wait, victims->doing) && group->threads.usual < group->threads.during / 4 &&
             !is_in_chain(chain, link.contrast, wait))
             offer(&best, (struct candidate){wait, group->threads,
                                             call_path_shared(wait->path, victims->doing->path)});
@@ -189,6 +195,15 @@ static struct link find_suspect(const struct chain *chain) {
               (struct candidate){rise.typical, rise.cores,
                                  call_path_shared(rise.typical->path, victims->doing->path)});
     settle(&link, best);
+    return link;
+}
+
+/* A parent that gave up waiting, as timeout(1) does, was not woken by its child. */
+static struct link find_child(const struct link *parent) {
+    struct link link = {.contrast = parent->contrast};
+    struct cpu_rise rise = cpu_rise_find(link.contrast, NULL, false);
+    if (rise.entry != NO_NAME && rise.typical->process != parent->doing->process)
+        settle(&link, (struct candidate){.doing = rise.typical, .threads = rise.cores});
     return link;
 }
 
@@ -208,6 +223,8 @@ void chain_follow(struct chain *chain, struct scene *scene, bool is_ongoing) {
                 find_meanwhile(chain, &link);
         } else if (chain->count == 1 && can_be_held(last->doing->manner)) {
             link = find_suspect(chain);
+        } else if (last->doing->manner == MANNER_CHILD) {
+            link = find_child(last);
         }
         if (!link.waking && !link.doing)
             return;

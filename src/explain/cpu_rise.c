@@ -5,6 +5,7 @@
 #define SELDOM 0.25 /* of its share during the episode */
 #define HARDLY 0.02
 #define HOT_SHARE 0.4 /* of the rise */
+#define TRUNK_SHARE 0.9
 
 struct tally {
     struct levels cores;
@@ -100,12 +101,14 @@ static void name_functions(struct vocabulary *vocabulary, struct tallies *tallie
     for (size_t level = 0; level < rise->typical->path.depth; level++) {
         uint32_t frame = rise->typical->path.frames[level];
         struct levels cores = tally_of(tallies, rise->typical->pool, frame)->cores;
-        int rank = rank_of(vocabulary_traits(vocabulary, frame));
+        int rank = rank_of(call_path_traits(vocabulary, rise->typical->path, level));
         if (levels_gain(cores) < least_gain)
             continue;
         if (rank >= hot_rank) {
             hot_rank = rank;
             rise->hot = frame;
+            if (levels_gain(cores) >= TRUNK_SHARE * levels_gain(rise->cores))
+                rise->trunk = frame;
         }
         int novelty = novelty_of(cores, pool);
         if (novelty > 0 && 2 * rank + novelty > entry_rank) {
@@ -120,7 +123,7 @@ static void name_functions(struct vocabulary *vocabulary, struct tallies *tallie
 
 struct cpu_rise cpu_rise_find(const struct contrast *contrast, const struct activity *thread,
                               bool falling) {
-    struct cpu_rise rise = {.entry = NO_NAME, .hot = NO_NAME};
+    struct cpu_rise rise = {.entry = NO_NAME, .trunk = NO_NAME, .hot = NO_NAME};
     CLEANUP(tallies_clear) struct tallies tallies = {.falling = falling};
     VECTOR_FOREACH (line, &contrast->lines)
         if (is_running_as(&line->activity, thread))

@@ -7,6 +7,7 @@ struct cpu_rise {
     const struct activity *typical; /* a stack on the path that rose most; NULL if none did */
     struct levels cores;            /* under `entry`, or without one under `hot` */
     uint32_t entry; /* the outermost function there that seldom ran before, or NO_NAME */
+    uint32_t trunk; /* the innermost of the program's that has nearly all the rise, or NO_NAME */
     uint32_t hot;   /* the innermost of the program's that has much of the rise, or NO_NAME */
 };
 

@@ -55,11 +55,18 @@ static struct phrase who_of(struct wording wording, const struct chain *chain, s
                                  link[-1].doing);
 }
 
+static bool is_exiting(struct vocabulary *vocabulary, struct call_path path) {
+    static const char frame[] = "do_exit" FRAME_SUFFIX_KERNEL;
+    return call_path_has(path, vocabulary_add(vocabulary, frame, strlen(frame)));
+}
+
 static void say_waker(struct wording wording, const struct chain *chain) {
     const struct link *link = &chain->links[1];
     struct phrase who = who_of(wording, chain, 1);
     if (!link->contrast && link->waking->thread == NO_NAME)
         finding_say(wording.finding, "The wait was ended by %s, which is in no target.", who.text);
+    else if (is_exiting(wording.vocabulary, link->waking->path))
+        finding_say(wording.finding, "The wait was ended by %s, as it exited.", who.text);
     else
         finding_say(
             wording.finding, "The wait was ended by %s, from %s.", who.text,
@@ -80,14 +87,16 @@ static void say_no_waker(struct finding *finding, const struct link *victims) {
 static void say_meanwhile(struct wording wording, const struct chain *chain) {
     struct phrase sentence = {""};
     if (chain->links[1].waking)
-        phrase_append(&sentence, "Meanwhile that thread");
+        phrase_append(&sentence, "Meanwhile it");
     else
         phrase_append(&sentence, "At the same time, and as unusually, %s",
                       who_of(wording, chain, 1).text);
     phrase_append(&sentence, " %s", doing_of(wording, chain, 1).text);
     for (size_t i = 2; i < chain->count; i++) {
         struct phrase who = who_of(wording, chain, i);
-        if (chain->links[i].doing)
+        if (!chain->links[i].waking)
+            phrase_append(&sentence, ", while %s %s", who.text, doing_of(wording, chain, i).text);
+        else if (chain->links[i].doing)
             phrase_append(&sentence, ", behind %s, which %s", who.text,
                           doing_of(wording, chain, i).text);
         else

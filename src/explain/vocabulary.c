@@ -25,7 +25,8 @@ static const struct {
         "*_sys_open*", "request_wait_answer_*", "rpc_wait_bit_killable_*", NULL}},
     {HINT_TIMER, (const char *const[]){"*nanosleep*", "usleep", "java.lang.Thread.sleep*", NULL}},
     {HINT_READ, (const char *const[]){
-        "*_sys_read*", "*_sys_recv*", "*_sys_wait*", "read", "recv", "recvfrom", "recvmsg", NULL}},
+        "*_sys_read*", "*_sys_recv*", "read", "recv", "recvfrom", "recvmsg", NULL}},
+    {HINT_CHILD, (const char *const[]){"*_sys_wait*", "*_sys_rt_sigsuspend_*", NULL}},
     {HINT_IDLE, (const char *const[]){
         "*_sys_accept*", "accept", "accept4", "*_sys_pause_*", "*_sys_rt_sigtimedwait_*",
         "*pthread_join*", "*pthread_clockjoin*",
@@ -34,7 +35,8 @@ static const struct {
         "ngx_epoll_process_events*", "*ThreadPoolExecutor.getTask*", "*ForkJoinPool.awaitWork*",
         NULL}},
     /* Python's queues and events wait in its locks too. */
-    {HINT_PRIMITIVE, (const char *const[]){"*PyThread_acquire_lock*", "acquire_timed*", NULL}},
+    {HINT_PRIMITIVE, (const char *const[]){
+        "*PyThread_acquire_lock*", "acquire_timed*", "_PyMutex_*", "_PyParkingLot_*", NULL}},
 };
 
 /* Programs name their functions much alike. Each list has a space on both sides of each word. */
@@ -111,6 +113,8 @@ struct name_traits vocabulary_traits(struct vocabulary *vocabulary, uint32_t fra
     if (!traits->is_judged) {
         traits->role = frame_role_of(vocabulary->names.items[frame]);
         traits->hints = hints_of(vocabulary->names.items[frame], traits->role);
+        traits->is_managed = text_ends_with(vocabulary->names.items[frame], FRAME_SUFFIX_JIT);
+        traits->is_inlined = text_ends_with(vocabulary->names.items[frame], FRAME_SUFFIX_INLINED);
         traits->is_judged = true;
     }
     return *traits;

@@ -14,10 +14,13 @@ enum name_hint {
     HINT_IDLE = 1 << 4,      /* a wait for work */
     HINT_PRIMITIVE = 1 << 5, /* a wrapper through which a program waits for anything */
     HINT_NAMELESS = 1 << 6,
+    HINT_CHILD = 1 << 7, /* or a signal, which mostly is one's */
 };
 
 struct name_traits {
     bool is_judged;
+    bool is_managed; /* a function of Java, or of another language that a runtime runs */
+    bool is_inlined;
     enum frame_role role;
     unsigned hints;
     uint32_t group_plus_one;

@@ -41,6 +41,14 @@ static struct levels cpu_under(const struct contrast *contrast, const struct act
     return cores;
 }
 
+/* Stacks that part before the program's first frame are those of different threads. */
+static bool has_program_frame(struct vocabulary *vocabulary, struct call_path path, size_t depth) {
+    for (size_t level = 0; level < depth; level++)
+        if (vocabulary_traits(vocabulary, path.frames[level]).role == ROLE_PROGRAM)
+            return true;
+    return false;
+}
+
 /* A thread waits for work beside the calls that do the work, and is held up inside them. So look
  * at where the stack of the wait parts from that of the wait which its threads came from. */
 static bool lies_deeper_in_work(const struct contrast *contrast, const struct wait_group *group,
@@ -48,6 +56,8 @@ static bool lies_deeper_in_work(const struct contrast *contrast, const struct wa
     const struct activity *wait = &group->typical->activity;
     const struct activity *left = &origin->typical->activity;
     size_t fork = call_path_shared(wait->path, left->path);
+    if (!has_program_frame(contrast->vocabulary, wait->path, fork))
+        return false;
     double at_fork = cpu_under(contrast, wait, fork).usual;
     if (at_fork < WORKING_SHARE * cpu_under(contrast, wait, 0).usual)
         return false;
@@ -60,7 +70,7 @@ static bool lies_deeper_in_work(const struct contrast *contrast, const struct wa
         return false;
     if (wait->manner != MANNER_EVENT)
         return there <= here + at_fork / 10 || left->manner >= MANNER_EVENT;
-    return left->manner >= MANNER_EVENT && group->threads.during > 1.5;
+    return left->manner >= MANNER_EVENT && group->threads.during > 1.5 && there < at_fork / 2;
 }
 
 static double loss_of(struct levels threads) {

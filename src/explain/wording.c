@@ -53,7 +53,7 @@ struct phrase wording_other_threads(struct wording wording, const struct activit
         phrase_append(&phrase, "%s%sthreads of ", is_named ? thread : "", is_named ? " " : "");
     else if (is_named)
         phrase_append(&phrase, "%sthread %s of ", is_other ? "another " : "", thread);
-    else if (thread)
+    else if (thread && (!mentioned || mentioned->pool.process == activity->pool.process))
         phrase_append(&phrase, "%s thread of ", is_other ? "another" : "a");
     phrase_append(&phrase, "%s", process);
     return phrase;
@@ -66,15 +66,20 @@ struct phrase wording_threads(struct wording wording, const struct activity *act
 
 typedef VECTOR(size_t) level_list;
 
-/* The levels of the program's named functions; for want of those, of any of its frames. */
+static bool is_telling(struct vocabulary *vocabulary, struct call_path path, size_t level,
+                       unsigned unwanted) {
+    struct name_traits traits = call_path_traits(vocabulary, path, level);
+    return traits.role == ROLE_PROGRAM && !(traits.hints & unwanted);
+}
+
+/* The levels of the program's named functions; for want of those, of its innermost frame. */
 static void find_telling(struct vocabulary *vocabulary, struct call_path path, level_list *levels) {
-    static const unsigned unwanted[] = {HINT_PRIMITIVE | HINT_NAMELESS, 0};
-    for (size_t i = 0; i < COUNT_OF(unwanted) && levels->count == 0; i++)
-        for (size_t level = 0; level < path.depth; level++) {
-            struct name_traits traits = vocabulary_traits(vocabulary, path.frames[level]);
-            if (traits.role == ROLE_PROGRAM && !(traits.hints & unwanted[i]))
-                VECTOR_PUSH(levels, level);
-        }
+    for (size_t level = 0; level < path.depth; level++)
+        if (is_telling(vocabulary, path, level, HINT_PRIMITIVE | HINT_NAMELESS))
+            VECTOR_PUSH(levels, level);
+    for (size_t level = path.depth; level-- > 0 && levels->count == 0;)
+        if (is_telling(vocabulary, path, level, 0))
+            VECTOR_PUSH(levels, level);
 }
 
 /* What the program asked of the system, as its source spells it; or NULL. */
@@ -83,7 +88,7 @@ static const char *find_call(struct wording wording, struct call_path path, size
         struct name_traits traits = vocabulary_traits(wording.vocabulary, path.frames[level]);
         const char *name = vocabulary_name(wording.vocabulary, path.frames[level]);
         const char *system_call = traits.role == ROLE_KERNEL ? strstr(name, "_sys_") : NULL;
-        if (system_call)
+        if (system_call && !text_after(system_call, "_sys_call_"))
             return system_call + strlen("_sys_");
         if (from == 0 || traits.role != ROLE_SYSTEM || traits.hints & HINT_NAMELESS)
             continue;
@@ -143,14 +148,18 @@ static struct call_path path_through(struct call_path path, uint32_t frame) {
 struct phrase wording_rise(struct wording wording, const struct cpu_rise *rise) {
     struct call_path path = path_through(rise->typical->path, rise->hot);
     struct call_path callers = path_through(path, rise->entry);
-    struct name_traits hot = vocabulary_traits(wording.vocabulary, rise->hot);
-    if (callers.depth > 0 && hot.role == ROLE_PROGRAM && !hot.hints) {
+    size_t trunk_depth = path_through(path, rise->trunk).depth;
+    bool has_trunk = callers.depth < trunk_depth && trunk_depth < path.depth;
+    if (!has_trunk && callers.depth > 0 &&
+        is_telling(wording.vocabulary, path, path.depth - 1, ~0U)) {
         callers.depth--;
         return wording_path(wording, path, callers);
     }
     struct phrase phrase = {""};
     if (rise->entry != NO_NAME && rise->entry != rise->hot)
         append_function(wording, &phrase, "", rise->entry);
+    if (has_trunk && *phrase.text)
+        append_function(wording, &phrase, " > ", rise->trunk);
     append_function(wording, &phrase, *phrase.text ? " > " : "", rise->hot);
     return phrase;
 }
@@ -166,6 +175,7 @@ struct phrase wording_doing(struct wording wording, const struct link *link,
         [MANNER_STOPPED] = "stood still, stopped by a signal or a debugger, in",
         [MANNER_TIMER] = "slept in",
         [MANNER_READ] = "waited for input in",
+        [MANNER_CHILD] = "waited for another process in",
         [MANNER_EVENT] = "waited in",
         [MANNER_IDLE] = "sat idle in",
     };

@@ -19,7 +19,8 @@ struct wording {
  * left out. */
 struct phrase wording_threads(struct wording wording, const struct activity *activity,
                               double count);
-/* Says "another" of one that is in the same pool as `mentioned`. */
+/* Says "another" of one that is in the same pool as `mentioned`, and only the process's name
+ * for an unnamed thread of another. */
 struct phrase wording_other_threads(struct wording wording, const struct activity *activity,
                                     double count, const struct activity *mentioned);
 /* "handle > book_order": where the path leaves `other`, which may be empty, and where it ends. */

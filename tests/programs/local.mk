@@ -54,7 +54,7 @@ workloads: $(workloads)
 check_DATA = $(workloads)
 CLEANFILES += $(workloads)
 EXTRA_DIST += $(patsubst $(srcdir)/%,%,$(wildcard \
-	$(addprefix $(srcdir)/tests/programs/*.,c cc h S go rs js) \
+	$(addprefix $(srcdir)/tests/programs/*.,c cc h S go rs js py) \
 	$(srcdir)/tests/programs/java/*.java \
 	$(addprefix $(srcdir)/tests/system/,*.py *.ini *.md harness/*.py)))
 

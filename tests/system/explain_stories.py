@@ -15,7 +15,9 @@ from harness import Lab, stories
 
 STORIES = {story.__name__: story for story in [
     stories.lock_table, stories.lock_table_and_idle, stories.long_transaction,
-    stories.long_idle_transaction, stories.slow_script, stories.slow_fsync, stories.starved_thread]}
+    stories.long_idle_transaction, stories.slow_script, stories.slow_fsync, stories.starved_thread,
+    stories.locked_file, stories.java_monitor, stories.sleeping_event_loop, stories.busy_table_lock,
+    stories.open_row_lock, stories.idle_postgresql, stories.idle_mariadb]}
 BEFORE, AFTER, STEADY = 15, 10, 600
 
 
@@ -41,11 +43,14 @@ def tell(name, keep):
 
         def act():
             time.sleep(BEFORE)
+            if story.at_edge:
+                time.sleep((60 - stories.SECONDS / 2 - time.time()) % 60)
             start = story.disturb()
-            print(f"{name}: the trouble began at {start:.3f}")
+            if story.kind:
+                print(f"{name}: the trouble began at {start:.3f}")
             time.sleep(stories.SECONDS + AFTER)
             return start
-        [folder], start = record(lab, {name: story.server}, act, keep)
+        [folder, *_], start = record(lab, {name: story.server} | story.neighbours, act, keep)
         return stories.faults_of(story, start, explain(lab, folder))
 
 

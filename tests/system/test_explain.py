@@ -118,7 +118,7 @@ def test_the_text(tmp_path):
 1. Stall in shop at 2026-05-28 20:28:10 UTC
    For 3 s, 8 worker threads of shop waited for a lock in work > handle
    (pthread_mutex_lock). The wait was ended by thread janitor of shop, from
-   compact. Meanwhile that thread waited for I/O in compact (fsync).
+   compact. Meanwhile it waited for I/O in compact (fsync).
    $ stackctl top ./shop --type wakers --exact --since 2026-05-28T20:28:10Z \
 --until 2026-05-28T20:28:13Z --focus handle
 """
@@ -129,8 +129,15 @@ def test_a_culprit_that_ran_is_no_finding_of_its_own(tmp_path):
     assert chain(found)[1:] == [("janitor", "running", "sort_rows")]
 
 
+def test_a_culprit_that_ran_is_named_by_the_call_that_has_all_its_time(tmp_path):
+    lines = pool_stalled(70, 75)[:-1] + [
+        (f"{JANITOR};compact;plan;merge;{leaf}", 0, (70, 75, 0.5)) for leaf in ("a;b;c", "copy")]
+    assert "ran tidy > merge > " in findings(record(tmp_path, lines))[0]["summary"]
+
+
 def test_a_stall_that_has_not_ended_names_a_suspect(tmp_path):
-    [found] = findings(record(tmp_path, pool_stalled(150, 999)))
+    parked = (f"{WORKER};pthread_cond_timedwait;[sleep]", 0, (150, 999, 1))
+    [found] = findings(record(tmp_path, [*pool_stalled(150, 999), parked]))
     assert found["ongoing"] and times(found) == (150, 180)
     assert "had not ended" in found["summary"] and chain(found)[1][0] == "janitor"
     assert found["chain"][1]["waking_stack"] is None
@@ -154,7 +161,7 @@ def test_the_chain_crosses_targets(tmp_path):
         assert chain(found)[2] == ("janitor", "waiting", "fsync")
         assert "query" in shown_by(found)
         assert found["summary"].split(". ")[2:] == [
-            "Meanwhile that thread waited for a lock in handle (pthread_mutex_lock), behind thread "
+            "Meanwhile it waited for a lock in handle (pthread_mutex_lock), behind thread "
             "janitor of shop, which waited for I/O in compact (fsync)."]
 
 
@@ -165,6 +172,31 @@ def test_a_pool_that_runs_out_of_work_has_not_stalled(tmp_path, wait, usual):
         (f"{WORKER};handle;render", 1, (70, 80, 0)),
         (f"{WORKER};handle;query;recv;[sleep]", 7 - usual, (70, 80, 0)),
         (f"{WORKER};{wait};[sleep]", usual, (70, 80, 8))])) == []
+
+
+def test_threads_that_leave_the_work_for_a_cache_have_not_stalled(tmp_path):
+    [found] = findings(record(tmp_path, [
+        (f"{WORKER};serve;render", 0.5, (70, 999, 0)),
+        (f"{WORKER};serve;read_command;poll;[sleep]", 7.5, (70, 999, 0)),
+        (f"{WORKER};pthread_cond_timedwait;[sleep]", 0, (70, 999, 8))]))
+    assert found["kind"] == "cpu_shift"
+
+
+def test_a_runtime_is_not_named_in_place_of_the_program(tmp_path):
+    enter = "Runtime1::monitorenter;SharedRuntime::monitor_enter_helper;ObjectMonitor::enter"
+    [found] = findings(record(tmp_path, [
+        (f"java;pool;thread_entry;Shop.run_[j];Shop.lookUp_[i];{enter};[sleep]", 0, (70, 73, 4))]))
+    assert found["frames"] == ["Shop.run_[j]", "Shop.lookUp_[i]"] and "lookUp" in shown_by(found)
+
+
+def test_the_chain_goes_on_to_a_child_that_its_parent_gave_up_on(tmp_path):
+    release = "locks_remove_file_[k];do_exit_[k];exit;main;cron;cron"
+    [found] = findings(record(tmp_path, [
+        (f"{WORKER};handle;flock;[sleep];--;{release}", 0, (70, 73, 4)),
+        ("cron;cron;main;supervise;wait4;__x64_sys_wait4_[k];[sleep]", 0, (70, 73, 1)),
+        ("zip;zip;main;deflate", 0, (70, 73, 1))]))
+    assert found["summary"].endswith("ended by cron, as it exited. Meanwhile it waited for another "
+                                     "process in supervise, while zip ran main > deflate.")
 
 
 def test_new_idle_threads_have_not_stalled(tmp_path):

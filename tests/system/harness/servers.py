@@ -5,9 +5,9 @@ import getpass
 from .host import tool
 
 
-def redis(lab):
+def redis(lab, *options):
     server = lab.start(tool("redis-server"), "--port", 0, "--unixsocket", lab.dir / "redis.sock",
-                       "--save", "")
+                       "--save", "", *options)
     server.expect("(?i)ready to accept connections")
     return server
 

@@ -8,15 +8,19 @@ import collections
 import contextlib
 import re
 import shutil
+import signal
+import sys
 import time
 from datetime import datetime
 from pathlib import Path
 
-from . import servers
+from . import build, servers
 from .host import tool
 
-# `culprit` has expressions that must each match the finding's summary.
-Story = collections.namedtuple("Story", "server disturb kind culprit")
+# `culprit` has expressions that must each match the finding's summary. A `kind` of None is no
+# trouble at all. `neighbours` are further targets. `at_edge` puts a window's end in the trouble.
+Story = collections.namedtuple("Story", "server disturb kind culprit neighbours at_edge",
+                               defaults=[(), {}, False])
 SECONDS = 3
 FAVOURED = -15
 AS_NOBODY = ["setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups"]
@@ -51,7 +55,7 @@ def postgresql(lab):
     favoured(server)
     database = ["-h", data, "-U", "nobody", "postgres"]
     lab.run(programs / "pgbench", "-i", *database)
-    favoured(lab.start(programs / "pgbench", "-c", 8, "-R", 40, "-T", 3600, *database))
+    server.load = favoured(lab.start(programs / "pgbench", "-c", 8, "-R", 40, "-T", 3600, *database))
     # Each backend starts a session, which the scheduler may take for a group of its own.
     server.wait_for(lambda: len(server.children()) >= 12, "the clients")
     time.sleep(1)
@@ -83,8 +87,9 @@ def mariadb(lab):
     """Returns the server, under load, and a function that starts a client with some statements."""
     server = favoured(servers.mariadb(lab))
     socket = f"--mysql-socket={lab.dir}/mariadb.sock"
-    favoured(lab.start(tool("sysbench"), "oltp_read_write", socket, "--table-size=5000",
-                       "--threads=8", "--rate=20", "--time=0", "run"))
+    server.load = favoured(lab.start(tool("sysbench"), "oltp_read_write", socket,
+                                     "--table-size=5000", "--threads=8", "--rate=20", "--time=0",
+                                     "run"))
 
     def client(first, *rest):
         """Says when the first is done. One that begins with ! is a command for the shell."""
@@ -110,9 +115,9 @@ def long_idle_transaction(lab):
     return long_transaction(lab, f"!sleep {SECONDS}", "idle")
 
 
-def redis(lab):
+def redis(lab, *options):
     """Returns the server, under load, and a function that runs one command."""
-    server = favoured(servers.redis(lab))
+    server = favoured(servers.redis(lab, *options))
     cli = [tool("redis-cli"), "-s", lab.dir / "redis.sock"]
     favoured(lab.start(*cli, "-r", -1, "-i", 0.002, "INCR", "visits"))
 
@@ -144,12 +149,62 @@ def starved_thread(lab):
     return Story(server, on_request(server), "starvation", ["mixer", "indexer", "rebuild_index"])
 
 
+def locked_file(lab):
+    """The holder is another target's: flock(1), around a command that runs."""
+    journal = lab.dir / "journal"
+    server = favoured(lab.workload(Path(sys.executable), build.PROGRAM_SOURCES / "journal.py",
+                                   journal))
+    backup = favoured(lab.start("sh", "-c", f"""while read line; do date '+began %s.%N'
+        flock {journal} timeout {SECONDS} sha256sum /dev/zero; done"""))
+    return Story(server, on_request(backup), "stall", ["flock", "sha256sum"], {"backup": backup})
+
+
+def java_monitor(lab):
+    source = build.PROGRAM_SOURCES / "java" / "Monitor.java"
+    server = favoured(lab.workload(Path(tool("java")), source))
+    return Story(server, on_request(server), "stall", ["lookUp", "slept in.*reloadCatalog"])
+
+
+def sleeping_event_loop(lab):
+    server, command = redis(lab, "--enable-debug-command", "local")
+    return Story(server, lambda: command("DEBUG", "SLEEP", SECONDS), "stall", ["debugCommand"])
+
+
+def busy_table_lock(lab):
+    server, client = mariadb(lab)
+    busy = f"SET STATEMENT max_statement_time = {SECONDS} FOR DO BENCHMARK(1e12, MD5(RAND()))"
+    return Story(server, lambda: began(client("LOCK TABLES sbtest1 WRITE", busy, "UNLOCK TABLES")),
+                 "stall", ["MDL", "ran .*(benchmark|md5)"], at_edge=True)
+
+
+def open_row_lock(lab):
+    """It has not ended when the windows do."""
+    server, psql = postgresql(lab)
+    return Story(server, lambda: began(psql("BEGIN", "UPDATE pgbench_branches SET bbalance = 0",
+                                            PSQL_BEGAN, "SELECT pg_sleep(3600)")),
+                 "stall", ["ProcSleep", "not ended", "pg_sleep"])
+
+
+def idle_postgresql(lab):
+    """The clients stay, and ask nothing more."""
+    server, _ = postgresql(lab)
+    return Story(server, lambda: server.load.signal(signal.SIGSTOP), None)
+
+
+def idle_mariadb(lab):
+    """The clients leave."""
+    server, _ = mariadb(lab)
+    return Story(server, server.load.kill, None)
+
+
 def start_of(finding):
     return datetime.fromisoformat(finding["start"]).timestamp()
 
 
 def faults_of(story, start, findings):
     """What is wrong with the first finding."""
+    if story.kind is None:
+        return [finding["summary"] for finding in findings]
     if not findings:
         return ["no finding"]
     first = findings[0]
