@@ -17,6 +17,7 @@ struct link {
     const struct activity *waking;   /* how it woke the link before; NULL if it was not seen to */
     const struct activity *doing;    /* NULL if that is not known */
     struct levels threads;           /* that did so */
+    bool spans_pools;                /* those are not all named as `doing` is */
     struct cpu_rise rise;            /* if it ran */
     enum waker_kind ended_by;        /* if it was blocked */
 };

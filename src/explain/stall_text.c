@@ -5,10 +5,11 @@
 /* The stack from which a link's own is told apart: the nearest of its process's in the chain. */
 static struct call_path path_beside(const struct chain *chain, const struct activity *activity) {
     struct call_path best = {0};
+    uint32_t process = activity->process;
     for (const struct link *link = chain->links; link < chain->links + chain->count; link++) {
         const struct activity *both[] = {link->doing, link->waking};
         for (size_t i = 0; i < COUNT_OF(both); i++)
-            if (both[i] && both[i] != activity && both[i]->process == activity->process &&
+            if (both[i] && both[i] != activity && both[i]->process == process &&
                 call_path_shared(both[i]->path, activity->path) >
                     call_path_shared(best, activity->path))
                 best = both[i]->path;
@@ -21,12 +22,18 @@ static struct phrase doing_of(struct wording wording, const struct chain *chain,
     return wording_doing(wording, link, path_beside(chain, link->doing));
 }
 
+static struct phrase victims_of(struct wording wording, const struct chain *chain, double count) {
+    struct activity victim = *chain->links[0].doing;
+    if (chain->links[0].spans_pools)
+        victim.pool.thread = victim.pool.process;
+    return wording_threads(wording, &victim, count);
+}
+
 /* Without seconds, many threads for a moment look like a few for the whole window. */
 static void say_victims_roughly(struct wording wording, const struct chain *chain,
                                 const struct episode *episode) {
     finding_say(wording.finding, "Within %s, %s %s, for about %.0f s in all.",
-                duration_in_words(episode->time).text,
-                wording_threads(wording, chain->links[0].doing, INFINITY).text,
+                duration_in_words(episode->time).text, victims_of(wording, chain, INFINITY).text,
                 doing_of(wording, chain, 0).text, episode->excess);
 }
 
@@ -37,8 +44,8 @@ static void say_victims(struct wording wording, const struct chain *chain,
     struct phrase usually = {""};
     if (victims->threads.usual >= 0.1)
         phrase_append(&usually, ", where usually %.1f do", victims->threads.usual);
-    struct phrase who = wording_threads(wording, victims->doing,
-                                        is_brief ? episode->level : victims->threads.during);
+    struct phrase who =
+        victims_of(wording, chain, is_brief ? episode->level : victims->threads.during);
     struct phrase opening = {""};
     if (is_brief && !episode->is_ongoing && episode->period == 0)
         phrase_append(&opening, "For up to %s", duration_in_words(episode->time).text);

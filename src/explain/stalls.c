@@ -52,6 +52,15 @@ static bool is_long_enough(const struct contrast *contrast, const struct activit
            episode->excess >= 0.6 * threads_in_pool(contrast, where->pool);
 }
 
+static double gain_in_pool(const wait_group_list *groups, const struct activity *wait) {
+    double gain = 0;
+    VECTOR_FOREACH (group, groups)
+        if (activity_waits_alike(&group->typical->activity, wait) &&
+            pool_name_equal(group->typical->activity.pool, wait->pool))
+            gain += fmax(0, levels_gain(group->threads));
+    return gain;
+}
+
 /* The link has nothing for `doing` if they were only idle. */
 static struct link find_victims(const struct contrast *contrast, const struct activity *where,
                                 const struct episode *episode) {
@@ -73,6 +82,7 @@ static struct link find_victims(const struct contrast *contrast, const struct ac
     if (all.typical && wait_group_is_held_up(contrast, &groups, &all, !episode->is_ongoing)) {
         victims.doing = &all.typical->activity;
         victims.threads = all.threads;
+        victims.spans_pools = gain_in_pool(&groups, victims.doing) < levels_gain(all.threads) - 0.5;
     }
     VECTOR_CLEAR(&groups);
     return victims;

@@ -145,7 +145,20 @@ static struct call_path path_through(struct call_path path, uint32_t frame) {
     return path;
 }
 
+static bool is_function(struct vocabulary *vocabulary, uint32_t frame) {
+    return frame != NO_NAME && vocabulary_traits(vocabulary, frame).role < ROLE_MARKER;
+}
+
+static struct phrase truncated_in_words(struct wording wording, struct call_path example) {
+    struct phrase phrase = {""};
+    phrase_append(&phrase, "code whose callers are not known, such as %s",
+                  wording_path(wording, example, example).text);
+    return phrase;
+}
+
 struct phrase wording_rise(struct wording wording, const struct cpu_rise *rise) {
+    if (!is_function(wording.vocabulary, rise->hot))
+        return truncated_in_words(wording, rise->typical->path);
     struct call_path path = path_through(rise->typical->path, rise->hot);
     struct call_path callers = path_through(path, rise->entry);
     size_t trunk_depth = path_through(path, rise->trunk).depth;
@@ -156,7 +169,7 @@ struct phrase wording_rise(struct wording wording, const struct cpu_rise *rise) 
         return wording_path(wording, path, callers);
     }
     struct phrase phrase = {""};
-    if (rise->entry != NO_NAME && rise->entry != rise->hot)
+    if (is_function(wording.vocabulary, rise->entry) && rise->entry != rise->hot)
         append_function(wording, &phrase, "", rise->entry);
     if (has_trunk && *phrase.text)
         append_function(wording, &phrase, " > ", rise->trunk);
@@ -172,13 +185,14 @@ struct phrase wording_doing(struct wording wording, const struct link *link,
         [MANNER_THROTTLED] = "waited out its CPU limit in",
         [MANNER_LOCK] = "waited for a lock in",
         [MANNER_IO] = "waited for I/O in",
-        [MANNER_STOPPED] = "stood still, stopped by a signal or a debugger, in",
         [MANNER_TIMER] = "slept in",
         [MANNER_READ] = "waited for input in",
         [MANNER_CHILD] = "waited for another process in",
         [MANNER_EVENT] = "waited in",
         [MANNER_IDLE] = "sat idle in",
     };
+    if (link->doing->manner == MANNER_STOPPED)
+        return (struct phrase){"stood still, stopped by a signal or a debugger"};
     bool has_rise = link->rise.typical && link->rise.hot != NO_NAME;
     struct phrase phrase = {""};
     phrase_append(&phrase, "%s %s", verbs[link->doing->manner],

@@ -51,6 +51,7 @@ FRAME static void book_order(void) {
 
 FRAME static void *work(void *unused) {
     name_thread("worker");
+    pin_stack(0);
     for (;;) {
         take_order();
         book_order();
@@ -81,6 +82,7 @@ FRAME static void flush_ledger(int fd) {
 
 FRAME static void *flush(void *path) {
     name_thread("flusher");
+    pin_stack(0);
     int fd = open(path, O_RDONLY);
     MUST(fd >= 0);
     say("ready");

@@ -199,6 +199,19 @@ def test_the_chain_goes_on_to_a_child_that_its_parent_gave_up_on(tmp_path):
                                      "process in supervise, while zip ran main > deflate.")
 
 
+def test_a_stopped_process_is_one_stall_of_all_its_threads(tmp_path):
+    [found] = findings(record(tmp_path, [(f"{thread};nanosleep;[stopped]", 0, (70, 73, count))
+                                         for thread, count in [(WORKER, 4), (JANITOR, 1)]]))
+    assert found["summary"].startswith("For 3 s, 5 threads of shop stood still, stopped by a signal"
+                                       " or a debugger. ")
+
+
+def test_a_marker_is_no_function(tmp_path):
+    [found] = findings(record(tmp_path, [(f"kv;kv;[truncated];{name}", 0, (70, 73, share))
+                                         for name, share in zip("pqrs", [0.3, 0.2, 0.2, 0.2])]))
+    assert found["frames"] == ["p"] and "callers are not known" in found["summary"]
+
+
 def test_new_idle_threads_have_not_stalled(tmp_path):
     assert findings(record(tmp_path, [(f"{WORKER};handle", 0.5), (IDLE, 4, (70, 90, 100))])) == []
 
