@@ -55,7 +55,8 @@ def postgresql(lab):
     favoured(server)
     database = ["-h", data, "-U", "nobody", "postgres"]
     lab.run(programs / "pgbench", "-i", *database)
-    server.load = favoured(lab.start(programs / "pgbench", "-c", 8, "-R", 40, "-T", 3600, *database))
+    server.load = favoured(lab.start(programs / "pgbench", "-c", 8, "-R", 40, "-T", 3600,
+                                     *database))
     # Each backend starts a session, which the scheduler may take for a group of its own.
     server.wait_for(lambda: len(server.children()) >= 12, "the clients")
     time.sleep(1)
