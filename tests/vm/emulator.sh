@@ -9,10 +9,9 @@ CPU=max,erms=off,fsrm=off
 emulate() {
     local work=$1 seconds=$2 kernel=$3 arguments=$4 status
     shift 4
-    # With one host thread per CPU, guests crash when tracepoints are switched. A busy guest's
-    # clock counts instructions, 4 ns each, so a loaded host makes it miss no deadline.
-    timeout --foreground "$seconds" qemu-system-x86_64 -accel tcg,thread=single -icount shift=2 \
-        -cpu "$CPU" -smp 2 -m 2048 -nodefaults -display none -nic none -no-reboot \
+    # With one host thread per CPU, guests crash when tracepoints are switched.
+    timeout --foreground "$seconds" qemu-system-x86_64 -accel tcg,thread=single -cpu "$CPU" \
+        -smp 2 -m 2048 -nodefaults -display none -nic none -no-reboot \
         -serial "file:$work/console" -serial stdio -kernel "$kernel/vmlinuz" \
         -append "console=ttyS0 quiet panic=-1 cryptomgr.notests mitigations=off tsc=reliable \
             no_timer_check init_on_alloc=0 $arguments" "$@" </dev/null |
