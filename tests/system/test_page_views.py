@@ -201,6 +201,13 @@ def test_a_pool_keeps_its_total_and_says_how_to_tell_its_threads_apart(page, sit
     assert "threads = tid under [target db]" in page.text("aside .hint")
 
 
+def test_a_threads_name_is_no_pattern(lab, page):
+    write_window(lab.dir / "output" / "db", START, cpu="db;a*;f 100\ndb;ab;f 200\n")
+    page.visit(Site(lab, write_config(lab)).url, pool="a*")
+    page.click_on(".thread-list [title='a*: 1 s']")
+    assert (page.state["thread"], page.text(".flame-status")) == ("a*", "all: 1 s")
+
+
 def test_downloads_keep_the_zoom_and_the_search(page, site):
     page.visit(site.url, range=minutes(0, 1), zoom="db;worker", search="sort")
     shown = page.texts(".flame-status, .flame-matched")

@@ -63,7 +63,7 @@ function findingEntry(app, finding) {
     entry.dataset.view = JSON.stringify(finding.view);
     entry.setAttribute("aria-current", String(finding === app.finding));
     entry.append(element("strong", {}, title), " ",
-        element("small", {}, formatTime(Date.parse(start)), occurrences > 1 ? ` · 1 of ${occurrences}` : ""),
+        element("small", {}, formatTime(Date.parse(start)), occurrences > 1 ? ` · one of ${occurrences} alike` : ""),
         element("span", {}, summary));
     return entry;
 }

@@ -65,7 +65,8 @@ function stackParameters({ type, range, baseline, exact, incident, pool, thread,
     const [since, until] = rangeEnds(incident ? null : parseRange(range));
     const [base_since, base_until] = rangeEnds(parseRange(baseline));
     return {
-        type, since, until, base_since, base_until, exact, incident, pool, thread,
+        type, since, until, base_since, base_until, exact, incident, pool,
+        thread: thread.replace(/[\\*?[]/g, "\\$&"), // a name here, and a glob to the server
         focus: allowSuffix(focus), ignore: allowSuffix(ignore),
     };
 }
