@@ -18,7 +18,7 @@ import zlib
 from datetime import datetime, timezone
 from pathlib import Path
 
-from page_speed import page_cpu, server_cpu
+from page_speed import page_cpu
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "system"))
 from harness import Lab, read_windows, stories  # noqa: E402
@@ -79,6 +79,10 @@ def multiply(recording, folder, minutes):
     for age in range(minutes):
         window = stall if age == STALL_AGE else quiet[age % len(quiet)]
         copy_window(window, folder, 60 * (round((stall.start - window.start) / 60) - age))
+
+
+def server_cpu(site):
+    return 1000 * site.process.cpu_seconds()
 
 
 def time_opening(page, site, selectors, fragment="", server_before=None):
