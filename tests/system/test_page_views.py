@@ -56,6 +56,7 @@ def deadlocked_snapshot():
     threads = [*(thread(tid, "idle", 0) for tid in range(1, 6)), thread(6, "late", 1, 7),
                thread(7, "left", 1, 8), thread(8, "right", 1, 7)]
     return {"time": TRIGGER["fired"], "threads": threads, "deadlocks": [[7, 8]],
+            "locks_incomplete": True,
             "stacks": [[{"name": "poll"}], [{"name": "transfer"}, {"name": "lock"}]]}
 
 
@@ -168,6 +169,7 @@ def test_an_incident_shows_why_it_fired_and_deadlocks_first_and_can_be_zoomed_to
         "Memory available 1 MiB 2 MiB", "Host's CPU user 75%, idle 25%", "Context switches 3,072"]
     assert page.texts(".deadlock li") == ["left/7 waits for mutex 0x80, held by right/8",
                                           "right/8 waits for mutex 0x70, held by left/7"]
+    assert "a deadlock may be missing" in page.text(".banner.incomplete")
     assert [names.split("/")[0] for names in page.texts(".stack h2 + p")] == [
         "left", "right", "late", "idle"]
     page.click("Zoom in")

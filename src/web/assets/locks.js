@@ -33,16 +33,18 @@ import { countOf } from "./wording.js";
  * @property {Thread[]} [outsiders] of other processes; they have no stacks
  * @property {number[][]} [deadlocks]
  * @property {(Owner & {waiters: number}) | null} [bottleneck]
+ * @property {boolean} [locks_incomplete]
  */
 
 export class Locks {
     /** @param {Snapshot} snapshot */
-    constructor({ threads, outsiders = [], deadlocks = [], bottleneck = null }) {
+    constructor({ threads, outsiders = [], deadlocks = [], bottleneck = null, locks_incomplete = false }) {
         this.threads = new Map([...outsiders, ...threads].map(thread => [thread.tid, thread]));
         this.outsiders = new Set(outsiders.map(({ tid }) => tid));
         this.deadlocks = deadlocks.map(cycle => cycle.flatMap(tid => this.threads.get(tid) || []));
         this.deadlocked = new Set(deadlocks.flat());
         this.bottleneck = bottleneck;
+        this.isIncomplete = locks_incomplete;
         /** @type {Map<number | null, number>} by the thread that they wait for */
         this.waiters = new Map();
         for (const { lock } of threads)
@@ -97,6 +99,9 @@ export class Locks {
                 `${countOf(waiters, "thread")} ${waiters === 1 ? "waits" : "wait"} behind `,
                 element("strong", {}, this.ownerName(this.bottleneck))));
         }
+        if (this.isIncomplete)
+            shown.push(element("p", { class: "banner incomplete" },
+                "The search for locks was incomplete, so an owner or a deadlock may be missing."));
         return shown;
     }
 }
