@@ -119,15 +119,18 @@ static bool judge(const struct search *search, struct stretch stretch, struct ep
            episode->level >= high * (1 + search->needed.ratio) / 2;
 }
 
-/* The lower quartile stays quiet even if the trouble fills most of a short recording. */
+/* The lower quartile stays quiet even if the trouble fills most of a short recording. If it never
+ * ends, only the time before it is quiet. */
 static double bar_for(const struct search *search, struct stretch stride) {
     size_t i = stride.first;
     while (i < stride.end && search->levels[i] <= search->needed.threads)
         i++;
     if (i == stride.end)
         return INFINITY;
+    struct stretch around = widen(stride, QUIET_REACH, search->axis->count);
+    struct stretch so_far = {around.first, stride.end};
     double quiet =
-        quantile_of(search->levels, widen(stride, QUIET_REACH, search->axis->count), 0.25);
+        fmin(quantile_of(search->levels, around, 0.25), quantile_of(search->levels, so_far, 0.25));
     return fmax(quiet + search->needed.threads, quiet * search->needed.ratio);
 }
 
@@ -170,7 +173,8 @@ void episodes_find(const time_axis *axis, const series *steps, struct rise_neede
         struct episode episode;
         if (judge(&search, stretch, &episode))
             VECTOR_PUSH(episodes, episode);
-        i = stretch.end - 1;
+        /* What lasts becomes the usual level, and must not hide what rises above that. */
+        i = MIN(stretch.end, stretch.first + QUIET_REACH) - 1;
     }
     repeats_mark(episodes);
     keep_within(episodes, range);

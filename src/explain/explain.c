@@ -7,6 +7,7 @@
 #include "explain/processes.h"
 #include "explain/ranking.h"
 #include "explain/stalls.h"
+#include "explain/standing_waits.h"
 #include "explain/starvation.h"
 #include "formats/time_text.h"
 #include "source/catalog.h"
@@ -153,6 +154,7 @@ static int explain_subject(const struct subject *subject) {
                          "%s has only %zu s of windows, which is too little to know what is usual.",
                          subject->source, survey.axis.count);
     stalls_explain(subject, &survey);
+    standing_waits_note(subject, &survey);
     starvation_explain(subject, &survey);
     cpu_changes_explain(subject, &survey);
     processes_explain(subject);

@@ -18,6 +18,7 @@ libstackd_a_SOURCES += \
 	src/explain/series.c src/explain/series.h \
 	src/explain/stall_text.c src/explain/stall_text.h \
 	src/explain/stalls.c src/explain/stalls.h \
+	src/explain/standing_waits.c src/explain/standing_waits.h \
 	src/explain/starvation.c src/explain/starvation.h \
 	src/explain/subject.c src/explain/subject.h \
 	src/explain/survey.c src/explain/survey.h \

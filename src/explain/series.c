@@ -24,6 +24,16 @@ double series_peak(const series *steps) {
     return peak;
 }
 
+double series_least(const series *steps, size_t count) {
+    if (steps->count == 0 || steps->items[0].at > 0)
+        return 0;
+    float least = steps->items[0].level;
+    VECTOR_FOREACH (step, steps)
+        if (step->at < count)
+            least = fminf(least, step->level);
+    return least;
+}
+
 float *series_expand(const series *steps, size_t count) {
     float *levels = xcalloc(count + 1, sizeof(*levels));
     for (size_t i = 0; i + 1 < steps->count; i++)

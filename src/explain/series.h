@@ -19,6 +19,8 @@ typedef VECTOR(struct series_step) series;
 /* `at` is no earlier than the end of what was added before. */
 void series_add(series *steps, size_t at, const double *levels, size_t count);
 double series_peak(const series *steps);
+/* Over the first `count` seconds, beyond which nothing was added. */
+double series_least(const series *steps, size_t count);
 /* The caller frees the `count` levels. */
 float *series_expand(const series *steps, size_t count);
 

@@ -1,14 +1,17 @@
 #include "explain/stalls.h"
 
 #include <math.h>
+#include <sys/param.h>
 
 #include "explain/candidates.h"
 #include "explain/stall_text.h"
 #include "explain/wait_groups.h"
 #include "formats/time_text.h"
+#include "util/clock.h"
 
 #define IMPORTANCE 4 /* of each second that a thread was held up */
 #define LEAST_IO_SECONDS 2.0
+#define LONGEST_PILE_UP (600 * USEC_PER_SEC)
 
 enum {
     MOST_EXAMINED = 12 /* of those that are sure to be stalls, and again of the others */
@@ -18,13 +21,19 @@ static const struct rise_needed needed = {.threads = 0.5, .ratio = 3};
 /* A window without seconds spreads a stall thin. */
 static const struct rise_needed needed_of_whole = {.threads = 0.1, .ratio = 3};
 
+/* A burst in the midst of a lasting rise is a story of its own. */
+static bool are_one(const struct episode *a, const struct episode *b) {
+    uint64_t apart = MAX(a->time.since, b->time.since) - MIN(a->time.since, b->time.since);
+    return time_range_overlaps(a->time, b->time) && apart < LONGEST_PILE_UP;
+}
+
 /* Victims reach one site from many callers. Takes those episodes out of the list. */
 static struct episode join_alike(struct candidate_episode *first, candidate_list *candidates) {
     struct episode joined = first->episode;
     for (struct candidate_episode *other = first + 1; other < candidates->items + candidates->count;
          other++) {
         if (!other->where || !activity_waits_alike(other->where, first->where) ||
-            !time_range_overlaps(other->episode.time, first->episode.time))
+            !are_one(&other->episode, &first->episode))
             continue;
         time_range_extend(&joined.time, other->episode.time);
         time_range_extend(&joined.seconds, other->episode.seconds);

@@ -21,7 +21,7 @@ void phrase_append(struct phrase *phrase, const char *format, ...) {
     va_end(arguments);
 }
 
-static size_t length_without_suffix(const char *name) {
+size_t wording_name_length(const char *name) {
     bool has_suffix = text_ends_with(name, FRAME_SUFFIX_INLINED) ||
                       text_ends_with(name, FRAME_SUFFIX_JIT) ||
                       text_ends_with(name, FRAME_SUFFIX_KERNEL);
@@ -31,7 +31,7 @@ static size_t length_without_suffix(const char *name) {
 static void append_function(struct wording wording, struct phrase *phrase, const char *before,
                             uint32_t frame) {
     const char *name = vocabulary_name(wording.vocabulary, frame);
-    size_t length = length_without_suffix(name);
+    size_t length = wording_name_length(name);
     finding_name_frame(wording.finding, name);
     phrase_append(phrase, "%s%.*s%s", before, (int)MIN(length, LONGEST_FUNCTION), name,
                   length > LONGEST_FUNCTION ? "..." : "");
@@ -114,12 +114,12 @@ static struct phrase path_in_words(struct wording wording, struct call_path path
     const char *call =
         find_call(wording, path, levels.count ? levels.items[levels.count - 1] + 1 : 0);
     if (levels.count == 0)
-        phrase_append(&phrase, "%.*s", call ? (int)length_without_suffix(call) : LONGEST_FUNCTION,
+        phrase_append(&phrase, "%.*s", call ? (int)wording_name_length(call) : LONGEST_FUNCTION,
                       call
                           ?: path.depth > 0 ? "the system's code"
                                             : "unknown code");
     else if (call && with_call)
-        phrase_append(&phrase, " (%.*s)", (int)length_without_suffix(call), call);
+        phrase_append(&phrase, " (%.*s)", (int)wording_name_length(call), call);
     VECTOR_CLEAR(&levels);
     return phrase;
 }
@@ -209,7 +209,7 @@ void wording_focus(struct wording wording, const struct activity *wait) {
     if (levels.count > 0 && wait->site != NO_NAME) {
         const char *name =
             vocabulary_name(wording.vocabulary, wait->path.frames[levels.items[levels.count - 1]]);
-        wording.finding->view.function = xstrndup(name, length_without_suffix(name));
+        wording.finding->view.function = xstrndup(name, wording_name_length(name));
     }
     VECTOR_CLEAR(&levels);
 }

@@ -15,6 +15,9 @@ struct wording {
     struct vocabulary *vocabulary;
 };
 
+/* Of a frame's name, without the mark of its type. */
+size_t wording_name_length(const char *name);
+
 /* "thread flusher of shop"; or for several, "6 worker threads of shop". An infinite count is
  * left out. */
 struct phrase wording_threads(struct wording wording, const struct activity *activity,

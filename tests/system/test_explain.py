@@ -143,6 +143,19 @@ def test_a_stall_that_has_not_ended_names_a_suspect(tmp_path):
     assert found["chain"][1]["waking_stack"] is None
 
 
+def test_a_hang_that_is_older_than_the_range_is_noted(tmp_path):
+    record(tmp_path, [(LOCKED, 0, (70, 9999, 2))], 900)
+    answer = explain(tmp_path, "--since", f"@{START + 840}")
+    assert answer["findings"] == [] and "waited for a lock in handle. If" in answer["notes"][0]
+    answer = explain(tmp_path)
+    assert [times(found) for found in answer["findings"]] == [(70, 900)] and answer["notes"] == []
+
+
+def test_a_lasting_rise_does_not_hide_a_later_stall(tmp_path):
+    record(tmp_path, [(LOCKED, 0, (400, 9999, 1), (1300, 1303, 20))], 1500)
+    assert [times(found) for found in findings(tmp_path)] == [(400, 1500), (1300, 1303)]
+
+
 def test_without_wakers_it_says_so(tmp_path):
     [found] = findings(record(tmp_path, pool_stalled(70, 73), wakers=False))
     assert "do not record who ended" in found["summary"] and "handle" in shown_by(found)
