@@ -16,7 +16,7 @@ guests/java: $(srcdir)/tests/programs/java/Split.java
 guests/clang-%/stackd: $(BUILT_SOURCES) stackd stackctl libstackd-heap.so $(workloads)
 	$(AM_V_GEN)rm -rf $(@D) && $(MKDIR_P) $(@D)
 	$(AM_V_at)cp -a --parents config.h src libstackd-heap.so $(workloads) $(@D)
-	$(AM_V_at)[ ! "$$(command -v clang-$*)" -ef '$(CLANG)' ] || cp -a bpf $(@D)
+	$(AM_V_at)[ "$$(clang-$* --version)" != "$$($(CLANG) --version)" ] || cp -a bpf $(@D)
 	$(AM_V_at)find $(@D) -name '*.Po' -delete
 	$(AM_V_at)$(MAKE) -s -C $(@D) -f $(abs_builddir)/Makefile -o config.h CLANG=clang-$* \
 		srcdir=$(abs_srcdir) top_srcdir=$(abs_srcdir) VPATH=$(abs_srcdir) stackd stackctl
