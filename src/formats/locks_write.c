@@ -64,8 +64,8 @@ static uint32_t only_process(const struct snapshot *snapshot) {
     return snapshot->threads.count > 0 ? snapshot->threads.items[0].pid : 0;
 }
 
-/* Its innermost frames outside the kernel. An outsider has none. Inlined ones are left out, or a
- * library's would fill the line before the program's own. */
+/* Its innermost frames outside the kernel. An outsider has none. Inlined ones and libc's internals
+ * are left out, or they would fill the line before the program's own. */
 static void write_place(const struct snapshot *snapshot, const struct snapshot_thread *thread,
                         FILE *stream) {
     if ((uintptr_t)thread - (uintptr_t)snapshot->threads.items >=
@@ -75,7 +75,8 @@ static void write_place(const struct snapshot *snapshot, const struct snapshot_t
     size_t shown = 0;
     for (size_t level = stack->frames.count; level-- > 0 && shown < MAX_FRAMES_SHOWN;) {
         const char *name = stack->frames.items[level].name;
-        if (!text_ends_with(name, FRAME_SUFFIX_KERNEL) &&
+        bool is_internal = shown == 0 && text_after(name, "__");
+        if (!is_internal && !text_ends_with(name, FRAME_SUFFIX_KERNEL) &&
             !text_ends_with(name, FRAME_SUFFIX_INLINED))
             fprintf(stream, "%s%s", shown++ ? " < " : "    in ", name);
     }
