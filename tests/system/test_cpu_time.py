@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from harness import host
+from harness import host, sampled
 
 pytestmark = pytest.mark.statistical
 
@@ -28,16 +28,14 @@ class Measured:
         self.seconds = self.process.cpu_seconds() - getattr(self, "before", 0)
 
     def check(self, daemon, target, slack=0):
-        """Returns the share that is lost."""
+        """Returns the share that is lost, unless the kernel held back the timers."""
         windows = daemon.windows(target)
-        total, lost = (sum(weight(window["cpu"]) / window.metadata["frequency"]
-                           for window in windows)
-                       for weight in (lambda cpu: cpu.total, lambda cpu: cpu.lost))
+        total = sum(window["cpu"].total / window.metadata["frequency"] for window in windows)
         slack += 0.03 * self.seconds + 0.02
         assert total == pytest.approx(self.seconds, abs=slack + host.stolen_seconds() - self.stolen)
         assert sum(window.metadata.get("cpu_time_us", 0) for window in windows) / 1e6 == (
             pytest.approx(self.seconds, abs=0.03 * self.seconds + 0.02)), target
-        return lost / total
+        return sampled(windows).share("[lost]")
 
 
 def chance(seconds, period, parts=1):

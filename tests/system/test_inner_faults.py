@@ -7,7 +7,7 @@ import signal
 
 import pytest
 
-from harness import Lab, assert_gapless, host, merge
+from harness import Lab, assert_gapless, host, merge, sampled
 from harness.incident import thread_stacks
 
 SPIN = ("_start", ..., "main", "outer", "inner")
@@ -31,7 +31,7 @@ def test_a_corrupt_cache_is_rebuilt(lab):
         half = len(data) // 2
         path.write_bytes(data[:half] + (b"\xff" * (len(data) - half) if number % 2 else b""))
     daemon = profile_spinner(lab, spinner, cache_dir=cache)
-    assert daemon.profile("t").share(*SPIN) > 0.9
+    assert sampled(daemon.windows("t")).share(*SPIN) > 0.9
     assert daemon.log.count("corrupt") == 1
 
 
@@ -126,14 +126,14 @@ def test_with_full_kernel_maps_written_plus_lost_is_all_the_time(lab):
     daemon = lab.daemon({"many": {"pid": many.pid, "offcpu_resolution": 0},
                          "split": {"pid": split.pid}}, frequency=4999,
                         env={"STACKD_FAILPOINTS": "buffer-small=ENOSPC,drain=sleep:100"})
-    stolen = host.stolen_seconds()
+    stolen = host.unsampled_seconds()
     ran = many.cpu_seconds()
     many.send("\n" * 1000)
     many.let_run(0.3)
     many.signal(signal.SIGSTOP)  # or it would skew the samples of whatever shares its CPU
     split.send(1.1)
     seconds = float(split.expect(r"took (.+)\n")[1])
-    stolen = host.stolen_seconds() - stolen
+    stolen = host.unsampled_seconds() - stolen
     daemon.stop()
 
     # The kernel's own CPU clock is the reference: the timer's interrupt ends naps this short.

@@ -22,7 +22,7 @@ def reloads():
         del after["removed"]
 
         daemon = lab.daemon(before, env={"WATCHDOG_USEC": 1_000_000})
-        stolen = host.stolen_seconds()
+        stolen = host.unsampled_seconds()
         split.send(1.1)
         daemon.configure(after)
         daemon.config.with_suffix(".conf.d").mkdir()
@@ -31,7 +31,7 @@ def reloads():
         daemon.reload()
         reloaded = time.time()
         daemon.wait_for(lambda: daemon.reload() or "took" in split.log, "the work to end")
-        stolen = host.stolen_seconds() - stolen
+        stolen = host.unsampled_seconds() - stolen
 
         daemon.config.write_text("[target kept]\nfrequncy = 1\n")
         daemon.signal(signal.SIGHUP)

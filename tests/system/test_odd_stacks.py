@@ -144,7 +144,7 @@ def test_threads_that_the_kernel_starts_are_profiled(lab):
     ("32-bit", "32_bit", None, None),
 ])
 def test_the_metadata_says_where_walks_end_and_why(survey, name, cause, module, frame):
-    window = max(survey.windows(name), key=lambda window: window["cpu"].total)
+    window = max(survey.windows(name), key=lambda window: window["cpu"].having("[truncated]").total)
     worst = window.metadata["truncations"][0]
     assert (worst["cause"], worst["module"], worst["frame"]) == (cause, module, frame)
     assert worst["profile"] == "cpu" and worst["process"] in window["cpu"].processes

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from harness import Lab, build, host, isolation, merge, unique_name
+from harness import Lab, build, host, isolation, merge, sampled, unique_name
 
 UNNAMED = re.compile(r"\[unknown\].*|0x[0-9a-f]+.*")
 
@@ -55,7 +55,7 @@ def run():
         return SimpleNamespace(
             brief_most_seconds=most_seconds,
             loader_log=processes["loader"].log, burst=daemon.profile("burst", "offcpu"),
-            cpu={name: daemon.profile(name) for name in [*processes, "brief"]})
+            cpu={name: sampled(daemon.windows(name)) for name in [*processes, "brief"]})
 
 
 def test_libraries_that_share_an_address_keep_their_own_names(run):
@@ -104,7 +104,7 @@ def test_a_parallel_build_is_whole_and_named(lab):
     daemon = lab.daemon({"build": {"pid": builder.pid}}, profiles="cpu", frequency=2999)
     builder.expect(r"-o l\.o")
     since = daemon.wait_window("build", lambda window: window["cpu"].process("as"), "as").end
-    cpu = merge(daemon.settled_windows("build", 5000, since), "cpu")
+    cpu = sampled(daemon.settled_windows("build", 5000, since))
     assert {"make", "gcc", "cc1", "as"} <= daemon.profile("build").processes
     assert cpu.whole().without(UNNAMED).total >= 0.95 * cpu.total
     assert cpu.process("cc1").share("toplev::main") > 0.8

@@ -9,19 +9,20 @@ import subprocess
 
 import pytest
 
-from harness import build, host, isolation, read_windows, wait_for
+from harness import build, host, isolation, read_windows, sampled, wait_for
 from harness.process import check_sanitizers
 
 
 def test_a_running_process_is_recorded_for_the_time_asked(lab):
     host.require_bpf()
+    host.held_seconds()
     spinner = lab.workload("spin")
     result = lab.stackctl("record", "-p", spinner.pid, "-d", "1s", "-F", 499, "--profiles", "cpu",
                           "-o", "new/folder")
     [window] = read_windows(lab.dir / "new/folder")
     assert window.end - window.start == pytest.approx(1, abs=0.002) and not window.partial
     assert (window.metadata["frequency"], list(window.metadata["profiles"])) == (499, ["cpu"])
-    assert window["cpu"].share("main", "outer", "inner") > 0.9
+    assert sampled([window]).share("main", "outer", "inner") > 0.9
     assert "\r" not in result.stderr
     assert "inner" in lab.stackctl("top", "new/folder").stdout
 

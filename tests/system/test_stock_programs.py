@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import Lab, host, merge, servers
+from harness import Lab, host, merge, sampled, servers
 
 pytestmark = pytest.mark.statistical
 
@@ -36,13 +36,13 @@ def rooted(profile):
 
 @pytest.mark.parametrize("kind", ["cpu", "offcpu"])
 def test_server_stacks_reach_the_entry_point(server, kind):
-    profile = merge(server[1], kind)
+    profile = sampled(server[1]) if kind == "cpu" else merge(server[1], kind)
     assert rooted(profile).total >= 0.995 * profile.total > 0
 
 
 def test_server_frames_have_names(server):
     """The kernel's share depends on the machine, so it is left out."""
-    cpu = merge(server[1], "cpu").where(lambda stack: not stack[-1].endswith("_[k]"))
+    cpu = sampled(server[1]).where(lambda stack: not stack[-1].endswith("_[k]"))
     assert cpu.share(re.compile("processCommand|dispatch_command")) > 0.1
 
 
@@ -61,5 +61,5 @@ def test_openssl_assembly_is_unwound(lab):
     openssl = lab.start(host.tool("openssl"), "speed", "-seconds", 600, "rsa2048")
     openssl.expect("Doing")
     daemon = lab.daemon({"rsa": {"pid": openssl.pid}}, frequency=9999, profiles="cpu")
-    cpu = merge(daemon.settled_windows("rsa", 20000), "cpu")
+    cpu = sampled(daemon.settled_windows("rsa", 20000))
     assert rooted(cpu).total >= 0.999 * cpu.total

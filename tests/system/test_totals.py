@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from harness import HOOKS, Lab, assert_gapless, host, merge
+from harness import HOOKS, Lab, assert_gapless, host, merge, sampled
 
 pytestmark = pytest.mark.statistical
 
@@ -24,13 +24,13 @@ def splits():
         programs = {hz: lab.workload("split") for hz in SPLIT_SECONDS}
         daemon = lab.daemon({f"at-{hz}": {"pid": program.pid, "frequency": hz}
                              for hz, program in programs.items()}, profiles="cpu")
-        stolen = host.stolen_seconds()
+        stolen = host.unsampled_seconds()
         for hz, program in programs.items():
             program.send(SPLIT_SECONDS[hz])
         seconds = {hz: float(program.expect(r"took (.+)\n")[1]) for hz, program in programs.items()}
-        stolen = host.stolen_seconds() - stolen
+        stolen = host.unsampled_seconds() - stolen
         daemon.stop()
-        return {hz: SimpleNamespace(cpu=daemon.profile(f"at-{hz}"), seconds=seconds[hz],
+        return {hz: SimpleNamespace(cpu=sampled(daemon.windows(f"at-{hz}")), seconds=seconds[hz],
                                     stolen=stolen) for hz in programs}
 
 
@@ -69,12 +69,13 @@ def runs():
                    "restless": {"pid": lab.workload("waits", *RESTLESS).pid, "frequency": 4999},
                    "alternators": {"pid": lab.workload("waits", *ALTERNATORS * 8).pid}}
         daemons = {hook: lab.daemon(targets, env=env) for hook, env in HOOKS.items()}
-        start = daemons["switch"].wait_windows("threads", since=0)[0].start
-        stolen = 0  # in the worst window
-        for count in range(2, 11):
-            before = host.stolen_seconds()
+        readings = [host.unsampled_seconds()]
+        start = daemons["switch"].wait_windows("threads")[0].start
+        for count in range(1, 11):
             daemons["switch"].wait_windows("threads", count, since=start)
-            stolen = max(stolen, host.stolen_seconds() - before)
+            readings.append(host.unsampled_seconds())
+        # In the worst window. Each is read a moment after it ends, so it spans two readings.
+        stolen = max(after - before for before, after in zip(readings, readings[2:]))
 
         def gather(daemon):
             for name in ALTERNATORS:
@@ -82,7 +83,8 @@ def runs():
             return SimpleNamespace(windows=daemon.wait_windows("threads", 10, since=start),
                                    restless=daemon.wait_windows("restless", 10, since=start),
                                    alternators=daemon.profile("alternators", "offcpu"),
-                                   stolen=stolen * 1e6)
+                                   stolen=stolen * 1e6,
+                                   all_stolen=(readings[-1] - readings[0]) * 1e6)
         return {hook: gather(daemon) for hook, daemon in daemons.items()}
 
 
@@ -112,7 +114,7 @@ def test_two_spinners_on_one_cpu_queue_half_the_time(run):
     queued = sum(offcpu.thread(name).having("share_cpu", ..., "[runqueue]").total
                  for name in ("sharer-a", "sharer-b"))
     span = sum(window.microseconds for window in run.windows)
-    assert queued >= 0.97 * span - 10 * run.stolen
+    assert queued >= 0.97 * span - run.all_stolen
 
 
 @pytest.mark.parametrize("thread", ALTERNATORS)
@@ -125,11 +127,11 @@ def test_alternating_waits_show_25_75(run, thread):
 def test_ten_windows_lose_nothing_and_count_nothing_twice(run):
     assert_gapless(run.windows)
     assert_gapless(run.restless)
-    assert merge(run.windows, "cpu").lost == 0
+    assert sampled(run.windows).lost == 0
     assert merge(run.windows + run.restless, "offcpu").lost == 0
     span = sum(window.microseconds for window in run.windows)
     asleep = sum(accounted(window, "asleep") for window in run.windows)
     assert asleep == pytest.approx(span, abs=1000)
     for thread in STEADY + RESTLESS:
         total = sum(accounted(window, thread) for window in windows_of(run, thread))
-        assert total == pytest.approx(span, abs=0.02 * span + 10 * run.stolen), thread
+        assert total == pytest.approx(span, abs=0.02 * span + run.all_stolen), thread

@@ -106,12 +106,12 @@ def test_ordinary_windows_keep_their_totals(lab):
     daemon = lab.daemon({"t": {"pid": crowd.pid, "frequency": 1999}},
                         {"trigger x": by_hand("t", capture="2s", frequency=4999)})
     lab.stackctl("flush", daemon=daemon)
-    since, used, stolen = daemon.windows("t")[-1].end, crowd.cpu_seconds(), host.stolen_seconds()
+    since, used, stolen = daemon.windows("t")[-1].end, crowd.cpu_seconds(), host.unsampled_seconds()
     crowd.let_run(0.3)
     incident = Incident(fire(lab, daemon, "x", "--wait"))
     crowd.let_run(0.3)
     crowd.signal(signal.SIGSTOP)
-    used, stolen = crowd.cpu_seconds() - used, host.stolen_seconds() - stolen
+    used, stolen = crowd.cpu_seconds() - used, host.unsampled_seconds() - stolen
     daemon.stop()
 
     windows = daemon.windows("t", since)

@@ -16,8 +16,8 @@ from .process import Process
 from .profile import Profile
 from .survey import Survey
 from .wait import wait_for
-from .window import assert_gapless, merge, plant_window, read_windows
+from .window import assert_gapless, merge, plant_window, read_windows, sampled
 
 __all__ = ["HOOKS", "Daemon", "Lab", "Process", "Profile", "Survey", "assert_gapless", "bpf",
-           "build", "host", "isolation", "merge", "plant_window", "read_windows", "servers",
-           "unique_name", "wait_for"]
+           "build", "host", "isolation", "merge", "plant_window", "read_windows", "sampled",
+           "servers", "unique_name", "wait_for"]

@@ -6,10 +6,10 @@ import time
 from collections import defaultdict
 from pathlib import Path
 
-from . import build
+from . import build, host
 from .process import Process
 from .service_manager import ServiceManager
-from .window import merge, read_windows
+from .window import merge, read_windows, sampled
 
 # Environments for each way to catch a wait: the best that the kernel has, and the last fallback.
 HOOKS = {"resume": {}, "switch": {"STACKD_RESUME_HOOK": "switch"}}
@@ -50,6 +50,7 @@ class Daemon(Process):
 
     def start(self):
         self.notifications.clear()
+        host.held_seconds()  # a reading for its windows to be judged from
         super().__init__([*self._wrapper, build.STACKD, "-c", self.config],
                          self.directory / "log", self._env)
         # On a loaded machine it could fall a whole window behind, when windows last a second.
@@ -107,7 +108,8 @@ class Daemon(Process):
     def collect(self, target, kind, weight, *path, since=0):
         """Waits until stacks with `path` (or any stacks) weigh enough. Returns all stacks."""
         def enough():
-            profile = self.profile(target, kind, since)
+            windows = self.windows(target, since)
+            profile = sampled(windows) if kind == "cpu" else merge(windows, kind)
             return profile if profile.having(*path).total >= weight else None
         try:
             return self.wait_for(enough, f"{weight} of {kind} in {target} {path}")
@@ -123,7 +125,7 @@ class Daemon(Process):
             windows = self.windows(target, since)
             unsettled = [index for index, window in enumerate(windows) if window.awaits_index]
             windows = windows[unsettled[-1] + 2:] if unsettled else windows
-            return windows if merge(windows, "cpu").total >= samples else None
+            return windows if sampled(windows).total >= samples else None
         return self.wait_for(enough, f"{samples} samples of {target} with its binaries read")
 
     def close(self):

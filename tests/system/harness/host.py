@@ -3,8 +3,10 @@
 import contextlib
 import ctypes
 import os
+import re
 import shutil
 import struct
+import time
 from pathlib import Path
 
 import pytest
@@ -38,6 +40,34 @@ def tool(name):
 def stolen_seconds():
     """The CPU time that a hypervisor has taken away so far. Tolerances are widened by it."""
     return int(Path("/proc/stat").read_text().split()[8]) / os.sysconf("SC_CLK_TCK")
+
+
+_hangs, _held = [], [(0, 0)]
+
+
+def held_seconds():
+    """At most how long the kernel has held back a CPU's timers so far, and with them the samples.
+
+    It does that when timers keep expiring while their interrupt runs. Since Linux 7.1 each such
+    "hang" lasts as long as the CPU's worst one since boot, up to 100 ms.
+    """
+    found = re.findall(r"\.nr_hangs +: (\d+)\s+\.max_hang_time +: (\d+)",
+                       Path("/proc/timer_list").read_text())
+    held = _held[-1][1] + sum((int(count) - before) * min(int(longest) / 1e9, 0.1)
+                              for (count, longest), before in zip(found, _hangs))
+    _hangs[:] = [int(count) for count, _ in found]
+    _held.append((time.time(), held))
+    return held
+
+
+def held_since(epoch):
+    """Counts from the last call of `held_seconds` before then."""
+    return held_seconds() - max(held for when, held in _held if when <= epoch)
+
+
+def unsampled_seconds():
+    """The time so far in which no sample could be taken."""
+    return stolen_seconds() + held_seconds()
 
 
 def open_files(pid):

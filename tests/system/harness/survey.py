@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from .window import merge
+from .window import sampled
 
 
 class Survey:
@@ -54,4 +54,4 @@ class Survey:
         return self._windows[name]
 
     def __getitem__(self, name):
-        return merge(self.windows(name), "cpu")
+        return sampled(self.windows(name))

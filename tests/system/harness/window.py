@@ -8,6 +8,7 @@ import stat
 import time
 from datetime import datetime, timezone
 
+from . import host
 from .profile import Profile
 from .seconds import Seconds, format_seconds, runs_of
 
@@ -89,6 +90,17 @@ def read_windows(directory, known=None):
 
 def merge(windows, kind):
     return sum((window[kind] for window in windows), Profile())
+
+
+def sampled(windows):
+    """Their CPU profile, without its [lost] if timers that the kernel held back account for that.
+
+    What sampling misses by chance in the same windows is [lost] with it, hence the factor.
+    """
+    cpu = merge(windows, "cpu")
+    lost = sum(window["cpu"].lost / window.metadata["frequency"] for window in windows)
+    is_explained = lost and lost <= 2 * host.held_since(windows[0].start)
+    return cpu.without("[lost]") if is_explained else cpu
 
 
 def assert_gapless(windows):
