@@ -156,7 +156,8 @@ void incidents_refresh(struct incidents *incidents, int target_fd, const char *n
 static void add_explanation(int fd, const struct incident_files *incident, gid_t group,
                             uint64_t *bytes) {
     CLEANUP(freep) char *folder = xasprintf("/proc/self/fd/%d", fd);
-    CLEANUP(freep) char *text = incident->explain ? incident->explain(folder) : NULL;
+    CLEANUP(freep)
+    char *text = incident->explain ? incident->explain(folder, incident->has_deadlock) : NULL;
     if (!text)
         return;
     const char *name = file_names[INCIDENT_EXPLANATION];

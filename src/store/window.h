@@ -27,8 +27,9 @@ struct incident_files {
     char *trigger;
     uint64_t fired;
     char *files[INCIDENT_FILE_COUNT]; /* the text of each, or NULL */
+    bool has_deadlock;                /* in any of its snapshots */
     /* Called on the writer's thread once all else is in the folder. Returns text or NULL. */
-    char *(*explain)(const char *folder);
+    char *(*explain)(const char *folder, bool has_deadlock);
 };
 
 void incident_files_free(struct incident_files *incident);

@@ -84,6 +84,7 @@ static void on_snapshot(void *data, struct snapshot *snapshot) {
         char **files = capture->incident->files;
         files[INCIDENT_THREADS_START + slot->moment] = format_threads(snapshot);
         files[INCIDENT_SNAPSHOT_START + slot->moment] = format_json(json, JSON_COMPACT);
+        capture->incident->has_deadlock |= snapshot->deadlocks.count > 0;
     }
     capture->snapshots_awaited--;
     finish_if_complete(capture);

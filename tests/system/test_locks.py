@@ -185,6 +185,7 @@ def test_a_deadlock_fires_a_trigger_and_a_long_wait_does_not(site):
     assert [sorted(cycle) for cycle in seen["deadlocks"]] == [
         [thread["tid"] for thread in seen.named("ring-two")]]
     assert incident.text("threads-start.txt").split("\n\n")[1].startswith("Deadlock of 2 threads")
+    assert incident.text("explain.txt").startswith("Threads are deadlocked.")
 
 
 def test_owners_in_a_container_have_the_hosts_ids(lab):
