@@ -6,6 +6,7 @@
 #include <stdint.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <ucontext.h>
 
@@ -165,12 +166,21 @@ FRAME static void one(unsigned bits) {
     branch(bits);
 }
 
+static long times_slept(void) {
+    struct rusage usage;
+    MUST(getrusage(RUSAGE_THREAD, &usage) == 0);
+    return usage.ru_nvcsw;
+}
+
 /* Spells `bits`, up to the highest one set, as calls to zero and one. */
 FRAME static void branch(unsigned bits) {
-    if (bits == 1)
-        usleep(1);
-    else
+    if (bits > 1) {
         (bits & 1 ? one : zero)(bits >> 1);
+        return;
+    }
+    /* So short a sleep may end before it begins. */
+    for (long before = times_slept(); times_slept() == before;)
+        usleep(1);
 }
 
 /* For each line that it reads, sleeps under each of 4,096 stacks. */

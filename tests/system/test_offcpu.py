@@ -27,7 +27,7 @@ def runs():
                    "stopped": {"pid": stopped.pid},
                    "many": {"pid": many.pid, "offcpu_resolution": 0}}
         daemons = {hook: lab.daemon(targets, env=env) for hook, env in HOOKS.items()}
-        many.send("\n\n")  # three rounds, since so short a sleep may end before it begins
+        many.send("\n\n")  # three rounds, since some hosts leave a rare switch unseen
         many.expect("done", count=3)
         for daemon in daemons.values():
             daemon.wait_windows("sleepers", 3, since=0)

@@ -1,5 +1,6 @@
 """Shares and totals, against what the workloads are known to have done."""
 
+import time
 from types import SimpleNamespace
 
 import pytest
@@ -64,10 +65,8 @@ def test_a_thread_that_the_timer_wakes_is_sampled_too(lab):
 def runs():
     """Ten windows of the same threads, from one daemon for each way to catch a wait."""
     with Lab() as lab:
-        # Eight threads of a kind give 5,000 quanta within those ten windows.
         targets = {"threads": {"pid": lab.workload("waits", *STEADY).pid, "frequency": 4999},
-                   "restless": {"pid": lab.workload("waits", *RESTLESS).pid, "frequency": 4999},
-                   "alternators": {"pid": lab.workload("waits", *ALTERNATORS * 8).pid}}
+                   "restless": {"pid": lab.workload("waits", *RESTLESS).pid, "frequency": 4999}}
         daemons = {hook: lab.daemon(targets, env=env) for hook, env in HOOKS.items()}
         readings = [host.unsampled_seconds()]
         start = daemons["switch"].wait_windows("threads")[0].start
@@ -78,11 +77,8 @@ def runs():
         stolen = max(after - before for before, after in zip(readings, readings[2:]))
 
         def gather(daemon):
-            for name in ALTERNATORS:
-                daemon.collect("alternators", "offcpu", 5000 * QUANTUM, name, ..., "[sleep]")
             return SimpleNamespace(windows=daemon.wait_windows("threads", 10, since=start),
                                    restless=daemon.wait_windows("restless", 10, since=start),
-                                   alternators=daemon.profile("alternators", "offcpu"),
                                    stolen=stolen * 1e6,
                                    all_stolen=(readings[-1] - readings[0]) * 1e6)
         return {hook: gather(daemon) for hook, daemon in daemons.items()}
@@ -117,13 +113,6 @@ def test_two_spinners_on_one_cpu_queue_half_the_time(run):
     assert queued >= 0.97 * span - run.all_stolen
 
 
-@pytest.mark.parametrize("thread", ALTERNATORS)
-def test_alternating_waits_show_25_75(run, thread):
-    asleep = run.alternators.thread(thread).having("[sleep]")
-    shares = [asleep.share("alternate", site) for site in ("short_wait", "long_wait")]
-    assert shares == pytest.approx([0.25, 0.75], abs=0.05)
-
-
 def test_ten_windows_lose_nothing_and_count_nothing_twice(run):
     assert_gapless(run.windows)
     assert_gapless(run.restless)
@@ -135,3 +124,25 @@ def test_ten_windows_lose_nothing_and_count_nothing_twice(run):
     for thread in STEADY + RESTLESS:
         total = sum(accounted(window, thread) for window in windows_of(run, thread))
         assert total == pytest.approx(span, abs=0.02 * span + run.all_stolen), thread
+
+
+@pytest.fixture(scope="module")
+def alternations():
+    """Apart from the fast timers above, which would lengthen these naps."""
+    with Lab() as lab:
+        targets = {"t": {"pid": lab.workload("waits", *ALTERNATORS * 8).pid}}
+        started, held = time.monotonic(), host.unsampled_seconds()
+        daemons = {hook: lab.daemon(targets, env=env) for hook, env in HOOKS.items()}
+        asleep = {(hook, name): daemon.collect("t", "offcpu", 5000 * QUANTUM, name, ..., "[sleep]")
+                  .thread(name).having("[sleep]")
+                  for hook, daemon in daemons.items() for name in ALTERNATORS}
+        return asleep, (host.unsampled_seconds() - held) / (time.monotonic() - started)
+
+
+@pytest.mark.parametrize("hook", HOOKS)
+@pytest.mark.parametrize("thread", ALTERNATORS)
+def test_alternating_waits_show_25_75(alternations, hook, thread):
+    asleep, held_share = alternations
+    shares = [asleep[hook, thread].share("alternate", site) for site in ("short_wait", "long_wait")]
+    # Late timers lengthen both waits alike, which draws the shares towards a half.
+    assert shares == pytest.approx([0.25, 0.75], abs=0.05 + 0.25 * held_share)
