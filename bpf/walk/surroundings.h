@@ -4,6 +4,7 @@
 
 #include "bpf/walk/walk.h"
 
+/* NOLINTBEGIN(readability-redundant-declaration): a program may include the definitions first. */
 VERIFIED_ONCE int memory_word(struct user_memory *memory, __u64 address, __u64 *word);
 /* Copies, or else fills with zeros. `size` is a constant: 1, or whole words up to MEMORY_MAX_FETCH.
  */
@@ -23,3 +24,4 @@ UNWIND_INLINE bool runtime_layout_read(__u64 image, __u32 runtime, void *to, __u
 UNWIND_INLINE bool return_probe_undo(struct walk *walk);
 
 UNWIND_INLINE __u64 walk_clock(void);
+/* NOLINTEND(readability-redundant-declaration) */

@@ -267,7 +267,7 @@ int cmd_record(struct cli *cli) {
         {"pid", 'p', "PID", "record this process, not a command", .value = &pid},
         {"duration", 'd', "TIME", "30s for -p, else until the command exits", .value = &length},
         {"frequency", 'F', "HZ", "samples a second; 99 by default", .value = &frequency},
-        {"profiles", 0, "LIST", "as in the config; cpu,offcpu,wakers by default", .value = &profiles},
+        {"profiles", 0, "LIST", "what to record; cpu,offcpu,wakers by default", .value = &profiles},
         {"heap-sample", 0, "SIZE", "bytes between samples; 512K by default", .value = &heap_sample},
         {"output", 'o', "DIR", "the folder for the window", .value = &recorder.directory},
         {0},

@@ -45,8 +45,10 @@ static void keep_matches(const struct zoom *zoom, size_t depth, struct profile *
 void selection_zoom(struct selection *selection, const char *path, bool reversed) {
     CLEANUP(freep) char *text = xstrdup(path);
     struct zoom zoom = {.reversed = reversed};
-    for (char *rest = text; rest;)
+    char *rest = text;
+    do
         VECTOR_PUSH(&zoom.names, strsep(&rest, ";"));
+    while (rest);
 
     /* The baseline has no say, since a selection must keep some stacks of its own. */
     size_t depth = deepest_match(&zoom, selection->profile);
