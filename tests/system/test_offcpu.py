@@ -13,6 +13,23 @@ MACHINERY = re.compile(r"(_*bpf_(prog|trace|overflow|get_stack).*|__traceiter_.*
                        r"|perf_swevent_hrtimer|trace_call_bpf|.*kprobe.*)_\[k\]")
 
 
+def paths_in(windows):
+    waits = merge(windows, "offcpu").having("in_many_stacks", "branch", ..., "usleep")
+    return {tuple(frame for frame in stack if frame in ("zero", "one")) for stack in waits.stacks}
+
+
+def sleep_under_every_stack(many, daemons):
+    """Naps this fast can exceed the CPU's budget for walks, which then picks among them at random.
+    A stack that collides with another would be missing after any number of rounds."""
+    for rounds in range(3, 30, 3):
+        many.send("\n\n")
+        many.expect("done", count=rounds)
+        for daemon in daemons:
+            daemon.wait_window("many", lambda window: True, "a window")
+        if all(len(paths_in(daemon.windows("many"))) == 4096 for daemon in daemons):
+            return
+
+
 @pytest.fixture(scope="module")
 def runs():
     with Lab() as lab:
@@ -27,8 +44,7 @@ def runs():
                    "stopped": {"pid": stopped.pid},
                    "many": {"pid": many.pid, "offcpu_resolution": 0}}
         daemons = {hook: lab.daemon(targets, env=env) for hook, env in HOOKS.items()}
-        many.send("\n\n")  # three rounds, since some hosts leave a rare switch unseen
-        many.expect("done", count=3)
+        sleep_under_every_stack(many, daemons.values())
         for daemon in daemons.values():
             daemon.wait_windows("sleepers", 3, since=0)
             daemon.stop()
@@ -102,9 +118,7 @@ def test_waiting_for_a_cpu_is_told_apart_from_sleeping(run):
 
 
 def test_4096_distinct_stacks_all_appear(run):
-    waits = merge(run.many, "offcpu").having("in_many_stacks", "branch", ..., "usleep")
-    paths = {tuple(frame for frame in stack if frame in ("zero", "one")) for stack in waits.stacks}
-    assert len(paths) == 4096
+    assert len(paths_in(run.many)) == 4096
 
 
 def test_the_tracing_machinery_never_appears(run):
