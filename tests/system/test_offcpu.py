@@ -9,7 +9,9 @@ import pytest
 from harness import HOOKS, Lab, merge
 
 NANOSLEEP = re.compile(r".*nanosleep_\[k\]")
-MACHINERY = re.compile(r"(_*bpf_(prog|trace|overflow|get_stack).*|__traceiter_.*|__trace_.*"
+# Not __bpf_prog_put_rcu and its like: freeing a program is work that can interrupt any thread.
+MACHINERY = re.compile(r"(_*bpf_(prog_([0-9a-f]{16}|run|enter|exit)|trace|overflow|get_stack).*"
+                       r"|__traceiter_.*|__trace_.*"
                        r"|perf_swevent_hrtimer|trace_call_bpf|.*kprobe.*)_\[k\]")
 
 
